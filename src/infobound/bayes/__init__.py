@@ -1,0 +1,1 @@
+"""Tempered posteriors and their certificates."""

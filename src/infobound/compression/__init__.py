@@ -1,0 +1,1 @@
+"""Ready-made families of candidates."""

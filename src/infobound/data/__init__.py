@@ -1,0 +1,1 @@
+"""Checked inputs, column schemas, splits, random streams and errors."""

@@ -1,0 +1,1 @@
+"""Choosing the cheapest candidate that provably meets a floor."""

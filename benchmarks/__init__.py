@@ -1,0 +1,1 @@
+"""Speed beside peers, and the figures quoted in the docs."""

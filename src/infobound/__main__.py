@@ -1,0 +1,6 @@
+"""``python -m infobound``."""
+
+from infobound.cli.main import main
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,111 @@
+"""Read a command's FILE, say what was read, and split it into features, target and groups."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from infobound.cli.options import ReadFlags, TableFlags
+from infobound.cli.output import note
+from infobound.data.errors import InputError
+from infobound.files.names import find_column, find_columns, listing
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from infobound.files.tables import Table
+
+
+@dataclass(frozen=True)
+class Inputs:
+    X: "pd.DataFrame"
+    y: "pd.Series | pd.DataFrame"
+    """Categorical under --target-type class, floats under numeric; a frame if the target is a vector."""
+    target: str
+    groups: "pd.Series | None"
+    aside: "pd.Series | None"
+    """A column such as --time, which is no feature."""
+    reading: dict[str, Any]
+    vectors: dict[str, list[str]]
+    """The columns of X that came from each 2-D array or list column."""
+
+
+def read_file(file: Path, flags: ReadFlags) -> "Table":
+    """The whole table. What was read is said on standard error."""
+    from infobound.files.tables import read_table
+
+    table = read_table(file, flags.options)
+    note(table.describe())
+    return table
+
+
+def read_inputs(file: Path, target: str, flags: TableFlags, aside: str | None = None) -> Inputs:
+    return split_table(read_file(file, flags), target, flags, aside)
+
+
+def split_table(table: "Table", target: str, flags: TableFlags, aside: str | None = None) -> Inputs:
+    names = [*table.frame.columns, *table.vectors]
+    target = find_column(target, names, table.source)
+    groups, aside = (name and find_column(name, names, table.source) for name in (flags.groups, aside))
+    for name in (groups, aside):
+        if name == target:
+            raise InputError(f"Column {target!r} is the target, and cannot also mark groups or time.")
+        if name in table.vectors:
+            raise InputError(f"{name!r} holds vectors, but groups or time need a single column.")
+
+    def spread(wanted: Sequence[str]) -> list[str]:
+        return [column for name in wanted for column in table.vectors.get(name, [name])]
+
+    used = set(spread([name for name in (target, groups, aside) if name]))
+    dropped = spread(find_columns(flags.drop or (), names, table.source))
+    kept = set(spread(find_columns(flags.keep, names, table.source)) if flags.keep else names)
+    kept -= used | set(dropped)
+    features = [name for name in table.frame.columns if name in kept]
+    if not features:
+        raise InputError(f"{table.source} has no column left to use besides the target {target!r}.")
+    if dropped:
+        note(f"Left out {listing(dropped)}.")
+    frame = _labelled_rows(
+        table.frame, spread([name for name in (target, groups) if name]), flags.drop_missing
+    )
+    return Inputs(
+        X=frame[features],
+        y=_as_target(frame[table.vectors.get(target, target)], target, flags.target_type),
+        target=target,
+        groups=frame[groups] if groups else None,
+        aside=frame[aside] if aside else None,
+        reading=table.reading,
+        vectors={
+            name: [column for column in columns if column in kept]
+            for name, columns in table.vectors.items()
+            if kept.intersection(columns)
+        },
+    )
+
+
+def _labelled_rows(frame: "pd.DataFrame", needed: list[str], drop_missing: bool) -> "pd.DataFrame":
+    gaps = frame[needed].isna()
+    missing = gaps.any(axis=1).to_numpy()
+    if not missing.any():
+        return frame
+    columns = listing(list(gaps.columns[gaps.any()]))
+    if missing.all():
+        raise InputError(f"No row has a value for {columns}.")
+    if not drop_missing:
+        raise InputError(
+            f"{missing.sum():,} of {len(frame):,} rows have no value for {columns}, first data row "
+            f"{missing.argmax() + 1:,}: fill them in, or leave them out with --drop-missing."
+        )
+    note(f"Dropped {missing.sum():,} of {len(frame):,} rows with no value for {columns}.")
+    return frame[~missing].reset_index(drop=True)
+
+
+def _as_target(y: "pd.Series | pd.DataFrame", name: str, target_type: str) -> "pd.Series | pd.DataFrame":
+    if target_type == "class":
+        return y.astype("category")
+    if target_type == "numeric":
+        try:
+            return y.astype("float64")
+        except (TypeError, ValueError) as error:
+            raise InputError(f"--target-type is numeric, but {name!r} does not hold numbers only.") from error
+    return y

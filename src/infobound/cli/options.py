@@ -1,0 +1,130 @@
+"""Flags that commands share.
+
+A command names the single flags that it wants, and takes a family of them as one parameter::
+
+    @app.command()
+    @bundled
+    def mi(file: File, target: Target, flags: TableFlags, delta: Delta = 0.05, unit: Unit = "nats") -> None:
+        data = read_inputs(file, target, flags)
+"""
+
+import functools
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from typer import Argument, Option
+
+from infobound.data.errors import InputError
+from infobound.files.options import ReadOptions
+
+File = Annotated[
+    Path, Argument(metavar="FILE", help="CSV or TSV (also gzipped), Excel, Parquet, .npy or .npz.")
+]
+Folder = Annotated[Path, Argument(metavar="DIR", help="A saved result.")]
+Target = Annotated[
+    str, Option("--target", metavar="COL", help="The outcome: a column's name, or its position from 0.")
+]
+Floor = Annotated[
+    str | None,
+    Option("--floor", metavar="FLOOR", help="Information to keep: an amount (0.5) or a share (90%)."),
+]
+Delta = Annotated[float, Option("--delta", help="The largest chance that the guarantee is false.")]
+Unit = Annotated[Literal["nats", "bits"], Option("--unit", help="The unit of information.")]
+Seed = Annotated[int, Option("--seed", min=0, help="Seed of all random choices.")]
+Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
+Out = Annotated[Path | None, Option("--out", metavar="DIR", help="Save the result and its report here.")]
+OutFile = Annotated[
+    Path,
+    Option("--out", metavar="FILE", help="The file to write: .csv, .tsv, .csv.gz, .parquet, .xlsx or .npy."),
+]
+Force = Annotated[bool, Option("--force", help="Replace an earlier result.")]
+Jobs = Annotated[int, Option("--jobs", help="Parallel workers; -1 uses every core.")]
+Scheduler = Annotated[
+    str | None, Option("--scheduler", metavar="ADDRESS", help="Run the sweep on this Dask scheduler.")
+]
+Drop = Annotated[
+    list[str] | None, Option("--drop", metavar="COLS", help="Leave these columns out (a,b or repeated).")
+]
+Keep = Annotated[
+    list[str] | None, Option("--keep", metavar="COLS", help="Use only these columns (a,b or repeated).")
+]
+Groups = Annotated[
+    str | None, Option("--groups", metavar="COL", help="Rows that share this column's value are dependent.")
+]
+TargetType = Annotated[
+    Literal["auto", "class", "numeric"],
+    Option("--target-type", help="Take the target as classes or numbers."),
+]
+DropMissing = Annotated[bool, Option("--drop-missing", help="Drop the rows that have no target or group.")]
+
+
+@dataclass(frozen=True)
+class ReadFlags:
+    """How to read a file."""
+
+    header: Annotated[
+        bool | None, Option("--header/--no-header", help="Whether the first row names the columns.")
+    ] = None
+    separator: Annotated[str | None, Option(metavar="CHAR", help="Between cells: a character, or tab.")] = (
+        None
+    )
+    decimal: Annotated[str | None, Option(metavar="MARK", help="The decimal mark: . or ,")] = None
+    encoding: Annotated[str | None, Option(metavar="NAME", help="Such as utf-8 or shift_jis.")] = None
+    sheet: Annotated[str | None, Option(metavar="NAME", help="The sheet of a workbook.")] = None
+    day_first: Annotated[
+        bool | None, Option("--day-first/--month-first", help="How to read a date such as 01/02/2024.")
+    ] = None
+    skip_rows: Annotated[int | None, Option(metavar="N", help="The number of lines above the table.")] = None
+    text: Annotated[list[str] | None, Option(metavar="COLS", help="Keep these columns as text.")] = None
+    missing: Annotated[
+        list[str] | None, Option(metavar="WORD", help="A cell spelled so is a missing value (repeatable).")
+    ] = None
+
+    @property
+    def options(self) -> ReadOptions:
+        given = {field.name: getattr(self, field.name) for field in fields(ReadFlags)}
+        return ReadOptions(**given | {"text": tuple(self.text or ()), "missing": tuple(self.missing or ())})
+
+
+@dataclass(frozen=True)
+class TableFlags(ReadFlags):
+    """How to read a file, and which of its columns and rows to use."""
+
+    drop: Drop = None
+    keep: Keep = None
+    groups: Groups = None
+    target_type: TargetType = "auto"
+    drop_missing: DropMissing = False
+
+
+def bundled(command: Callable[..., None]) -> Callable[..., None]:
+    """Show Typer each field of the command's `ReadFlags` parameter (or a subclass's) as a flag."""
+    own = dict(inspect.signature(command, eval_str=True).parameters)
+    name = next(n for n, p in own.items() if ReadFlags in getattr(p.annotation, "__mro__", ()))
+    bundle = own.pop(name).annotation
+    flags = dict(inspect.signature(bundle).parameters)
+    in_help_order = sorted(flags.values(), key=lambda flag: hasattr(ReadFlags, flag.name))
+    parameters = [p.replace(kind=p.KEYWORD_ONLY) for p in (*own.values(), *in_help_order)]
+
+    @functools.wraps(command)
+    def run(**given: Any) -> None:
+        command(**{name: bundle(**{flag: given.pop(flag) for flag in flags})}, **given)
+
+    run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    run.__annotations__ = {p.name: p.annotation for p in parameters}
+    return run
+
+
+def parse_floor(text: str | None) -> float | str | None:
+    """--floor as the library takes it: a number, a percentage such as "90%", or None."""
+    if text is None or text.strip().endswith("%"):
+        return text and text.strip()
+    try:
+        return float(text)
+    except ValueError:
+        raise InputError(
+            f"--floor must be a number such as 0.5 or a share such as 90%, not {text!r}."
+        ) from None

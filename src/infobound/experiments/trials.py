@@ -1,0 +1,108 @@
+"""Repeat selection rules on fresh samples, and judge their choices against known truths."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+
+from infobound.data.checks import Array
+from infobound.data.progress import Progress, silent
+from infobound.data.streams import Streams
+from infobound.files.folder import write_folder
+from infobound.report.page import Section, png, render
+
+Sample = TypeVar("Sample")
+
+Choices = Sequence[str | None]
+"""What one rule chose in each trial: a candidate's name, or None for no answer."""
+
+
+def run_trials(
+    draw: Callable[[np.random.Generator], Sample],
+    rules: Mapping[str, Callable[[Sample], str | None]],
+    count: int,
+    streams: Streams,
+    progress: Progress = silent,
+    stage: str = "Trials",
+) -> dict[str, Choices]:
+    """Show every rule the same ``count`` samples. The same ``streams`` give the same samples again."""
+    choices: dict[str, list[str | None]] = {name: [] for name in rules}
+    for trial in range(count):
+        sample = draw(streams(f"trial {trial}"))
+        for name, rule in rules.items():
+            choices[name].append(rule(sample))
+        progress(stage, trial + 1, count)
+    return dict(choices)
+
+
+def conventional(estimates: Mapping[str, float], costs: Mapping[str, float], floor: float) -> str | None:
+    """The cheapest candidate whose estimate meets the floor. It guarantees nothing."""
+    meeting = [name for name, estimate in estimates.items() if estimate >= floor]
+    return min(meeting, key=lambda name: (costs[name], name), default=None)
+
+
+@dataclass(frozen=True)
+class Truth:
+    """Each candidate's information I(T;Y) and cost on the population that the trials draw from."""
+
+    information: Mapping[str, float]
+    cost: Mapping[str, float]
+
+    def outcomes(self, choices: Choices) -> Array:
+        """A row (information, cost) for each trial that gave an answer."""
+        chosen = [name for name in choices if name is not None]
+        return np.array([(self.information[name], self.cost[name]) for name in chosen]).reshape(-1, 2)
+
+    def least_cost(self, floor: float) -> float | None:
+        """What a rule that knew the truth would pay."""
+        best = conventional(self.information, self.cost, floor)
+        return None if best is None else self.cost[best]
+
+    def outage(self, choices: Choices, floor: float) -> float:
+        """The share of all trials that answered with a candidate below the floor: what δ bounds."""
+        return int((self.outcomes(choices)[:, 0] < floor).sum()) / len(choices)
+
+    def summary(self, choices: Choices, floor: float) -> dict[str, float | None]:
+        """A table row. Means and standard deviations are over the trials that answered."""
+        outcomes = self.outcomes(choices)
+        row: dict[str, float | None] = {
+            "answered": len(outcomes) / len(choices),
+            "outage": self.outage(choices, floor),
+        }
+        for name, values in zip(("information", "cost"), outcomes.T, strict=True):
+            row[f"{name} mean"] = float(values.mean()) if len(values) else None
+            row[f"{name} sd"] = float(np.std(values - values[0])) if len(values) else None
+        return row
+
+
+@dataclass(frozen=True)
+class Reproduction:
+    """An experiment's findings."""
+
+    title: str
+    statement: str
+    assumptions: Sequence[str]
+    sections: Mapping[str, Section]
+    """By name: a section's figure is saved as NAME.png."""
+    results: Mapping[str, Any]
+    """Strict JSON."""
+
+    def __str__(self) -> str:
+        return " ".join([self.statement, *self.assumptions])
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"statement": self.statement, "assumptions": list(self.assumptions), **self.results}
+
+    def _page(self, fragment: bool) -> str:
+        return render(self.title, self.statement, list(self.sections.values()), self.assumptions, fragment)
+
+    def _repr_html_(self) -> str:
+        return self._page(fragment=True)
+
+    def save(self, folder: str | Path, force: bool = False) -> None:
+        """Write the figures, report.html, and the results as certificate.json."""
+        files = {f"{name}.png": png(s.figure) for name, s in self.sections.items() if s.figure is not None}
+        files["report.html"] = self._page(fragment=False).encode()
+        write_folder(folder, {"kind": "experiment", **self.to_dict()}, files, force=force)

@@ -1,0 +1,49 @@
+"""Figures for repeated trials of selection rules."""
+
+from collections.abc import Mapping
+from itertools import cycle
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from infobound.data.checks import Array
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_STYLES = (("#0072b2", "o"), ("#d55e00", "s"), ("#009e73", "^"), ("#cc79a7", "D"))
+_INFORMATION = "I(T;Y), nats"
+
+
+def joint_figure(
+    outcomes: Mapping[str, Array], floor: float, cost_name: str, information_name: str = _INFORMATION
+) -> "Figure":
+    """Where each rule's answers fell, with both marginals. A rule's array has rows (information, cost)."""
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(6.4, 4.8), layout="constrained")
+    axes = figure.subplot_mosaic([["top", "."], ["joint", "side"]], width_ratios=(5, 1), height_ratios=(1, 4))
+    joint, top, side = axes["joint"], axes["top"], axes["side"]
+    top.sharex(joint)
+    side.sharey(joint)
+    everything = np.concatenate(list(outcomes.values()))
+    for (rule, points), (colour, marker) in zip(outcomes.items(), cycle(_STYLES)):
+        distinct, counts = np.unique(points, axis=0, return_counts=True)
+        joint.scatter(*distinct.T[::-1], s=25 * counts, c=colour, marker=marker, alpha=0.55, linewidths=0)
+        joint.plot([], [], marker, color=colour, alpha=0.7, label=f"{rule}: {len(points)} answers")
+    joint.axhline(floor, color="black", linestyle="--", linewidth=1, label=f"Floor {floor:.4g}")
+    joint.margins(0.12)
+    joint.set(xlabel=cost_name, ylabel=information_name)
+    joint.ticklabel_format(useOffset=False)
+    if not len(everything):
+        joint.set_xticks([])
+    cost_bins, information_bins = np.linspace(*joint.get_xlim(), 31), np.linspace(*joint.get_ylim(), 31)
+    joint.set(xlim=joint.get_xlim(), ylim=joint.get_ylim())
+    for points, (colour, _) in zip(outcomes.values(), cycle(_STYLES)):
+        top.hist(points[:, 1], cost_bins, color=colour, alpha=0.55)
+        side.hist(points[:, 0], information_bins, color=colour, alpha=0.55, orientation="horizontal")
+    side.axhline(floor, color="black", linestyle="--", linewidth=1)
+    top.set_axis_off()
+    side.set_axis_off()
+    figure.legend(loc="outside lower center", ncols=2, frameon=False, fontsize="small")
+    return figure

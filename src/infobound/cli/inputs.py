@@ -31,10 +31,10 @@ class Inputs:
 
 
 def read_file(file: Path, flags: ReadFlags) -> "Table":
-    """The whole table. What was read is said on standard error."""
+    """The whole table, described on standard error. Pass the columns that you use to `Table.require`."""
     from infobound.files.tables import read_table
 
-    table = read_table(file, flags.options)
+    table = read_table(file, flags.options, strict=False)
     note(table.describe())
     return table
 
@@ -44,7 +44,7 @@ def read_inputs(file: Path, target: str, flags: TableFlags, aside: str | None = 
 
 
 def split_table(table: "Table", target: str, flags: TableFlags, aside: str | None = None) -> Inputs:
-    names = [*table.frame.columns, *table.vectors]
+    names = [*table.reading["columns"], *table.vectors]
     target = find_column(target, names, table.source)
     groups, aside = (name and find_column(name, names, table.source) for name in (flags.groups, aside))
     for name in (groups, aside):
@@ -63,6 +63,12 @@ def split_table(table: "Table", target: str, flags: TableFlags, aside: str | Non
     features = [name for name in table.frame.columns if name in kept]
     if not features:
         raise InputError(f"{table.source} has no column left to use besides the target {target!r}.")
+    if blank := sorted(used.difference(table.frame.columns)):
+        raise InputError(f"Column {blank[0]!r} of {table.source} is blank in every row.")
+    # Groups and classes are only told apart, so any text will do for them.
+    table.require(
+        [*features, *([aside] if aside else []), *([] if flags.target_type == "class" else [target])]
+    )
     if dropped:
         note(f"Left out {listing(dropped)}.")
     frame = _labelled_rows(
@@ -74,7 +80,7 @@ def split_table(table: "Table", target: str, flags: TableFlags, aside: str | Non
         target=target,
         groups=frame[groups] if groups else None,
         aside=frame[aside] if aside else None,
-        reading=table.reading,
+        reading={**table.reading, "target": spread([target])},
         vectors={
             name: [column for column in columns if column in kept]
             for name, columns in table.vectors.items()

@@ -12,9 +12,13 @@ def fold(name: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
+def quoted(text: str) -> str:
+    return repr(text if len(text) <= 60 else text[:57] + "...")
+
+
 def listing(names: Sequence[str], most: int = 8) -> str:
     rest = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return ", ".join(map(repr, names[:most])) + rest
+    return ", ".join(map(quoted, names[:most])) + rest
 
 
 def match_name(wanted: str, names: Sequence[str]) -> str | None:
@@ -44,3 +48,17 @@ def find_columns(wanted: Sequence[str], names: Sequence[str], source: str) -> li
     """Columns given one by one or as a,b,c. A name that itself holds a comma is taken whole."""
     parts = [part for item in wanted for part in ([item] if match_name(item, names) else item.split(","))]
     return list(dict.fromkeys(find_column(part.strip(), names, source) for part in parts if part.strip()))
+
+
+def column_names(header: Sequence[str]) -> list[str]:
+    """Distinct, unpadded names. A blank one becomes x and its position, and a repeat gains .2, .3, ..."""
+    tidy = [" ".join(unicodedata.normalize("NFC", cell).split()) for cell in header]
+    given = set(tidy)
+    names: dict[str, None] = {}
+    for position, cell in enumerate(tidy):
+        name, copies = cell or f"x{position}", 1
+        while name in names or (name != cell and name in given):
+            copies += 1
+            name = f"{cell or f'x{position}'}.{copies}"
+        names[name] = None
+    return list(names)

@@ -1,17 +1,35 @@
 """One reader for tables in every format."""
 
+import re
+from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
+from functools import reduce
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from infobound.data.checks import as_frame
+from infobound.data.errors import InputError
 from infobound.data.schema import kind_of
-from infobound.files.arrays import read_arrays
+from infobound.files.arrays import read_arrays, table_arrays
+from infobound.files.cells import as_labels, is_text, is_usable, tidy, to_frame
+from infobound.files.columns import Column, read_column, settle_column
+from infobound.files.formats import find_format, open_source
+from infobound.files.layout import Expected
+from infobound.files.names import find_columns, listing
+from infobound.files.numbers import looks_numeric
 from infobound.files.options import ReadOptions
+from infobound.files.source import MAX_BYTES, MAX_CELLS, MAX_MAPPED_CELLS, Source, check_size, is_list, spread
 
 __all__ = ["ReadOptions", "Table", "read_arrays", "read_table"]
+
+_KIND_WORDS = {"number": "numbers", "date": "dates", "category": "text"}
+_STYLE_WORDS = {",": "a decimal comma", "day": "the day first", "month": "the month first"}
+_TOTAL = re.compile(r"(grand |overall )?(totals?|sum|summe|gesamt|totale?|totaal):?", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -24,21 +42,154 @@ class Table:
     """How each column was read, as JSON, so that later files can be read the same way."""
     vectors: dict[str, list[str]] = field(default_factory=dict)
     """The columns that each 2-D array or list column was spread over."""
+    problems: dict[str, str] = field(default_factory=dict)
+    """Why a column could not be read with confidence. The frame holds it as text."""
+
+    def require(self, names: Iterable[str]) -> None:
+        """Fail if one of these columns has a problem."""
+        for name in names:
+            if name in self.problems:
+                raise InputError(self.problems[name])
 
     def describe(self) -> str:
-        return f"Read {len(self.frame):,} rows and {self.frame.shape[1]:,} columns from {self.source}."
+        """What was read: rows, column types, and anything dropped or assumed."""
+        lines = [f"Read {len(self.frame):,} rows and {self.frame.shape[1]:,} columns from {self.source}."]
+        for kind, word in _KIND_WORDS.items():
+            if names := [
+                name for name in self.frame.columns if self.reading["columns"][name]["kind"] == kind
+            ]:
+                lines.append(f"{word}: {listing(names, 12)}")
+        return "\n  ".join([*lines, *self.notes])
 
 
-def read_table(path: str | Path, options: ReadOptions | None = None) -> Table:
-    options = options or ReadOptions()
-    path = Path(path)
-    if path.suffix == ".npy":
-        frame = as_frame(read_arrays(path)["x"], path.name)
-    elif path.suffix == ".parquet":
-        frame = pd.read_parquet(path)
-    else:
-        header = None if options.header is False else 0
-        frame = pd.read_csv(path, sep=options.separator, header=header, engine="python")
-        frame = frame.add_prefix("x") if header is None else frame
-    reading = {"columns": {name: {"kind": kind_of(frame[name])} for name in frame.columns}}
-    return Table(frame, path.name, (), reading)
+def read_table(path: str | Path, options: ReadOptions | None = None, *, strict: bool = True) -> Table:
+    """Read a CSV, TSV, Excel, Parquet, .npy or .npz file.
+
+    A column that can be read in two ways raises `InputError`. Without ``strict`` it is listed in
+    `Table.problems` instead, so that a column nobody uses stops nothing.
+    """
+    path, options = Path(path), options or ReadOptions()
+    if find_format(path) == "npy" and not (options.text or options.missing) and (mapped := _map_matrix(path)):
+        return mapped
+    source = open_source(path, options, Expected(), whole=True)
+    notes = list(source.notes)
+    raw, vectors = _plain_columns(_collect(source, path.name), notes)
+    order = list(raw)
+    forced = set(find_columns(options.text, order, path.name))
+    with ThreadPoolExecutor(pa.cpu_count()) as pool:
+        cells = dict(
+            zip(order, pool.map(lambda name: tidy(raw.pop(name), options.missing), order), strict=True)
+        )
+        if not source.typed:
+            _drop_filler(cells, notes)
+        if not any(map(len, cells.values())):
+            raise InputError(f"{path.name} has no rows of data.")
+
+        def read(name: str) -> Column:
+            values = cells.pop(name)
+            if name in forced or (source.typed and is_text(values)):
+                return Column(as_labels(values))
+            return read_column(name, values)
+
+        names = list(cells)
+        columns = dict(zip(names, pool.map(read, names), strict=True))
+    _settle_styles(columns, options, source.separator)
+    frame = to_frame({name: column.values for name, column in columns.items()})
+    kinds = {name: kind_of(values) for name, values in frame.items()}
+    rules = {name: {"kind": kinds[name], **column.rule} for name, column in columns.items()}
+    reading = {
+        "header": source.named,
+        "separator": source.separator,
+        "missing": list(options.missing),
+        "columns": {name: rules.get(name, {"kind": "blank"}) for name in order},
+    }
+    problems = {name: column.problem for name, column in columns.items() if column.problem}
+    table = Table(frame, path.name, (*notes, *_column_notes(columns)), reading, vectors, problems)
+    table.require(problems if strict else ())
+    pa.default_memory_pool().release_unused()
+    return table
+
+
+def _map_matrix(path: Path) -> Table | None:
+    """A plain array of numbers as a frame over the mapped file, with no copy."""
+    arrays, _ = table_arrays(path, bare=True)
+    if list(arrays) != ["x"] or arrays["x"].dtype.kind not in "iuf" or not arrays["x"].dtype.isnative:
+        return None
+    check_size(path.name, arrays["x"].size, MAX_MAPPED_CELLS, "cells")
+    frame = as_frame(arrays["x"], path.name)
+    columns = {name: {"kind": "number"} for name in frame.columns}
+    return Table(frame, path.name, reading={"header": False, "columns": columns})
+
+
+def _collect(source: Source, name: str) -> pa.Table:
+    batches, cells, size = [], 0, 0
+    for batch in source.batches:
+        batches.append(batch)
+        cells += batch.num_rows * batch.num_columns
+        size += batch.get_total_buffer_size()
+        check_size(name, cells, MAX_CELLS, "cells")
+        check_size(name, size - 8 * cells, MAX_BYTES, "bytes")  # Less the offsets that Arrow adds to text.
+    if not cells:
+        raise InputError(f"{name} has no rows of data.")
+    return pa.concat_tables(batches)
+
+
+def _plain_columns(table: pa.Table, notes: list[str]) -> tuple[dict[str, Any], dict[str, list[str]]]:
+    """The columns with lists spread out, and the names that each list column gave."""
+    columns, vectors = {}, {}
+    names = set(table.column_names)
+    for name, values in zip(table.column_names, table.columns, strict=True):
+        if is_usable(values.type):
+            columns[name] = values
+        elif is_list(values.type) and (parts := spread(name, values)):
+            if clash := sorted(names.intersection(parts)):
+                raise InputError(f"The lists in {name!r} would repeat the column {clash[0]!r}: rename one.")
+            columns |= parts
+            vectors[name] = list(parts)
+        else:
+            notes.append(f"Left out {name!r}: it holds neither single values nor lists of one length.")
+    return columns, vectors
+
+
+def _drop_filler(cells: dict[str, pa.Array], notes: list[str]) -> None:
+    """Drop what a spreadsheet has besides data: blank columns, blank rows, and totals at the foot."""
+    blank = [name for name, values in cells.items() if values.null_count == len(values)]
+    for name in blank:
+        del cells[name]
+    if blank:
+        notes.append(f"Left out the blank column(s) {listing(blank)}.")
+    if cells and all(values.null_count for values in cells.values()):
+        filled = reduce(pc.or_, (values.is_valid() for values in cells.values()))
+        if filled.false_count:
+            cells.update({name: values.filter(filled) for name, values in cells.items()})
+            notes.append(f"Left out {filled.false_count:,} blank row(s).")
+    last = {name: values[-1].as_py() for name, values in cells.items() if is_text(values)}
+    words = {name: cell for name, cell in last.items() if cell and not looks_numeric(cell)}
+    if len(words) == 1 and len(cells) > 1:
+        [(name, word)] = words.items()
+        if _TOTAL.fullmatch(word) and pc.equal(cells[name], word).true_count == 1:
+            cells.update({name: values[:-1] for name, values in cells.items()})
+            notes.append(f"Left out the last row, {word!r}.")
+
+
+def _settle_styles(columns: dict[str, Column], options: ReadOptions, separator: str | None) -> None:
+    shown = {column.rule.get("style") for column in columns.values()}
+    for column in columns.values():
+        if column.written is not None:
+            settle_column(column, shown, options, separator)
+
+
+def _column_notes(columns: dict[str, Column]) -> list[str]:
+    notes = []
+    if gaps := [name for name, column in columns.items() if column.missing]:
+        words = sorted({word for name in gaps for word in columns[name].missing})
+        notes.append(f"Took {listing(words)} as missing in {listing(gaps)} (--text keeps a column as text).")
+    for style, words_for_it in _STYLE_WORDS.items():
+        if names := [name for name, column in columns.items() if column.rule.get("style") == style]:
+            notes.append(f"Read {listing(names)} with {words_for_it}.")
+    for unit in sorted({column.rule.get("unit", "") for column in columns.values()} - {""}):
+        names = [name for name, column in columns.items() if column.rule.get("unit") == unit]
+        notes.append(
+            f"Read {listing(names)} as {'fractions' if unit == '%' else 'numbers'}, without {unit!r}."
+        )
+    return notes + [column.note for column in columns.values() if column.note]

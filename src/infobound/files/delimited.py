@@ -1,0 +1,235 @@
+"""Open CSV, TSV and the like, plain or gzipped, as batches of text cells."""
+
+import csv
+import gzip
+import io
+import re
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from itertools import islice
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv
+
+from infobound.data.errors import InputError
+from infobound.files.layout import SAMPLE_ROWS, Expected, find_layout
+from infobound.files.names import quoted
+from infobound.files.options import ReadOptions
+from infobound.files.source import BATCH_CELLS, MAX_BYTES, MAX_CELLS, TEXT, Source, check_size
+
+_BLOCK = 1 << 22
+_ONE_COLUMN = "\x1f"
+"""The separator of a file that has none."""
+
+
+@dataclass(frozen=True)
+class _Text:
+    """A text file and its dialect."""
+
+    path: Path
+    gzipped: bool
+    encoding: str = "utf_8"
+    separator: str = _ONE_COLUMN
+    quotes: bool = True
+
+    @contextmanager
+    def errors(self) -> Iterator[None]:
+        try:
+            yield
+        except UnicodeError as error:
+            raise InputError(
+                f"{self.path.name} is not {self.encoding} text throughout: name its encoding with --encoding."
+            ) from error
+        except (EOFError, gzip.BadGzipFile, zlib.error) as error:
+            raise InputError(f"{self.path.name} is a damaged or incomplete gzip file.") from error
+
+    def binary(self) -> Any:
+        return gzip.open(self.path) if self.gzipped else self.path.open("rb")
+
+    @contextmanager
+    def lines(self) -> Iterator[IO[str]]:
+        with self.errors(), io.TextIOWrapper(self.binary(), self.encoding, newline="") as stream:
+            yield stream
+
+    def rows(self, strict: bool = False, padded: bool = True) -> Iterator[tuple[int, list[str]]]:
+        """Each row, after the number of the line that it starts on."""
+        csv.field_size_limit(max(csv.field_size_limit(), _BLOCK))
+        with self.lines() as stream:
+            reader = csv.reader(
+                (line if number else line.removeprefix("\ufeff") for number, line in enumerate(stream)),
+                delimiter=self.separator,
+                quoting=csv.QUOTE_MINIMAL if self.quotes else csv.QUOTE_NONE,
+                skipinitialspace=padded,
+                strict=strict,
+            )
+            line = 1
+            try:
+                for row in reader:
+                    yield line, row
+                    line = reader.line_num + 1
+            except csv.Error as error:
+                raise InputError(
+                    f"Line {line:,} of {self.path.name} has a quotation mark that is not closed at the end "
+                    'of its cell: write a mark within a cell as "".'
+                ) from error
+
+    def is_blank(self, line: str) -> bool:
+        return not line.replace(self.separator, "").strip()
+
+    def ragged(self, line: int, row: list[str], width: int) -> InputError:
+        return InputError(
+            f"Line {line:,} of {self.path.name}, {quoted(self.separator.join(row))}, has {len(row)} cell(s) "
+            f"but the table has {width}: correct or delete it, or pass --separator."
+        )
+
+
+def _find_encoding(text: _Text) -> str:
+    """Judged on the first stretch of the file that is not plain ASCII."""
+    with text.errors(), text.binary() as stream:
+        while (block := stream.read(1 << 16)) and block.isascii() and b"\0" not in block:
+            pass
+        while block[-1:] >= b"\x80" and len(block) < 1 << 17 and (more := stream.read(2)):
+            block += more  # End on a whole character.
+    if not block:
+        return "utf_8"
+    from charset_normalizer import from_bytes
+
+    found = from_bytes(block, cp_isolation=["utf_8", "utf_16", "cp1252"], preemptive_behaviour=False).best()
+    if found is None:
+        raise InputError(
+            f"{text.path.name} is not a table in a known format or encoding: "
+            "if it is text, name its encoding with --encoding."
+        )
+    return found.encoding
+
+
+def _find_separator(text: _Text, skip: int) -> str:
+    with text.lines() as stream:
+        lines = [line.rstrip("\r\n") for line in islice(stream, skip, skip + 50)]
+    if lines and (told := re.fullmatch('\ufeff?"?sep=(.)"?', lines[0])):
+        return told[1]
+    from clevercsv import Detector
+
+    sample = "\n".join(line for line in lines if line.strip()).removeprefix("\ufeff").replace("\0", "")
+    dialect = Detector().detect(sample[:20_000] or "x", delimiters=",;\t|")
+    return (dialect and dialect.delimiter) or _ONE_COLUMN
+
+
+def _sample(text: _Text, skip: int, **dialect: bool) -> list[tuple[int, list[str]]]:
+    rows, cells = [], 0
+    for line, row in islice(text.rows(**dialect), skip + SAMPLE_ROWS):
+        rows.append((line, row))
+        cells += len(row)
+        if cells > 100_000 and len(rows) > skip + 20:
+            break
+    return rows
+
+
+def open_delimited(
+    path: Path, gzipped: bool, options: ReadOptions, expected: Expected, whole: bool
+) -> Source:
+    size = path.stat().st_size
+    if whole:
+        check_size(path.name, size, MAX_BYTES, "bytes")
+    skip = options.skip_rows or 0
+    text = _Text(path, gzipped)
+    text = replace(text, encoding=options.encoding or _find_encoding(text))
+    text = replace(text, separator=options.separator or _find_separator(text, skip))
+    if text.separator in ("\t", _ONE_COLUMN):
+        try:
+            _sample(text, skip, strict=True)
+        except InputError:  # Many programs write tab-separated text with no quoting at all.
+            text = replace(text, quotes=False)
+    sample = _sample(text, skip)
+    rows = [row for _, row in sample]
+    layout = find_layout(path.name, rows, options, expected)
+    if whole and not gzipped:
+        cell_bytes = np.mean(
+            [len(cell) + 1 for row in rows[layout.first_data_row - 1 :] for cell in row] or [1]
+        )
+        check_size(path.name, size / cell_bytes / 2, MAX_CELLS, "cells")  # Halved, as it is an estimate.
+    batches: Iterator[pa.Table] = iter(())
+    if layout.first_data_row < len(sample):
+        first_line = sample[layout.first_data_row][0]
+        # Arrow knows neither runs of spaces as a separator nor a space before an opening quotation mark.
+        spaced = text.separator == " " or any(
+            re.match(r' +"', cell) for _, row in _sample(text, skip, padded=False) for cell in row
+        )
+        batches = (_slow_batches if spaced else _batches)(text, layout.names, first_line)
+    notes = layout.notes
+    if text.encoding == "cp1252" and not options.encoding:
+        notes = ["The text is not UTF-8, and was read as Windows-1252 (--encoding overrides this).", *notes]
+    if len(layout.names) == 1 and not options.separator:
+        notes = [*notes, "No separator was found (--separator names one, such as space)."]
+    return Source(batches, layout.header, False, text.separator, notes)
+
+
+def _checked_rows(text: _Text, width: int, first_line: int, strict: bool) -> Iterator[list[str]]:
+    for line, row in text.rows(strict):
+        if text.separator == " " and row[width:] == [""]:
+            row.pop()
+        if line < first_line:
+            continue
+        if len(row) == width:
+            yield row
+        elif not text.is_blank("".join(row)):
+            raise text.ragged(line, row, width)
+        elif width == 1:
+            yield [""]
+
+
+def _slow_batches(text: _Text, names: list[str], first_line: int) -> Iterator[pa.Table]:
+    rows = _checked_rows(text, len(names), first_line, strict=True)
+    while batch := list(islice(rows, BATCH_CELLS // 10 // len(names) + 1)):
+        yield pa.table([pa.array(cells, TEXT) for cells in zip(*batch, strict=True)], names)
+
+
+def _has_line_break(batch: pa.RecordBatch) -> bool:
+    contents = (column.buffers()[2] for column in batch.columns)
+    return any(
+        b"\n" in raw or b"\r" in raw for raw in (content.to_pybytes() for content in contents if content)
+    )
+
+
+def _batches(text: _Text, names: list[str], first_line: int) -> Iterator[pa.Table]:
+    def find_fault() -> None:
+        """Arrow names no lines, and lets a stray quotation mark swallow the rows after it."""
+        for _ in _checked_rows(text, len(names), first_line, strict=True):
+            pass
+
+    checked = False
+    try:
+        with (
+            text.errors(),
+            pa.input_stream(str(text.path), compression="gzip" if text.gzipped else None) as stream,
+            pyarrow.csv.open_csv(
+                stream,
+                pyarrow.csv.ReadOptions(
+                    column_names=names,
+                    skip_rows=first_line - 1,
+                    block_size=_BLOCK,
+                    encoding="utf8" if text.encoding == "utf_8" else text.encoding,
+                ),
+                pyarrow.csv.ParseOptions(
+                    delimiter=text.separator,
+                    quote_char='"' if text.quotes else False,
+                    newlines_in_values=True,
+                    ignore_empty_lines=len(names) > 1,
+                    invalid_row_handler=lambda row: "skip" if text.is_blank(row.text) else "error",
+                ),
+                pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, TEXT)),
+            ) as reader,
+        ):
+            for batch in reader:
+                if not checked and _has_line_break(batch):
+                    find_fault()
+                    checked = True
+                yield pa.Table.from_batches([batch])
+    except (pa.ArrowInvalid, OSError) as error:
+        find_fault()
+        raise InputError(f"{text.path.name} cannot be read as a table: {error}.") from error

@@ -1,0 +1,186 @@
+"""Find where the table starts among the first rows of a file, and whether it has a header."""
+
+from collections import Counter
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+from infobound.data.errors import InputError
+from infobound.files.cells import MISSING
+from infobound.files.dates import looks_dated
+from infobound.files.names import column_names, fold, quoted
+from infobound.files.numbers import looks_numeric
+from infobound.files.options import ReadOptions
+from infobound.files.source import MAX_COLUMNS, check_size
+
+SAMPLE_ROWS = 300
+_MAX_TITLE_ROWS = 30
+_COLUMNS_HEARD = 60
+
+Row = Sequence[str]
+
+
+@dataclass(frozen=True)
+class Layout:
+    names: list[str]
+    header: bool
+    first_data_row: int
+    notes: list[str]
+
+
+@dataclass(frozen=True)
+class Expected:
+    """What an earlier file, the one that a model was fitted on, leads us to expect."""
+
+    names: Collection[str] = ()
+    header: bool | None = None
+
+
+def _is_value(cell: str) -> bool:
+    return looks_numeric(cell) or looks_dated(cell)
+
+
+def _filled(row: Row) -> set[int]:
+    return {position for position, cell in enumerate(row) if cell}
+
+
+def _evidence(row: Row, body: Sequence[Row]) -> Counter[str]:
+    """How the row's cells compare with the columns below them.
+
+    Above numbers or dates a cell is a "word" or a "value". Above text it is "seen" below, or "new" to a
+    column that has few other surprises.
+    """
+    found: Counter[str] = Counter()
+    body = [other for other in body if other != row]
+    for position in sorted({*range(len(row))[:_COLUMNS_HEARD], len(row) - 1}):
+        cell = row[position]
+        below = Counter(other[position] for other in body if position < len(other) and other[position])
+        known = [text for text in below if text not in MISSING][:40]
+        if not cell or not known:
+            continue
+        if sum(map(_is_value, known)) > len(known) / 2:
+            if cell not in MISSING:
+                found["value" if _is_value(cell) else "word"] += 1
+        elif cell in below:
+            found["seen"] += 1
+        elif sum(count == 1 for count in below.values()) <= below.total() / 10:
+            found["new"] += 1
+    return found
+
+
+def _counts_up(row: Row) -> bool:
+    """Whether the row's numbers are 0, 1, 2, ... or successive years, as names of columns may be."""
+    numbers = [cell for cell in row if _is_value(cell)]
+    first = int(numbers[0]) if numbers and numbers[0].isdecimal() else -1
+    counted = [str(first + step) for step in range(len(numbers))]
+    return (first == 0 or 1800 < first < 2200) and len(numbers) > 2 and numbers == counted
+
+
+def _is_header(row: Row, body: Sequence[Row]) -> bool | None:
+    """None where the rows do not tell."""
+    found = _evidence(row, body)
+    if found["word"] and found["word"] >= found["value"]:
+        return True
+    if _counts_up(row):
+        repeated = any(a == b for other in body for a, b in zip(row, other, strict=False) if a)
+        return True if found["word"] or found["new"] or (body and not repeated) else None
+    as_header, as_data = found["word"] + found["new"], found["value"] + found["seen"]
+    if found["word"]:
+        return None
+    if as_header or as_data:
+        if as_data >= 3 * as_header:
+            return False
+        return True if as_header >= 2 * as_data else None
+    if any(map(_is_value, row)) or any(len(cell.split()) > 3 and cell[-1] in ".!" for cell in row):
+        return False
+    return True if all(len(cell.split()) <= 3 for cell in row) else None
+
+
+def _find_start(rows: dict[int, Row]) -> int:
+    """The first row that is no title, export detail or heading over groups of columns."""
+    numbers, cells = list(rows), list(rows.values())
+    used = set().union(*map(_filled, cells[len(cells) // 2 :]))
+    top = range(min(_MAX_TITLE_ROWS, len(cells) - 1))
+    full = [i for i in top if len(used - _filled(cells[i]) - {0}) <= len(used) // 5]
+    after_gap = [i for i in full if 0 < i <= len(cells) / 2 and numbers[i] > numbers[i - 1] + 1]
+    for i in after_gap[:3]:
+        found = _evidence(cells[i], cells[i + 1 :])
+        if found["word"] and not found["value"] and cells[i] not in cells[:i]:
+            return numbers[i]
+    if full and (full[0] == 0 or _is_header(cells[full[0]], cells[full[0] + 1 :])):
+        return numbers[full[0]]
+    for i in top:
+        texts = [cell for cell in cells[i] if cell]
+        if len(texts) > 1 or len(used) == 1 or _is_value(texts[0]):
+            return numbers[i]
+    return numbers[0]
+
+
+def _find_names(rows: dict[int, Row], names: Collection[str]) -> int | None:
+    """The row near the top that holds most of the expected names, if it holds half of them."""
+    wanted = set(map(fold, names))
+    hits = {n: len(wanted.intersection(map(fold, rows[n]))) for n in list(rows)[:_MAX_TITLE_ROWS]}
+    best = max(hits, key=hits.__getitem__)
+    return best if wanted and hits[best] >= len(wanted) / 2 else None
+
+
+def _check_one_header(name: str, numbers: list[int], body: list[Row]) -> None:
+    found = _evidence(body[0], body[1:]) if body else Counter()
+    if found["word"] and not found["value"] and (found["word"] > 1 or not (found["seen"] or all(body[0]))):
+        first, second = numbers[0] + 1, numbers[1] + 1
+        raise InputError(
+            f"Rows {first} and {second} of {name} both look like headers: pass --skip-rows {second - 1} "
+            f"if row {second} names the columns, or delete it if it holds units."
+        )
+
+
+def find_layout(name: str, sample: Sequence[Row], options: ReadOptions, expected: Expected) -> Layout:
+    """``sample`` is the file's first rows, blank ones included."""
+    stripped = ([cell.strip() for cell in row] for row in sample)
+    skip = options.skip_rows or 0
+    rows: dict[int, Row] = {n: row for n, row in enumerate(stripped) if any(row) and n >= skip}
+    if not rows:
+        raise InputError(f"{name} has no rows{' below those skipped' if skip else ''}.")
+    check_size(name, max(map(len, rows.values())), MAX_COLUMNS, "columns")
+    header = options.header
+    named_row = _find_names(rows, expected.names) if header is not False else None
+    if named_row is not None and not any(map(_is_value, expected.names)):
+        start, header = named_row, True
+    elif options.skip_rows is not None or header is False or expected.header is False:
+        start = min(rows)
+    else:
+        start = _find_start(rows)
+    numbers = [number for number in rows if number >= start]
+    first, *body = (rows[number] for number in numbers)
+    if header is None and expected.header is False:
+        header = _evidence(first, body)["word"] > 1
+    if header is None:
+        header = _is_header(first, body)
+    if header is None:
+        raise InputError(
+            f"Row {start + 1} of {name}, {quoted(', '.join(first))}, may be a header or data: "
+            "pass --header or --no-header."
+        )
+    if header and options.skip_rows is None:
+        _check_one_header(name, numbers, body)
+
+    width = Counter(map(len, body or [first])).most_common(1)[0][0]
+    used = max(max(_filled(row)) for row in (first, *[row for row in body if len(row) == width])) + 1
+    titles = [rows[number] for number in rows if number < start]
+    short_title = bool(titles) and not header and len(titles[-1]) == 1 and start - 1 in rows and width == 2
+    if used > min(width, len(first)) or short_title:
+        number, row = (start, titles[-1]) if short_title else (start + 1, first)
+        raise InputError(
+            f"Row {number} of {name} has {len(row)} cell(s) but the rows below it have {width}: "
+            "name every column, or pass --separator or --skip-rows."
+        )
+    notes = []
+    if titles:
+        notes.append(f"Skipped {start} row(s) above the table, from {quoted(' '.join(titles[0]).strip())}.")
+    if not header and options.header is None:
+        notes.append("The first row is data, so the columns are named x0, x1, ... (--header overrides this).")
+    names = column_names([*first, *[""] * width][:width] if header else [""] * width)
+    renamed = [
+        new for old, new in zip(first, names, strict=False) if header and old and fold(old) != fold(new)
+    ]
+    notes += [f"A repeated column name became {new!r}." for new in renamed[:5]]
+    return Layout(names, header, start + 1 if header else max(skip, start if titles else 0), notes)

@@ -1,0 +1,106 @@
+"""Numbers as people write them: either decimal mark, thousands marks, accountants' negatives, units."""
+
+import re
+from collections import Counter
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from infobound.files.source import blank_out, first_true, sample_of
+
+_GAPS = " '’\u00a0\u202f\u2009"
+_OTHER = {".": ",", ",": "."}
+_SIGN = "[-+−]?"
+_CURRENCY = "[$€£¥₹₩₽]"
+
+
+def _pattern(mark: str) -> str:
+    grouped = f"[1-9][0-9]{{0,2}}(?:[{_OTHER[mark]}{_GAPS}][0-9]{{3}})+"
+    lakhs = "|[1-9][0-9]?(?:,[0-9]{2})+,[0-9]{3}" if mark == "." else ""
+    size = f"(?:(?:[0-9]+|{grouped}{lakhs})(?:[{mark}][0-9]*)?|[{mark}][0-9]+)(?:[eE][-+]?[0-9]+)?"
+    return rf"^(?:{_SIGN}(?:{size}|(?i:inf|infinity))|\({size}\)|{size}-)$"
+
+
+_NUMBER = {mark: re.compile(_pattern(mark)) for mark in _OTHER}
+_WITH_UNIT = re.compile(
+    rf"[-+−(]?(?:({_CURRENCY})\s?-?[0-9][0-9.,{_GAPS}]*"
+    rf"|[0-9.,{_GAPS}]*[0-9](?:\s?(%|°[CF]?|{_CURRENCY})|\s([^\W\d_]{{1,8}}(?:/[^\W\d_]{{1,3}})?)))\)?"
+)
+
+
+def looks_numeric(cell: str) -> bool:
+    return any(pattern.fullmatch(cell) for pattern in (*_NUMBER.values(), _WITH_UNIT))
+
+
+def find_unit(sample: list[str]) -> str:
+    """The currency, percent sign or unit that most cells carry, if any."""
+    units = Counter(found[found.lastindex or 0] for cell in sample if (found := _WITH_UNIT.fullmatch(cell)))
+    return next((unit for unit, count in units.items() if count > len(sample) / 2), "")
+
+
+def strip_unit(cells: pa.Array, unit: str) -> pa.Array:
+    if not unit:
+        return cells
+    return pc.replace_substring_regex(cells, rf"\pZ?\Q{unit}\E\pZ?", "", max_replacements=1)
+
+
+def find_mark(cells: pa.Array) -> tuple[str | None, int | None]:
+    """The decimal mark that the cells show; or failing that, the row of one in doubt, such as 1,234."""
+    sample = sample_of(cells)
+    fits = {mark: sum(bool(pattern.match(cell)) for cell in sample) for mark, pattern in _NUMBER.items()}
+    if fits["."] == fits[","]:
+        marked = pc.or_(pc.match_substring(cells, "."), pc.match_substring(cells, ","))
+        if not pc.any(marked).as_py():
+            return None, None
+        valid = {mark: pc.match_substring_regex(cells, pattern.pattern) for mark, pattern in _NUMBER.items()}
+        fits = {mark: mask.true_count for mark, mask in valid.items()}
+        if valid["."].equals(valid[","]):
+            return None, first_true(pc.and_(marked, valid["."]))
+    return max(fits, key=fits.__getitem__), None
+
+
+def _cast(cells: pa.Array, kind: pa.DataType) -> pa.Array | None:
+    try:
+        cells[:100].cast(kind)  # Arrow is slow to fail on a long column.
+        return cells.cast(kind)
+    except pa.ArrowInvalid:
+        return None
+
+
+def _bare(cells: pa.Array, mark: str) -> pa.Array:
+    """The cells as a program would spell them, and null where they are no numbers."""
+    cells = blank_out(cells, pc.invert(pc.match_substring_regex(cells, _NUMBER[mark].pattern)))
+    cells = pc.replace_substring_regex(cells, rf"^\+|[{_OTHER[mark]}{_GAPS}]", "")
+    if pc.any(pc.match_substring_regex(cells, "^[(−]|-$")).as_py():
+        cells = pc.replace_substring_regex(cells, r"^(?:−(.*)|\((.*)\)|(.*)-)$", r"-\1\2\3")
+    return pc.replace_substring(cells, mark, ".")
+
+
+def parse_numbers(cells: pa.Array, mark: str) -> pa.Array:
+    """Floats, with null where a cell is no number."""
+    values = None
+    if mark == ".":
+        values = _cast(cells, pa.float64())
+    elif not pc.any(pc.match_substring(cells, ".")).as_py():
+        values = _cast(pc.replace_substring(cells, ",", "."), pa.float64())
+    return _bare(cells, mark).cast(pa.float64()) if values is None else values
+
+
+def is_whole(values: pa.Array) -> bool:
+    return all(
+        pc.all(pc.and_(pc.equal(pc.floor(part), part), pc.is_finite(part)), min_count=0).as_py()
+        for part in (values[:100], values)
+    )
+
+
+def exact_integers(cells: pa.Array, values: pa.Array) -> pa.Array | None:
+    """Whole ``values`` as integers with all the digits of ``cells``, or None where the cells are codes."""
+    digits = pc.ascii_is_decimal(cells)
+    length = pc.binary_length(cells)
+    if pc.any(pc.and_(digits, pc.and_(pc.starts_with(cells, "0"), pc.greater(length, 1)))).as_py():
+        return None
+    if (pc.max(pc.abs(values)).as_py() or 0) < 2**53:
+        return values.cast(pa.int64())
+    if not pc.all(pc.ascii_is_decimal(pc.ascii_ltrim(cells, "-"))).as_py():
+        return values
+    return _cast(cells, pa.int64())

@@ -37,6 +37,11 @@ def as_text(value: Any) -> str:
     return str(value)
 
 
+def _plain_numbers(frame: pd.DataFrame) -> bool:
+    """Whether the frame converts as one block, which for embeddings is far faster than by column."""
+    return all(isinstance(dtype, np.dtype) and dtype.kind in "iuf" for dtype in set(frame.dtypes))
+
+
 @dataclass(frozen=True)
 class Column:
     name: str
@@ -84,6 +89,8 @@ class Schema:
     @classmethod
     def fit(cls, frame: pd.DataFrame, max_levels: int = 255) -> Self:
         """Learn the columns of ``frame``, which must hold no test row."""
+        if _plain_numbers(frame):
+            return cls(tuple(Column(name, "number") for name in frame.columns))
         return cls(tuple(Column.fit(frame[name], max_levels) for name in frame.columns))
 
     @property
@@ -105,6 +112,8 @@ class Schema:
     def encode(self, data: Any) -> Array:
         """A float64 matrix with one column for each of the schema's."""
         frame = self.match(data)
+        if all(c.kind == "number" for c in self.columns) and _plain_numbers(frame):
+            return frame.to_numpy(np.float64)
         matrix = np.empty(frame.shape, order="F")
         for position, column in enumerate(self.columns):
             matrix[:, position] = column.encode(frame[column.name])

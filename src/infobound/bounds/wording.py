@@ -1,0 +1,37 @@
+"""The words and rounding of printed guarantees."""
+
+from decimal import ROUND_CEILING, ROUND_FLOOR, Context
+
+
+def _rounded(value: float, rounding: str) -> str:
+    return f"{float(Context(prec=4, rounding=rounding).create_decimal(f'{value:.12g}')):g}"
+
+
+def rounded_down(value: float) -> str:
+    """Four digits that claim no more than a lower bound does."""
+    return _rounded(value, ROUND_FLOOR)
+
+
+def rounded_up(value: float) -> str:
+    return _rounded(value, ROUND_CEILING)
+
+
+def sampling(grouped: bool) -> str:
+    if grouped:
+        return "for a random row of a random group, if the groups are independent draws from one source"
+    return "if the rows are independent draws from one source"
+
+
+def assumptions(grouped: bool) -> list[str]:
+    independence = (
+        "Groups are independent draws from one source. The guarantee is about a random row of a random "
+        "group, so every group counts alike, whatever its size."
+        if grouped
+        else "Rows are independent draws from one source. Repeated rows of one customer, patient or "
+        "document are not: declare them as groups."
+    )
+    return [
+        independence,
+        "New rows come from the same source. Nothing is promised once the data drift.",
+        "This was the only attempt. Trying seeds or floors on the same rows until one passes voids the guarantee.",
+    ]

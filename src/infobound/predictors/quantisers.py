@@ -1,0 +1,77 @@
+"""Turn numbers and vectors into a finite set of levels."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from infobound.data.checks import Array
+
+# From this width on, k-means shrinks the centres of large clusters so far that they attract most new
+# rows. Centres of equal length keep the levels balanced.
+_SPHERICAL_WIDTH = 16
+_BATCH = 4096
+
+
+@dataclass(frozen=True)
+class Bins:
+    """Level i holds edges[i-1] < value <= edges[i]. Missing values get one more level."""
+
+    edges: Array
+
+    def __call__(self, values: Array) -> Array:
+        levels = np.searchsorted(self.edges, values)
+        if values.dtype.kind == "f":
+            levels[np.isnan(values)] = len(self.edges) + 1
+        return levels
+
+
+def fit_bins(values: Array, counts: Sequence[int], weights: Array | None = None) -> list[Bins]:
+    """Bins of near-equal weight for each count, leaving out a count that adds no edge.
+
+    Edges are data values, so any rising change of scale gives the same levels.
+    """
+    present = ~np.isnan(values)
+    distinct, position = np.unique(values[present], return_inverse=True)
+    if len(distinct) < 2:
+        return [Bins(distinct[:0])]
+    below = np.cumsum(np.bincount(position, None if weights is None else weights[present]))
+    halfway = (below[:-2] + below[1:-1]) / (2 * below[-1])
+    ladder: list[Bins] = []
+    for count in counts:
+        nearest = np.unique(np.searchsorted(halfway, np.arange(1, count) / count))
+        edges = distinct[:-1] if count >= len(distinct) else distinct[nearest]
+        if not ladder or len(edges) > len(ladder[-1].edges):
+            ladder.append(Bins(edges))
+    return ladder
+
+
+@dataclass(frozen=True)
+class Centroids:
+    """Each vector's level is its nearest centre."""
+
+    centres: Array
+
+    def __call__(self, vectors: Array) -> Array:
+        offsets = (self.centres**2).sum(axis=1) / 2
+        batches = np.split(vectors, range(_BATCH, len(vectors), _BATCH))
+        return np.concatenate([(batch @ self.centres.T - offsets).argmax(axis=1) for batch in batches])
+
+
+def fit_centroids(vectors: Array, levels: int, rng: np.random.Generator, steps: int = 8) -> Centroids:
+    """A few steps of k-means from random rows. Levels that attract no row are dropped."""
+    vectors = np.asarray(vectors, np.float32)
+    sample = vectors[rng.permutation(len(vectors))[: 64 * levels + 2000]]
+    length = np.linalg.norm(sample, axis=1).mean()
+    nearest = np.arange(min(levels, len(sample)))
+    for _ in range(steps):
+        order = np.argsort(nearest, kind="stable")
+        _, starts, sizes = np.unique(nearest[order], return_index=True, return_counts=True)
+        centres = np.add.reduceat(sample[order], starts) / sizes[:, None].astype(np.float32)
+        if vectors.shape[1] >= _SPHERICAL_WIDTH:
+            centres *= length / np.maximum(np.linalg.norm(centres, axis=1, keepdims=True), 1e-30)
+        quantiser = Centroids(centres)
+        previous, nearest = nearest, quantiser(sample)
+        if np.array_equal(previous, nearest):
+            break
+    return quantiser

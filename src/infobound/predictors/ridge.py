@@ -1,0 +1,40 @@
+"""Ridge regression with its penalty chosen by exact leave-one-out error."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from infobound.data.checks import Array
+
+_PENALTIES = 10.0 ** np.arange(-6, 3, 0.5)
+
+
+@dataclass(frozen=True)
+class Ridge:
+    weights: Array
+    intercept: Array
+
+    @classmethod
+    def fit(cls, inputs: Array, outputs: Array) -> Self:
+        """``outputs`` has one column for each quantity to predict."""
+        centre, level = inputs.mean(axis=0), outputs.mean(axis=0)
+        inputs, outputs = inputs - centre, outputs - level
+        strengths, axes = np.linalg.eigh((inputs.T @ inputs).astype(np.float64))
+        strengths, axes = np.maximum(strengths, 0), axes.astype(inputs.dtype)
+        turned = inputs @ axes
+        moments = turned.T @ outputs
+        shrinks = (1 / (strengths + _PENALTIES[:, None] * max(strengths.mean(), 1e-12))).astype(inputs.dtype)
+
+        rows, columns = slice(2000), slice(None, None, max(1, outputs.shape[1] // 32))
+
+        def error(shrink: Array) -> float:
+            leverage = np.minimum(turned[rows] ** 2 @ shrink + 1 / len(inputs), 1 - 1e-4)
+            residuals = outputs[rows, columns] - turned[rows] @ (shrink[:, None] * moments[:, columns])
+            return float(((residuals / (1 - leverage[:, None])) ** 2).sum())
+
+        weights = axes @ (min(shrinks, key=error)[:, None] * moments)
+        return cls(weights, level - centre @ weights)
+
+    def predict(self, inputs: Array) -> Array:
+        return inputs @ self.weights + self.intercept

@@ -1,0 +1,194 @@
+"""The kinds of candidate that `select` takes: an encoder's output on every row."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import entr
+
+from infobound.data.checks import Array, as_array, as_floats, as_frame
+from infobound.data.errors import InputError
+from infobound.data.streams import fingerprint
+from infobound.measures.plugin import entropy
+from infobound.selection.costs import Cost, code_cost
+
+_ROUNDING = 1e-2
+"""How far from one a row of probabilities may sum; half-precision outputs need this much."""
+
+
+class Candidate(ABC):
+    @abstractmethod
+    def __len__(self) -> int: ...
+
+    @abstractmethod
+    def fingerprint(self) -> str: ...
+
+    @abstractmethod
+    def draw(self, rows: Array, rng: np.random.Generator) -> pd.DataFrame:
+        """The codes of these rows, with fresh noise if the encoder has any."""
+
+    def cost(self, rows: Array, x: Array | None) -> Cost | None:
+        """The default cost, measured on these rows; ``x`` numbers their inputs."""
+        return None
+
+    @property
+    def width(self) -> int:
+        return 1
+
+
+class Codes(Candidate):
+    """A deterministic encoder's codes, numbers or vectors."""
+
+    def __init__(self, values: Any, name: str) -> None:
+        self.frame = as_frame(values, name)
+        declared = getattr(getattr(values, "dtype", None), "itemsize", None)
+        self.bytes = (
+            declared * self.width if declared else sum(getattr(d, "itemsize", 8) for d in self.frame.dtypes)
+        )
+
+    def __len__(self) -> int:
+        return len(self.frame)
+
+    @property
+    def width(self) -> int:
+        return int(self.frame.shape[1])
+
+    def fingerprint(self) -> str:
+        return fingerprint(self.frame)
+
+    def draw(self, rows: Array, rng: np.random.Generator) -> pd.DataFrame:
+        return self.frame.take(rows)
+
+    def cost(self, rows: Array, x: Array | None) -> Cost:
+        return code_cost(self.frame.take(rows), x, self.bytes)
+
+
+def _probabilities(values: Any, name: str, complete: bool) -> Array:
+    probs = as_floats(values, name, 2).astype(np.float64)
+    totals = probs.sum(axis=1, keepdims=True)
+    wrong = (
+        (probs < 0).any(axis=1) | (totals[:, 0] > 1 + _ROUNDING) | complete & (totals[:, 0] < 1 - _ROUNDING)
+    )
+    if wrong.any():
+        raise InputError(
+            f"Each row of {name} must hold probabilities that sum to 1, and row {wrong.argmax()} does not: "
+            "are these logits?"
+        )
+    return probs / (totals if complete else np.maximum(totals, 1))
+
+
+class CategoricalChannel(Candidate):
+    """A stochastic encoder: ``probs[i, t]`` is P(T = t | row i). Its cost is I(X;T)."""
+
+    def __init__(self, probs: Any) -> None:
+        self.probs = _probabilities(probs, "probs", complete=True)
+
+    def __len__(self) -> int:
+        return len(self.probs)
+
+    def fingerprint(self) -> str:
+        return fingerprint(self.probs)
+
+    def draw(self, rows: Array, rng: np.random.Generator) -> pd.DataFrame:
+        below = np.cumsum(self.probs[rows, :-1], axis=1)
+        return pd.DataFrame({"code": pd.Categorical((below <= rng.random((len(rows), 1))).sum(axis=1))})
+
+    def cost(self, rows: Array, x: Array | None) -> Cost:
+        probs = self.probs[rows]
+        return Cost(max(0.0, entropy(probs.sum(axis=0)) - entr(probs).sum() / len(rows)), "I(X;T)")
+
+
+class GaussianChannel(Candidate):
+    """A stochastic encoder: T ~ N(mean, scale²) for each row.
+
+    Its cost is the mean KL divergence from a standard normal, an upper bound on I(X;T).
+    """
+
+    def __init__(self, mean: Any, scale: Any) -> None:
+        mean = as_floats(mean, "mean")
+        scale = as_floats([scale] if np.ndim(scale) == 0 else scale, "scale")
+        if mean.ndim > 2 or not mean.size:
+            raise InputError(
+                f"mean must have one or two dimensions and some rows, but its shape is {mean.shape}."
+            )
+        if (scale <= 0).any():
+            raise InputError("scale is a standard deviation, and must be positive.")
+        try:
+            scale = np.broadcast_to(scale, mean.shape)
+        except ValueError as error:
+            raise InputError(
+                f"scale has shape {scale.shape}, which does not fit mean's {mean.shape}."
+            ) from error
+        self.mean, self.scale = mean.reshape(len(mean), -1), scale.reshape(len(mean), -1)
+
+    def __len__(self) -> int:
+        return len(self.mean)
+
+    @property
+    def width(self) -> int:
+        return int(self.mean.shape[1])
+
+    def fingerprint(self) -> str:
+        return fingerprint(self.mean, self.scale)
+
+    def draw(self, rows: Array, rng: np.random.Generator) -> pd.DataFrame:
+        return as_frame(
+            self.mean[rows] + self.scale[rows] * rng.standard_normal((len(rows), self.width)), "T"
+        )
+
+    def cost(self, rows: Array, x: Array | None) -> Cost:
+        mean, scale = self.mean[rows].astype(np.float64), self.scale[rows].astype(np.float64)
+        return Cost(float(((mean**2 + scale**2 - 1) / 2 - np.log(scale)).sum() / len(rows)), "rate")
+
+
+class Likelihoods(Candidate):
+    """q(y|t) of each row's own label, for a decoder that sums to at most one over the labels.
+
+    That cannot be checked from these numbers, so users pass `Decoded`.
+    """
+
+    def __init__(self, q: Any) -> None:
+        self.q = as_floats(q, "q", 1)
+        if (self.q < 0).any() or (self.q > 1 + 1e-6).any():
+            raise InputError("Likelihoods must lie between 0 and 1.")
+
+    def __len__(self) -> int:
+        return len(self.q)
+
+    def fingerprint(self) -> str:
+        return fingerprint(self.q)
+
+    def draw(self, rows: Array, rng: np.random.Generator) -> pd.DataFrame:
+        return pd.DataFrame(self.q[rows], copy=False)
+
+
+@dataclass(frozen=True)
+class Decoded:
+    """An encoder with its own decoder: ``probs[i, k]`` is q(classes[k] | the code of row i).
+
+    The decoder must see the code alone, noise included, and must not have been fitted on these rows.
+    ``classes`` defaults to 0, 1, 2, ...
+    """
+
+    probs: Any
+    classes: Any = None
+
+    def against(self, labels: pd.DataFrame | None, method: str) -> Candidate:
+        probs = _probabilities(self.probs, "probs", complete=False)
+        if method == "stefani":
+            return Codes(pd.Categorical(probs.argmax(axis=1)), "probs")
+        if labels is None or labels.shape[1] > 1:
+            raise InputError("A Decoded candidate needs one label of one column.")
+        classes = pd.Index(
+            range(probs.shape[1]) if self.classes is None else as_array(self.classes, "classes")
+        )
+        if len(classes) != probs.shape[1] or classes.has_duplicates:
+            raise InputError(f"classes must name each of the {probs.shape[1]} columns of probs once.")
+        if len(probs) != len(labels):
+            raise InputError(f"y has {len(labels):,} rows but probs has {len(probs):,}.")
+        position = classes.astype(object).get_indexer(labels.iloc[:, 0].astype(object))
+        if (position < 0).all():
+            raise InputError("None of the labels is among the decoder's classes: pass classes=.")
+        return Likelihoods(probs[np.arange(len(probs)), position] * (position >= 0))

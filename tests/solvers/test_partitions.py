@@ -62,6 +62,14 @@ def test_hard_partitions_of_one_hot_rows_stop_at_the_classes():
     assert many.max() == 3
 
 
+def test_every_row_ends_in_its_nearest_cluster():
+    rng = np.random.default_rng(0)
+    joint = rng.dirichlet(np.full(6, 0.2), 4000)
+    for labels in hard_partitions(joint, [3, 20, 100], rng):
+        table = pool(joint, labels)
+        np.testing.assert_array_equal((joint @ np.log(table.T / table.sum(axis=1))).argmax(axis=1), labels)
+
+
 def test_limits():
     with pytest.raises(InputError, match="too large"):
         ordered_partitions(np.ones((200_000, 2)), 4)

@@ -16,7 +16,7 @@ MAX_WORK = 10**10
 @dataclass(frozen=True)
 class MergeTree:
     pairs: Array
-    """Step i merges the cluster named pairs[i, 1] into pairs[i, 0]. A cluster is named by its first row."""
+    """Step i merges the cluster named pairs[i, 1] into pairs[i, 0]. A cluster is named by one of its rows."""
     costs: Array
     """What each step loses of I(T;Y), times the table's total."""
 
@@ -28,6 +28,14 @@ class MergeTree:
         while not np.array_equal(parent, above := parent[parent]):
             parent = above
         return renumber(parent)
+
+    def children(self) -> Array:
+        """The merges as SciPy and scikit-learn name them: step i makes node rows + i."""
+        node, children = np.arange(len(self.pairs) + 1), np.empty_like(self.pairs)
+        for step, pair in enumerate(self.pairs):
+            children[step] = node[pair]
+            node[pair[0]] = len(node) + step
+        return children
 
 
 def check_mergeable(rows: int, labels: int) -> None:

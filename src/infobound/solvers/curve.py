@@ -1,0 +1,155 @@
+"""The information-bottleneck curve of a joint table."""
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from infobound.data.checks import Array, as_floats
+from infobound.data.errors import InputError
+from infobound.data.progress import Progress, silent
+from infobound.data.streams import Seed
+from infobound.measures.plugin import information
+from infobound.measures.units import nats_per
+from infobound.solvers.problem import MAX_BETA, MAX_ENCODER, Problem, Solution
+from infobound.solvers.sweep import sweep
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+MAX_BETAS = 10_000
+ASSUMPTION = "the table is taken as the true law, and the search is local, so better encoders may exist"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Curve:
+    """One encoder for each β. Every array is in the order of ``betas``, and measures are in ``unit``."""
+
+    betas: Array
+    rate: Array
+    """I(X;T)."""
+    relevance: Array
+    """I(T;Y)."""
+    entropy: Array
+    """H(T)."""
+    objective: Array
+    """H(T) − γ H(T|X) − β I(T;Y)."""
+    n_clusters: Array
+    converged: Array
+    n_iter: int
+    """Steps taken in all, over every β and start."""
+    gamma: float
+    information: float
+    """I(X;Y), which no relevance exceeds."""
+    unit: str
+    _solutions: list[Solution] = field(repr=False)
+    _joint: Array = field(repr=False)
+    _same: Array = field(repr=False)
+
+    def encoder(self, index: int) -> Array:
+        """P(T|X) at ``betas[index]``: a row for each row of the table, a column for each cluster in use."""
+        return self._solutions[index].encoder(self._joint)[self._same]
+
+    def _columns(self) -> dict[str, list[Any]]:
+        names = ("betas", "rate", "relevance", "entropy", "objective", "n_clusters", "converged")
+        return {name: getattr(self, name).tolist() for name in names}
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"gamma": self.gamma, "unit": self.unit, "information": self.information, **self._columns()}
+
+    def plot(self) -> "Figure":
+        """Relevance against the cost that was minimised."""
+        from infobound.report.curve import curve_figure
+
+        cost = (1 - self.gamma) * self.entropy + self.gamma * self.rate
+        return curve_figure(self.betas, cost, self.relevance, self.information, self.gamma, self.unit)
+
+    def __str__(self) -> str:
+        unconverged = int((~self.converged).sum())
+        return (
+            f"At γ = {self.gamma:g} and {len(self.betas):,} value(s) of β from {self.betas.min():g} to "
+            f"{self.betas.max():g}, the encoders keep {self.relevance.min():.4g} to "
+            f"{self.relevance.max():.4g} of the table's {self.information:.4g} {self.unit} about Y, at "
+            f"rates of {self.rate.min():.4g} to {self.rate.max():.4g} {self.unit}"
+            + (f" ({unconverged:,} did not converge: raise max_iter)" if unconverged else "")
+            + f"; {ASSUMPTION}."
+        )
+
+    __repr__ = __str__
+
+    def _repr_html_(self) -> str:
+        from infobound.report.page import Section, render
+
+        names = ("β", "rate", "relevance", "entropy", "objective", "clusters", "converged")
+        rows = [dict(zip(names, row, strict=True)) for row in zip(*self._columns().values(), strict=True)]
+        shown = rows[:: -(-len(rows) // 12)]
+        title = "Encoders" if len(shown) == len(rows) else f"{len(shown)} of the {len(rows):,} encoders"
+        sections = [Section("Information plane", figure=self.plot()), Section(title, table=shown)]
+        return render("Information-bottleneck curve", str(self), sections, fragment=True)
+
+
+def _check_betas(betas: Any) -> Array:
+    values = as_floats([betas] if np.isscalar(betas) else betas, "betas", 1).astype(np.float64)
+    if not 1 <= len(values) <= MAX_BETAS:
+        raise InputError(f"betas must hold 1 to {MAX_BETAS:,} values, not {len(values):,}.")
+    outside = values[(values < 0) | (values > MAX_BETA)]
+    if len(outside):
+        raise InputError(f"Each β must be from 0 to {MAX_BETA:g}, not {outside[0]:g}.")
+    return values
+
+
+def bottleneck_curve(
+    joint: Any,
+    betas: Any,
+    gamma: float = 1.0,
+    n_clusters: int | None = None,
+    *,
+    unit: str = "nats",
+    restarts: int | None = None,
+    tol: float | None = None,
+    max_iter: int = 2000,
+    rng: Seed = 0,
+    progress: Progress = silent,
+) -> Curve:
+    """Minimise H(T) − γ H(T|X) − β I(T;Y) over encoders P(T|X), for each β.
+
+    Args:
+        joint: Counts or probabilities, joint[x, y].
+        betas: In any order. They mean the same in either unit.
+        gamma: 1 is the classical IB, 0 the deterministic IB, and values between are the generalised IB.
+        n_clusters: The most values that T may take; by default, as many as X.
+        restarts: Fresh starts tried at intervals along the curve; by default more for smaller tables.
+        tol: The iteration stops when a step gains less than this share of the rate. By default 1e-5, and
+            tighter for tables under 3,000 cells.
+        max_iter: The most steps for one start at one β.
+
+    >>> curve = bottleneck_curve([[0.45, 0.05], [0.05, 0.45]], [1.5, 100])
+    >>> curve.rate.round(4).tolist()
+    [0.0, 0.6931]
+    """
+    scale, values = nats_per(unit), _check_betas(betas)
+    problem = Problem(joint, gamma, n_clusters, restarts, tol, max_iter, rng)
+    rising, position = np.unique(values, return_inverse=True)
+    if len(rising) * (problem.cap * len(problem.marginal) + len(problem.joint)) > 2 * MAX_ENCODER:
+        raise InputError(
+            f"The encoders for {len(rising):,} β would not fit in memory: use fewer β or clusters."
+        )
+    found = sweep(problem, rising, progress)
+    solutions = [found[index] for index in position]
+    entropy, rate, relevance = np.array([(s.entropy, s.rate, s.relevance) for s in solutions]).T / scale
+    return Curve(
+        betas=values,
+        rate=rate,
+        relevance=relevance,
+        entropy=entropy,
+        objective=(1 - problem.gamma) * entropy + problem.gamma * rate - values * relevance,
+        n_clusters=np.array([len(solution.table) for solution in solutions]),
+        converged=np.array([solution.converged for solution in solutions]),
+        n_iter=problem.steps,
+        gamma=problem.gamma,
+        information=information(problem.joint) / scale,
+        unit=unit,
+        _solutions=solutions,
+        _joint=problem.joint,
+        _same=problem.same,
+    )

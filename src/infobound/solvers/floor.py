@@ -1,0 +1,196 @@
+"""The cheapest encoder of a joint table that keeps a given amount about Y."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, fields
+from typing import Any
+
+import numpy as np
+from scipy.special import entr
+
+from infobound.bounds.requirements import Requirement
+from infobound.data.checks import Array
+from infobound.data.errors import InputError
+from infobound.data.progress import Progress, silent
+from infobound.data.streams import Seed
+from infobound.measures.plugin import entropy, information
+from infobound.measures.units import nats_per
+from infobound.solvers.curve import ASSUMPTION
+from infobound.solvers.merging import merge_tree
+from infobound.solvers.problem import MAX_BETA, Problem, Solution, one_hot
+from infobound.solvers.sweep import sweep
+
+_ROUNDING = 1e-12
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class FloorSolution:
+    encoder: Array
+    """P(T|X): a row for each row of the table."""
+    rate: float
+    relevance: float
+    entropy: float
+    floor: float
+    """As a number, in ``unit``."""
+    information: float
+    """I(X;Y)."""
+    beta: float
+    """The β at which the curve crosses the floor."""
+    gamma: float
+    converged: bool
+    n_iter: int
+    """Steps taken in all, over every β and start."""
+    unit: str
+
+    def to_dict(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(self)} | {
+            "encoder": self.encoder.tolist()
+        }
+
+    def __str__(self) -> str:
+        return (
+            f"An encoder with {self.encoder.shape[1]:,} cluster(s) keeps {self.relevance:.4g} of the table's "
+            f"{self.information:.4g} {self.unit} about Y (the floor is {self.floor:.4g}) at a rate of "
+            f"{self.rate:.4g} {self.unit}; {ASSUMPTION}."
+        )
+
+    __repr__ = __str__
+
+    def _repr_html_(self) -> str:
+        from infobound.report.page import render
+
+        return render("Cheapest encoder above a floor", str(self), [], fragment=True)
+
+
+def floor_in_nats(floor: float | str, total: float, unit: str) -> float:
+    """A floor given as a number in ``unit``, or as a percentage of the table's ``total`` nats."""
+    scale = nats_per(unit)
+    asked = Requirement.of(floor, unit).resolved(total / scale).floor
+    if asked is None:
+        raise InputError("A floor is needed: a positive number, or a percentage such as '90%'.")
+    nats = asked * scale
+    if nats > total + _ROUNDING:
+        raise InputError(f"The floor {floor} is above the {total / scale:.6g} {unit} that the table holds.")
+    return min(nats, total)
+
+
+def _bracket(
+    problem: Problem, floor: float, total: float, progress: Progress
+) -> tuple[Solution, Solution, float]:
+    """Solutions just under and just over the floor, and the β between them. The second may fall short."""
+    top = min(MAX_BETA, 1e3 * entropy(problem.joint.sum(axis=1)) / total)
+    betas = np.geomspace(1, top, round(4 * np.log(top)))
+    found = sweep(problem, betas, progress)
+    over = next((index for index, s in enumerate(found) if s.relevance >= floor - _ROUNDING), None)
+    if over is None:
+        return found[-1], max(problem.first(), found[-1], key=lambda s: s.relevance), top
+    lower, upper, low, high = found[over - 1], found[over], betas[over - 1], betas[over]
+    for step in range(20):
+        beta = float(low + high) / 2
+        both = (problem.solve(start, beta) for start in (lower, upper, found[over]))
+        middle = min(both, key=lambda s: problem.objective(s, beta))
+        if step < 3:
+            middle = problem.challenge(middle, beta, thorough=step == 0)
+        if middle.relevance >= floor - _ROUNDING:
+            upper, high = middle, beta
+        else:
+            lower, low = middle, beta
+        if upper.relevance - floor < problem.tol * total:
+            break
+    return lower, upper, float(high)
+
+
+def _dilute(joint: Array, encoder: Array, floor: float) -> Array:
+    """Mix the encoder with its own marginal until only the floor is left."""
+    table = encoder.T @ joint
+    independent = np.outer(table.sum(axis=1), table.sum(axis=0))
+    low, high = 0.0, 1.0
+    for _ in range(45):
+        share = (low + high) / 2
+        kept = information(share * table + (1 - share) * independent)
+        low, high = (low, share) if kept >= floor else (share, high)
+    return high * encoder + (1 - high) * table.sum(axis=1)
+
+
+def _encoders(
+    problem: Problem, lower: Solution, upper: Solution, floor: float, limit: float
+) -> Iterator[Array]:
+    """Encoders that meet the floor. Where the curve jumps over it, no β gives the cheapest."""
+    encoder = upper.encoder(problem.joint)
+    tree = merge_tree(upper.table)
+    merges = int(np.searchsorted(np.cumsum(tree.costs), upper.relevance - floor + _ROUNDING))
+    groups = tree.cut(len(upper.table) - merges)
+    merged = encoder @ one_hot(groups, groups.max() + 1)
+    yield merged
+    if problem.gamma == 0:
+        return
+    yield _dilute(problem.joint, merged, floor)
+    yield _dilute(problem.joint, encoder, floor)
+    if lower.relevance < floor < upper.relevance and len(lower.table) + len(upper.table) <= limit:
+        # Toss a coin between two encoders and tell T the outcome: rate and relevance both mix linearly.
+        share = (floor - lower.relevance) / (upper.relevance - lower.relevance)
+        yield np.hstack([share * encoder, (1 - share) * lower.encoder(problem.joint)])
+
+
+def _measures(joint: Array, encoder: Array) -> tuple[float, float, float]:
+    """I(X;T), I(T;Y) and H(T)."""
+    table = encoder.T @ joint
+    spread = entropy(table.sum(axis=1))
+    return max(0.0, spread - float(joint.sum(axis=1) @ entr(encoder).sum(axis=1))), information(table), spread
+
+
+def solve_floor(
+    joint: Any,
+    floor: float | str,
+    gamma: float = 1.0,
+    n_clusters: int | None = None,
+    *,
+    unit: str = "nats",
+    restarts: int | None = None,
+    tol: float | None = None,
+    max_iter: int = 2000,
+    rng: Seed = 0,
+    progress: Progress = silent,
+) -> FloorSolution:
+    """Minimise H(T) − γ H(T|X), which by default is the rate I(X;T), subject to I(T;Y) ≥ ``floor``.
+
+    ``floor`` is a number in ``unit``, or a percentage of the table's I(X;Y) such as "90%". The other
+    arguments are those of `bottleneck_curve`.
+
+    >>> round(solve_floor([[1, 0], [0, 1], [1, 0], [0, 1]], 0.25).rate, 6)
+    0.25
+    """
+    scale = nats_per(unit)
+    problem = Problem(joint, gamma, n_clusters, restarts, tol, max_iter, rng)
+    total = information(problem.joint)
+    target = floor_in_nats(floor, total, unit)
+    if target <= _ROUNDING:
+        lower, upper, beta = problem.constant, problem.constant, 0.0
+    else:
+        lower, upper, beta = _bracket(problem, target, total, progress)
+    if upper.relevance < target - _ROUNDING:
+        raise InputError(
+            f"The best encoder found with {n_clusters} clusters keeps {upper.relevance / scale:.6g} {unit}, "
+            f"under the floor of {target / scale:.6g}: raise n_clusters or lower the floor."
+        )
+    best: tuple[float, Array, tuple[float, float, float]] | None = None
+    for encoder in _encoders(problem, lower, upper, target, n_clusters or np.inf):
+        rate, _, spread = measures = _measures(problem.joint, encoder)
+        cost = (1 - problem.gamma) * spread + problem.gamma * rate
+        # Later encoders are less plain, so they must be clearly cheaper.
+        if best is None or cost < best[0] * (1 - max(1e-7, 10 * problem.tol)):
+            best = cost, encoder, measures
+    assert best is not None
+    rate, relevance, spread = (value / scale for value in best[2])
+    return FloorSolution(
+        encoder=best[1][problem.same],
+        rate=rate,
+        relevance=relevance,
+        entropy=spread,
+        floor=target / scale,
+        information=total / scale,
+        beta=beta,
+        gamma=problem.gamma,
+        converged=upper.converged,
+        n_iter=problem.steps,
+        unit=unit,
+    )

@@ -47,7 +47,7 @@ def test_new_rows_are_read_as_at_fitting(save, reading, text):
         ("size,code,when\n1,a,\nbig,b,\n", "'big' in data row 2.*numbers"),
         ("size,code,when\n1,a,45000\n", "'45000'.*dates"),
         ("size;code;when\n1.234;a;\n", "--decimal"),
-        ("1,2\n3,4\n", "no header"),
+        ("1,2\n3,4\n", "without the fitted names"),
         ("size,code,when\n", "no rows"),
     ],
 )
@@ -73,6 +73,13 @@ def test_a_headerless_file_follows_a_headerless_fit(save):
     reading = read_table(save("p,x,s\ne,x,y\ne,b,s\np,x,y\n")).reading
     frame = parsed(save("q,r,t\n"), {"x1": "category", "x2": "category"}, reading)
     assert frame.to_numpy().tolist() == [["r", "t"]]
+    frame = parsed(save("kind,cap,skin\n" + "q,r,t\n" * 20), {"x1": "category"}, reading)
+    assert list(frame["x1"]) == ["r"] * 20
+
+
+def test_na_is_missing_to_a_model_from_python_unless_it_is_a_level(save):
+    frame = parsed(save("a,b\nNA,NA\n"), dict.fromkeys("ab", "category"), None, {"a": ["EU"], "b": ["NA"]})
+    assert frame.isna().to_numpy().tolist() == [[True, False]]
 
 
 def test_levels_fitted_in_python_are_found_in_a_file(save):
@@ -86,6 +93,7 @@ def test_levels_fitted_in_python_are_found_in_a_file(save):
 @pytest.mark.parametrize("text", ["a\n1\n\n3\n", 'a\r\n1\r\n""\r\n3', "a,b\n1,x\n,\n\n3,y\n"])
 def test_a_row_of_empty_cells_is_a_row(save, text):
     np.testing.assert_array_equal(parsed(save(text), {"a": "number"})["a"], [1, np.nan, 3])
+    assert "kept, from data row 2" in next(stream_table(save(text), None, {"a": "number"})).notes[-1]
 
 
 @pytest.mark.parametrize("suffix", [".csv", ".tsv", ".csv.gz", ".parquet", ".xlsx"])

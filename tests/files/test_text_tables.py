@@ -246,13 +246,21 @@ def test_tabs_without_quoting(save):
         ('a,b\n1,x\n2,y\n3,"z\n4,x\n5,y\n', "Line 4.*quotation mark"),
         (gzip.compress(CLEAN.encode() * 50)[:-20], "gzip"),
         (bytes(range(256)) * 9, "encoding"),
+        (CLEAN.encode("utf-16-le"), "--encoding"),
         (("a,b\né,1\n" + "e,2\n" * 30_000).encode() + b"\xe9,3\n", "--encoding"),
     ],
-    ids=range(9),
+    ids=range(10),
 )
 def test_broken_files(save, content, message):
     with pytest.raises(InputError, match=message):
         read_table(save(content))
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+@pytest.mark.parametrize("word", ["€", "œuf", "ß", "Å", "½", "’s", "São"])
+def test_symbols_do_not_confuse_the_encoding(save, encoding, word):
+    frame = read_table(save("a,b\n" + f"{word},1\n" * 50, encoding=encoding)).frame
+    assert set(frame["a"]) == {word}
 
 
 def test_another_encoding_by_name(save):

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -42,7 +43,9 @@ def tidy(values: Any, missing: Sequence[str] = ()) -> pa.Array:
     if isinstance(values, pa.ChunkedArray):
         values = values.chunk(0) if values.num_chunks == 1 else values.combine_chunks()
     if is_text(values):
-        values = pc.utf8_trim_whitespace(values)
+        codes = np.frombuffer(values.buffers()[2] or b"", np.int8)  # Beyond ASCII they are negative.
+        if codes.min(initial=127) <= ord(" "):
+            values = pc.utf8_trim_whitespace(values)
         values = blank_out(values, pc.invert(pc.binary_length(values).cast(pa.bool_())))
     for word in missing:
         with suppress(pa.ArrowException):  # The word is no value of this column's type.

@@ -9,10 +9,10 @@ import pyarrow.compute as pc
 
 from infobound.data.errors import InputError
 from infobound.files import dates, numbers
-from infobound.files.cells import as_labels, is_text, without_missing
+from infobound.files.cells import MISSING, as_labels, is_text, without_missing
 from infobound.files.names import listing, quoted
 from infobound.files.options import ReadOptions
-from infobound.files.source import blank_out, first_true, sample_of
+from infobound.files.source import blank_out, first_true, sample_of, try_cast
 
 _FLAGS = {"number": "--decimal '.' or --decimal ','", "date": "--day-first or --month-first"}
 _STYLES = {"number": (".", ","), "date": ("day", "month")}
@@ -28,7 +28,7 @@ class Written:
     name: str
     kind: str
     cells: pa.Array
-    """Tidy, with missing values null."""
+    """Tidy. Spellings of a missing value are made null, and listed in ``missing``."""
     unit: str = ""
     first_row: int = 0
     style: str | None = field(init=False)
@@ -38,6 +38,11 @@ class Written:
 
     def __post_init__(self) -> None:
         self.styles, self.flags = _STYLES[self.kind], _FLAGS[self.kind]
+        self.plain = try_cast(self.cells, pa.float64()) if self.kind == "number" and not self.unit else None
+        self.missing: list[str] = []
+        if self.plain is None or pc.any(pc.is_nan(self.plain)).as_py():
+            self.cells, found = without_missing(self.cells)
+            self.plain, self.missing = None, pc.unique(found).to_pylist()
         self.bare = numbers.strip_unit(self.cells, self.unit)
         self.style, self.doubt = (numbers.find_mark if self.kind == "number" else dates.find_order)(self.bare)
 
@@ -63,6 +68,8 @@ class Written:
         """The values, with null where a cell cannot be read."""
         if self.kind == "date":
             return dates.parse_dates(self.bare, style or "day")
+        if self.plain is not None and style != ",":
+            return self.plain
         values = numbers.parse_numbers(self.bare, style or ".")
         return pc.divide(values, 100.0) if self.unit == "%" else values
 
@@ -89,21 +96,22 @@ def read_column(name: str, cells: pa.Array) -> Column:
     """Read tidy cells. A column whose style is in doubt is finished by `settle_column`."""
     if not is_text(cells):
         return Column(cells)
-    known, missing = without_missing(cells)
-    sample = sample_of(known)
+    sample = [cell for cell in sample_of(cells) if cell not in MISSING]
+    if len(sample) < 20:
+        sample = sample_of(without_missing(cells)[0])
     if sample and {cell.lower() for cell in sample} <= {"true", "false"}:
         lower = pc.ascii_lower(cells)
         if set(pc.unique(lower).drop_null().to_pylist()) <= {"true", "false"}:
             return Column(pc.equal(lower, "true"), {"boolean": True})
     if sum(map(numbers.looks_numeric, sample)) > len(sample) / 5:
-        written = Written(name, "number", known, numbers.find_unit(sample))
+        written = Written(name, "number", cells, numbers.find_unit(sample))
     elif sum(map(dates.looks_dated, sample)) > len(sample) / 2:
-        written = Written(name, "date", known)
+        written = Written(name, "date", cells)
     else:
         return Column(as_labels(cells))
     values = written.parse(written.style)
     if written.unit:  # A bare 5 among kilograms may be anything.
-        lacks_unit = pc.invert(pc.match_substring(known, written.unit))
+        lacks_unit = pc.invert(pc.match_substring(written.cells, written.unit))
         values = blank_out(values, pc.and_(lacks_unit, pc.not_equal(values, 0)))
     exact = values
     if written.kind == "number" and numbers.is_whole(values):
@@ -113,11 +121,11 @@ def read_column(name: str, cells: pa.Array) -> Column:
             as_labels(cells),
             note=f"Column {name!r} holds codes (a leading zero or over 18 digits), so is text.",
         )
-    if values.null_count > known.null_count:
+    if values.null_count > written.cells.null_count:
         return _mixed(written, cells, values)
     rule = {key: value for key, value in (("style", written.style), ("unit", written.unit)) if value}
     doubtful = written if written.doubt is not None else None
-    return Column(exact, rule, pc.unique(missing).to_pylist(), written=doubtful)
+    return Column(exact, rule, written.missing, written=doubtful)
 
 
 def settle_column(

@@ -20,9 +20,10 @@ from infobound.data.errors import InputError
 from infobound.files.layout import SAMPLE_ROWS, Expected, find_layout
 from infobound.files.names import quoted
 from infobound.files.options import ReadOptions
-from infobound.files.source import BATCH_CELLS, MAX_BYTES, MAX_CELLS, TEXT, Source, check_size
+from infobound.files.source import BATCH_CELLS, MAX_BYTES, MAX_CELLS, TEXT, Source, check_size, text_bytes
 
 _BLOCK = 1 << 22
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _ONE_COLUMN = "\x1f"
 """The separator of a file that has none."""
 
@@ -99,8 +100,10 @@ def _find_encoding(text: _Text) -> str:
         return "utf_8"
     from charset_normalizer import from_bytes
 
-    found = from_bytes(block, cp_isolation=["utf_8", "utf_16", "cp1252"], preemptive_behaviour=False).best()
-    if found is None:
+    # Tables look like noise to a detector tuned on prose, so ask only which encodings are possible.
+    matches = from_bytes(block, cp_isolation=_ENCODINGS, threshold=100, preemptive_behaviour=False)
+    found = min(matches, key=lambda match: _ENCODINGS.index(match.encoding), default=None)
+    if found is None or str(found).count("\0") > len(block) / 4:
         raise InputError(
             f"{text.path.name} is not a table in a known format or encoding: "
             "if it is text, name its encoding with --encoding."
@@ -116,7 +119,7 @@ def _find_separator(text: _Text, skip: int) -> str:
     from clevercsv import Detector
 
     sample = "\n".join(line for line in lines if line.strip()).removeprefix("\ufeff").replace("\0", "")
-    dialect = Detector().detect(sample[:20_000] or "x", delimiters=",;\t|")
+    dialect = Detector().detect(sample[:4000] or "x", delimiters=",;\t|")
     return (dialect and dialect.delimiter) or _ONE_COLUMN
 
 
@@ -190,10 +193,7 @@ def _slow_batches(text: _Text, names: list[str], first_line: int) -> Iterator[pa
 
 
 def _has_line_break(batch: pa.RecordBatch) -> bool:
-    contents = (column.buffers()[2] for column in batch.columns)
-    return any(
-        b"\n" in raw or b"\r" in raw for raw in (content.to_pybytes() for content in contents if content)
-    )
+    return any(b"\n" in raw or b"\r" in raw for raw in map(text_bytes, batch.columns))
 
 
 def _batches(text: _Text, names: list[str], first_line: int) -> Iterator[pa.Table]:

@@ -18,7 +18,7 @@ from infobound.data.checks import Array
 from infobound.data.errors import InputError
 from infobound.files.arrays import array_table
 from infobound.files.cells import is_usable
-from infobound.files.source import TEXT, UNTYPED, is_list, spread
+from infobound.files.source import TEXT, UNTYPED, is_list, spread, text_bytes, try_cast
 from infobound.files.writing import atomic_file, check_file_free
 
 Rows = pa.Table | pd.DataFrame | Array
@@ -26,7 +26,7 @@ Rows = pa.Table | pd.DataFrame | Array
 _SHEET_ROWS, _SHEET_COLUMNS, _SHEET_CHARACTERS = 1_048_576, 16_384, 32_767
 _FORMULA = r"^\s*[-=+@]"
 _SIGNED_NUMBER = (
-    r"^\s*[-+](?:\p{Sc}?[0-9.,][0-9.,'’\pZ]*(?:[eE][-+]?[0-9]+)?[%\p{Sc}\pL]{0,8}|(?i:inf|infinity)|-)?\s*$"
+    r"^\s*[-+](?:[$€£]?[0-9.,][0-9.,'’ \xa0\x{202f}]*(?:[eE][-+]?[0-9]+)?[%$€£°A-Za-z]{0,8}|(?i:inf)|-)?\s*$"
 )
 _PLAIN_NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,14})(\.[0-9]{1,17})?")
 
@@ -102,9 +102,10 @@ def _text_cells(values: pa.Array, separator: str, alone: bool) -> pa.Array:
     if pa.types.is_floating(values.type):
         values = pc.if_else(pc.is_nan(values), None, values)
     cells = values.cast(TEXT).fill_null("")
-    raw = cells.buffers()[2].to_pybytes() if cells.buffers()[2] else b""
+    raw = text_bytes(cells)
+    signed = any(sign in raw for sign in b"-=+@")
     numeric = pa.types.is_integer(values.type) or pa.types.is_floating(values.type)
-    if not numeric and any(sign in raw for sign in b"-=+@"):
+    if signed and not numeric and try_cast(cells, pa.float64()) is None:
         risky = pc.match_substring_regex(cells, _FORMULA)
         if pc.any(risky).as_py():
             risky = pc.and_not(risky, pc.match_substring_regex(cells, _SIGNED_NUMBER))

@@ -9,6 +9,7 @@ mount point, and may hold other files.
 import hashlib
 import io
 import json
+import os
 import platform
 import shutil
 import sys
@@ -16,14 +17,14 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path, PureWindowsPath
-from typing import Any
-
-import numpy as np
-from numpy.typing import NDArray
+from typing import TYPE_CHECKING, Any
 
 from infobound import __version__
 from infobound.data.errors import InputError
 from infobound.files.writing import PARTIAL, partial_path, synced_file
+
+if TYPE_CHECKING:  # NumPy loads late, as commands import this module before they print their help.
+    from infobound.data.checks import Array
 
 FORMAT_VERSION = 1
 CERTIFICATE = "certificate.json"
@@ -51,14 +52,18 @@ class SavedFolder:
             raise InputError(f"{self.path / name} has changed since the folder was opened.")
         return content
 
-    def arrays(self, name: str) -> dict[str, NDArray[Any]]:
+    def arrays(self, name: str) -> "dict[str, Array]":
         """The arrays of a file made by `pack_arrays`."""
+        import numpy as np
+
         with np.load(io.BytesIO(self.read(name)), allow_pickle=False) as packed:
             return dict(packed)
 
 
 def pack_arrays(arrays: Mapping[str, Any]) -> bytes:
     """The bytes of an .npz file. Arrays of Python objects would need pickle, and are refused."""
+    import numpy as np
+
     plain: dict[str, Any] = {name: np.asarray(array) for name, array in arrays.items()}
     for name, array in plain.items():
         if array.dtype.hasobject:
@@ -74,6 +79,8 @@ def check_free(path: str | Path, force: bool = False) -> None:
     nearest = next(place for place in (path, *path.absolute().parents) if place.exists())
     if not nearest.is_dir():
         raise InputError(f"{nearest} is a file, but a result is saved as a folder: choose another name.")
+    if not os.access(nearest, os.W_OK):
+        raise InputError(f"{nearest} cannot be written to: choose another folder.")
     if nearest is not path:
         return
     _finish_move(path)

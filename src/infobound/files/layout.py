@@ -1,5 +1,6 @@
 """Find where the table starts among the first rows of a file, and whether it has a header."""
 
+import re
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -15,6 +16,7 @@ from infobound.files.source import MAX_COLUMNS, check_size
 SAMPLE_ROWS = 300
 _MAX_TITLE_ROWS = 30
 _COLUMNS_HEARD = 60
+_DIGITS = re.compile("[0-9]+")
 
 Row = Sequence[str]
 
@@ -46,8 +48,8 @@ def _filled(row: Row) -> set[int]:
 def _evidence(row: Row, body: Sequence[Row]) -> Counter[str]:
     """How the row's cells compare with the columns below them.
 
-    Above numbers or dates a cell is a "word" or a "value". Above text it is "seen" below, or "new" to a
-    column that has few other surprises.
+    Above numbers or dates a cell is a "word" or a "value". Above text it is "seen" below, digits aside,
+    or "new" to a column that has few other surprises.
     """
     found: Counter[str] = Counter()
     body = [other for other in body if other != row]
@@ -60,7 +62,7 @@ def _evidence(row: Row, body: Sequence[Row]) -> Counter[str]:
         if sum(map(_is_value, known)) > len(known) / 2:
             if cell not in MISSING:
                 found["value" if _is_value(cell) else "word"] += 1
-        elif cell in below:
+        elif _DIGITS.sub("0", cell) in {_DIGITS.sub("0", text) for text in below}:
             found["seen"] += 1
         elif sum(count == 1 for count in below.values()) <= below.total() / 10:
             found["new"] += 1
@@ -98,20 +100,22 @@ def _is_header(row: Row, body: Sequence[Row]) -> bool | None:
 def _find_start(rows: dict[int, Row]) -> int:
     """The first row that is no title, export detail or heading over groups of columns."""
     numbers, cells = list(rows), list(rows.values())
-    used = set().union(*map(_filled, cells[len(cells) // 2 :]))
+    used = set().union(*map(_filled, cells[min(len(cells) // 3, _MAX_TITLE_ROWS) :]))
     top = range(min(_MAX_TITLE_ROWS, len(cells) - 1))
     full = [i for i in top if len(used - _filled(cells[i]) - {0}) <= len(used) // 5]
     after_gap = [i for i in full if 0 < i <= len(cells) / 2 and numbers[i] > numbers[i - 1] + 1]
     for i in after_gap[:3]:
         found = _evidence(cells[i], cells[i + 1 :])
-        if found["word"] and not found["value"] and cells[i] not in cells[:i]:
+        named = found["word"] or (found["new"] and not found["seen"])
+        if named and not found["value"] and cells[i] not in cells[:i]:
             return numbers[i]
     if full and (full[0] == 0 or _is_header(cells[full[0]], cells[full[0] + 1 :])):
         return numbers[full[0]]
     for i in top:
-        texts = [cell for cell in cells[i] if cell]
-        if len(texts) > 1 or len(used) == 1 or _is_value(texts[0]):
-            return numbers[i]
+        if len(_filled(cells[i])) > 1:
+            # Above data, a row of full width with one filled cell is more data.
+            sparse = numbers[i] - numbers[0] == i and all(len(row) == len(cells[i]) for row in cells[:i])
+            return numbers[0 if i and sparse and not _is_header(cells[i], cells[i + 1 :]) else i]
     return numbers[0]
 
 
@@ -152,7 +156,8 @@ def find_layout(name: str, sample: Sequence[Row], options: ReadOptions, expected
     numbers = [number for number in rows if number >= start]
     first, *body = (rows[number] for number in numbers)
     if header is None and expected.header is False:
-        header = _evidence(first, body)["word"] > 1
+        found = _evidence(first, body)
+        header = found["word"] + found["new"] > max(1, 2 * (found["value"] + found["seen"]))
     if header is None:
         header = _is_header(first, body)
     if header is None:

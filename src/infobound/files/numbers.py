@@ -6,7 +6,7 @@ from collections import Counter
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from infobound.files.source import blank_out, first_true, sample_of
+from infobound.files.source import blank_out, first_true, sample_of, text_bytes, try_cast
 
 _GAPS = " '’\u00a0\u202f\u2009"
 _OTHER = {".": ",", ",": "."}
@@ -46,25 +46,19 @@ def strip_unit(cells: pa.Array, unit: str) -> pa.Array:
 
 def find_mark(cells: pa.Array) -> tuple[str | None, int | None]:
     """The decimal mark that the cells show; or failing that, the row of one in doubt, such as 1,234."""
-    sample = sample_of(cells)
-    fits = {mark: sum(bool(pattern.match(cell)) for cell in sample) for mark, pattern in _NUMBER.items()}
-    if fits["."] == fits[","]:
-        marked = pc.or_(pc.match_substring(cells, "."), pc.match_substring(cells, ","))
-        if not pc.any(marked).as_py():
+    for size in (8, 256):
+        sample = [cell for cell in sample_of(cells, size) if "." in cell or "," in cell]
+        point, comma = (sum(bool(pattern.match(cell)) for cell in sample) for pattern in _NUMBER.values())
+        if point != comma:
+            return "." if point > comma else ",", None
+        if not sample and not any(mark in text_bytes(cells) for mark in b".,"):
             return None, None
-        valid = {mark: pc.match_substring_regex(cells, pattern.pattern) for mark, pattern in _NUMBER.items()}
-        fits = {mark: mask.true_count for mark, mask in valid.items()}
-        if valid["."].equals(valid[","]):
-            return None, first_true(pc.and_(marked, valid["."]))
-    return max(fits, key=fits.__getitem__), None
-
-
-def _cast(cells: pa.Array, kind: pa.DataType) -> pa.Array | None:
-    try:
-        cells[:100].cast(kind)  # Arrow is slow to fail on a long column.
-        return cells.cast(kind)
-    except pa.ArrowInvalid:
-        return None
+    with_point, with_comma = (
+        pc.match_substring_regex(cells, pattern.pattern) for pattern in _NUMBER.values()
+    )
+    if with_point.equals(with_comma):
+        return None, first_true(pc.and_(with_point, pc.match_substring_regex(cells, "[.,]")))
+    return "." if with_point.true_count >= with_comma.true_count else ",", None
 
 
 def _bare(cells: pa.Array, mark: str) -> pa.Array:
@@ -80,9 +74,9 @@ def parse_numbers(cells: pa.Array, mark: str) -> pa.Array:
     """Floats, with null where a cell is no number."""
     values = None
     if mark == ".":
-        values = _cast(cells, pa.float64())
+        values = try_cast(cells, pa.float64())
     elif not pc.any(pc.match_substring(cells, ".")).as_py():
-        values = _cast(pc.replace_substring(cells, ",", "."), pa.float64())
+        values = try_cast(pc.replace_substring(cells, ",", "."), pa.float64())
     return _bare(cells, mark).cast(pa.float64()) if values is None else values
 
 
@@ -103,4 +97,4 @@ def exact_integers(cells: pa.Array, values: pa.Array) -> pa.Array | None:
         return values.cast(pa.int64())
     if not pc.all(pc.ascii_is_decimal(pc.ascii_ltrim(cells, "-"))).as_py():
         return values
-    return _cast(cells, pa.int64())
+    return try_cast(cells, pa.int64())

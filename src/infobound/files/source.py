@@ -42,6 +42,20 @@ def check_size(name: str, amount: float, limit: int, what: str) -> None:
         )
 
 
+def text_bytes(cells: pa.Array) -> bytes:
+    """The buffer behind text cells. A search in it is far quicker than one cell by cell."""
+    buffer = cells.buffers()[2]
+    return bytes(buffer) if buffer else b""
+
+
+def try_cast(cells: pa.Array, kind: pa.DataType) -> pa.Array | None:
+    try:
+        cells[:100].cast(kind)  # Arrow is slow to fail on a long column.
+        return cells.cast(kind)
+    except pa.ArrowInvalid:
+        return None
+
+
 def first_true(mask: pa.Array) -> int | None:
     row = pc.index(mask, True).as_py()
     return None if row < 0 else int(row)
@@ -52,7 +66,7 @@ def blank_out(values: pa.Array, mask: pa.Array) -> pa.Array:
     return pc.if_else(mask, None, values) if pc.any(mask).as_py() else values
 
 
-def sample_of(cells: pa.Array, size: int = 64) -> list[str]:
+def sample_of(cells: pa.Array, size: int = 40) -> list[str]:
     """Some filled cells, from all over the column."""
     cells = cells.drop_null()
     return list(cells.take(np.linspace(0, len(cells) - 1, min(size, len(cells)), dtype=int)).to_pylist())

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from infobound.data.errors import InputError
-from infobound.files.cells import as_labels, is_text, is_usable, tidy, to_frame, without_missing
+from infobound.files.cells import MISSING, as_labels, is_text, is_usable, tidy, to_frame
 from infobound.files.columns import Written
 from infobound.files.formats import open_source
 from infobound.files.layout import Expected
@@ -56,7 +56,7 @@ def stream_table(
     source = open_source(path, options, Expected(list(kinds), reading.get("header")), whole=False)
     parser = _Parser(source, options, kinds, reading, levels or {})
     notes = list(source.notes)
-    places = None
+    places, told_of_empty = None, False
     for cells in source.batches:
         if not cells.num_rows:
             continue
@@ -64,7 +64,8 @@ def stream_table(
         for name in [name for name, values in columns.items() if is_list(values.type)]:
             columns = spread(name, columns[name]) | columns
         if places is None:
-            locate = _by_name if source.named else _by_position
+            fitted_names = reading.get("header", True) or not columns.keys().isdisjoint(kinds)
+            locate = _by_name if source.named and fitted_names else _by_position
             places = locate(path.name, list(columns), list(kinds), reading)
         if lost := [
             place for place in places.values() if place not in columns or not is_usable(columns[place].type)
@@ -73,6 +74,9 @@ def stream_table(
                 f"{path.name} has no single value for {listing(lost)} in some rows after row {parser.rows:,}."
             )
         frame = parser.parse({name: columns[place] for name, place in places.items()}, cells.num_rows)
+        if (empty := _first_empty_row(frame)) is not None and not told_of_empty:
+            row, told_of_empty = parser.rows - len(frame) + empty + 1, True
+            notes.append(f"Rows with no value in any fitted column are kept, from data row {row:,}.")
         if not source.typed:
             labels = {place for name, place in places.items() if kinds[name] == "category"}
             fields = [f if f.name in labels else f.with_metadata(UNTYPED) for f in cells.schema]
@@ -81,6 +85,12 @@ def stream_table(
         notes.clear()
     if places is None:
         raise InputError(f"{path.name} has no rows of data.")
+
+
+def _first_empty_row(frame: pd.DataFrame) -> int | None:
+    if not frame.iloc[:, :1].isna().to_numpy().any():
+        return None
+    return first_true(pa.array(frame.isna().all(axis=1)))
 
 
 def _by_name(source: str, found: list[str], fitted: list[str], reading: Mapping[str, Any]) -> dict[str, str]:
@@ -113,7 +123,7 @@ def _by_position(
             return {name: places[name] for name in fitted}
     widths = " or ".join(map(str, dict.fromkeys(map(len, layouts))))
     raise InputError(
-        f"{source} has {len(found):,} column(s) and no header, but the model needs {widths}, "
+        f"{source} has {len(found):,} column(s) without the fitted names, but the model needs {widths}, "
         f"or a header that names {listing(fitted)}."
     )
 
@@ -151,7 +161,7 @@ class _Parser:
             if kind == "category":
                 columns[name] = self.labels(name, values)
             elif is_text(values) or pa.types.is_timestamp(values.type) != (kind == "date"):
-                cells = without_missing(as_labels(values))[0]
+                cells = values if is_text(values) else as_labels(values)
                 written.append(Written(name, kind, cells, self.rule(name).get("unit", ""), self.rows))
             elif pa.types.is_boolean(values.type):
                 columns[name] = values.cast(pa.int8())
@@ -167,7 +177,9 @@ class _Parser:
         known = self.levels.get(name) or (("True", "False") if self.rule(name).get("boolean") else ())
         if not known:
             return labels
-        spellings = {_loosely(level): level for level in reversed(known)} | {level: level for level in known}
+        # A model fitted in Python has usually seen NA as missing, unless NA is one of its levels.
+        spellings: dict[str, str | None] = {} if self.reading else dict.fromkeys(MISSING)
+        spellings |= {_loosely(level): level for level in reversed(known)} | {level: level for level in known}
         encoded = labels.dictionary_encode()
         found = [spellings.get(t) or spellings.get(_loosely(t), t) for t in encoded.dictionary.to_pylist()]
         return pa.array(found, TEXT).take(encoded.indices)

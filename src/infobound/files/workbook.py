@@ -52,7 +52,7 @@ def _column(cells: Sequence[Any], decimal: str | None) -> pa.Array:
     """Cells of one type keep it. A mixture is spelled out, to be read like a text file's."""
     filled = [None if cell == "" else cell for cell in cells]
     types = set(map(type, filled)) - {type(None)}
-    if types == {bool}:
+    if types in ({bool}, {datetime.date}, {datetime.timedelta}):
         return pa.array(filled)
     if types and types <= {int, float}:
         values = pa.array([cell if cell is None else float(cell) for cell in filled])
@@ -60,8 +60,6 @@ def _column(cells: Sequence[Any], decimal: str | None) -> pa.Array:
         return values.cast(pa.int64()) if small and is_whole(values) else values
     if types and types <= {datetime.date, datetime.datetime}:
         return pa.array([cell and cell.isoformat() for cell in filled]).cast(pa.timestamp("us"))
-    if types == {datetime.timedelta}:
-        return pa.array(filled)
     return pa.array([_spell(cell, decimal) for cell in cells], TEXT)
 
 

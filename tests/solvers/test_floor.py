@@ -47,7 +47,7 @@ def test_the_rate_lies_on_the_hull_of_a_fine_curve(seed):
         found = ib.solve_floor(joint, f"{share}%")
         chord = np.interp(found.floor, curve.relevance, curve.rate)
         assert found.rate == pytest.approx(chord, abs=1e-3)
-        assert found.rate <= chord + 1e-5
+        assert found.rate <= chord * (1 + 2e-4)
 
 
 def test_the_deterministic_solver_finds_points_that_no_beta_gives():

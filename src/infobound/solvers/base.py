@@ -63,7 +63,11 @@ class Bottleneck(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
         """X with two dimensions, its width and column names recorded or compared as scikit-learn does."""
         if not (hasattr(X, "columns") or sparse.issparse(X)):
             X = X.to_frame() if hasattr(X, "to_frame") else as_array(X, "X")
-        if isinstance(X, np.ndarray) and X.ndim == 1 and X.dtype.kind != "f" and self._from_samples:
+        if isinstance(X, np.ndarray) and X.ndim == 1:
+            if X.dtype.kind == "f" or not self._from_samples:
+                raise InputError(
+                    "X has one dimension. Reshape your data to rows × columns, as in X.reshape(-1, 1)."
+                )
             X = X[:, None]
         dtype = None if self._from_samples else np.float64
         rules = {"dtype": dtype, "accept_sparse": "csr", "ensure_all_finite": False}

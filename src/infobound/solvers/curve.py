@@ -119,8 +119,8 @@ def bottleneck_curve(
         gamma: 1 is the classical IB, 0 the deterministic IB, and values between are the generalised IB.
         n_clusters: The most values that T may take; by default, as many as X.
         restarts: Fresh starts tried at intervals along the curve; by default more for smaller tables.
-        tol: The iteration stops when a step gains less than this share of the rate. By default 1e-5, and
-            tighter for tables under 3,000 cells.
+        tol: The iteration stops when a step gains less than this share of the rate, or at γ = 0 moves at
+            most 50 × tol of the rows. By default 2e-5, and tighter for tables under 1,400 cells.
         max_iter: The most steps for one start at one β.
 
     >>> curve = bottleneck_curve([[0.45, 0.05], [0.05, 0.45]], [1.5, 100])

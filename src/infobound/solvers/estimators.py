@@ -68,7 +68,7 @@ class InformationBottleneck(Bottleneck):
             raise InputError("Give beta or floor, not both.")
         self._fitted_rows = joint = dense(table)
         shared = ("gamma", "n_clusters", "unit", "restarts", "tol", "max_iter")
-        options = {name: getattr(self, name) for name in shared} | {"rng": self.random_state}
+        options: dict[str, Any] = {"rng": self.random_state} | {name: getattr(self, name) for name in shared}
         if self.beta is None and (self.floor is not None or self.n_clusters is None):
             found = solve_floor(joint, "90%" if self.floor is None else self.floor, **options)
             encoder, rate, self.beta_ = found.encoder, found.rate, found.beta

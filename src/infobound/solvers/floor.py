@@ -28,6 +28,7 @@ class FloorSolution:
     """P(T|X): a row for each row of the table."""
     rate: float
     relevance: float
+    """At least the floor, to within 1e-12 of rounding."""
     entropy: float
     floor: float
     """As a number, in ``unit``."""
@@ -123,6 +124,7 @@ def _encoders(
     yield merged
     if problem.gamma == 0:
         return
+    floor += _ROUNDING / 10
     yield _dilute(problem.joint, merged, floor)
     yield _dilute(problem.joint, encoder, floor)
     if lower.relevance < floor < upper.relevance and len(lower.table) + len(upper.table) <= limit:
@@ -176,8 +178,9 @@ def solve_floor(
     for encoder in _encoders(problem, lower, upper, target, n_clusters or np.inf):
         rate, _, spread = measures = _measures(problem.joint, encoder)
         cost = (1 - problem.gamma) * spread + problem.gamma * rate
-        # Later encoders are less plain, so they must be clearly cheaper.
-        if best is None or cost < best[0] * (1 - max(1e-7, 10 * problem.tol)):
+        # Later encoders are less plain, so they must be cheaper, and clearly so if they add clusters.
+        margin = 1e-4 if encoder.shape[1] > len(upper.table) else max(1e-7, problem.tol)
+        if best is None or cost < best[0] * (1 - margin):
             best = cost, encoder, measures
     assert best is not None
     rate, relevance, spread = (value / scale for value in best[2])

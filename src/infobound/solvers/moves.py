@@ -187,8 +187,10 @@ def _close_gaps(labels: Array) -> int:
 
 
 @compiled
-def descend(rows: Rows, labels: Array, cap: int, weight: float, passes: int) -> tuple[Array, bool, int]:
-    """Move rows, then whole clusters, until neither helps. Updates ``labels``.
+def descend(
+    rows: Rows, labels: Array, cap: int, weight: float, passes: int, enough: int
+) -> tuple[Array, bool, int]:
+    """Move rows, then whole clusters, until a pass moves at most ``enough`` rows. Updates ``labels``.
 
     Returns `tally`, whether it converged, and the ``passes`` left.
     """
@@ -196,7 +198,7 @@ def descend(rows: Rows, labels: Array, cap: int, weight: float, passes: int) -> 
     settled = False
     while passes > 0 and not settled:
         # One empty cluster stands by, so that a row can found its own.
-        made, moved = move_rows(rows, labels, min(cap, clusters + 1, len(labels)), weight, passes, none)
+        made, moved = move_rows(rows, labels, min(cap, clusters + 1, len(labels)), weight, passes, enough)
         passes -= made
         before, clusters = clusters, _close_gaps(labels)
         groups = np.arange(clusters)
@@ -204,6 +206,6 @@ def descend(rows: Rows, labels: Array, cap: int, weight: float, passes: int) -> 
         for row in range(len(labels)):
             labels[row] = groups[labels[row]]
         merged = _close_gaps(labels)
-        settled = moved == 0 and merged == clusters and (clusters <= before or clusters == cap)
+        settled = moved <= enough and merged == clusters and (clusters <= before or clusters == cap)
         clusters = merged
     return tally(rows, labels, clusters), settled, passes

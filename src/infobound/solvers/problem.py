@@ -113,8 +113,8 @@ class Problem:
         return Solution(labels, table[:-1].T.copy(), entropy, entropy, relevance, converged)
 
     def _descend(self, labels: Array, beta: float) -> Solution:
-        labels = labels.copy()
-        table, converged, left = descend(self._rows, labels, self.cap, 1 / beta, self.max_iter)
+        labels, enough = labels.copy(), int(50 * self.tol * len(labels))
+        table, converged, left = descend(self._rows, labels, self.cap, 1 / beta, self.max_iter, enough)
         self.steps += self.max_iter - left
         return self._hard(labels, table, converged)
 

@@ -86,7 +86,8 @@ class ReadFlags:
     @property
     def options(self) -> ReadOptions:
         given = {field.name: getattr(self, field.name) for field in fields(ReadFlags)}
-        return ReadOptions(**given | {"text": tuple(self.text or ()), "missing": tuple(self.missing or ())})
+        given.update(text=tuple(self.text or ()), missing=tuple(self.missing or ()))
+        return ReadOptions(**given)
 
 
 @dataclass(frozen=True)

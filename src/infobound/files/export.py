@@ -7,7 +7,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -21,7 +21,7 @@ from infobound.files.cells import is_usable
 from infobound.files.source import TEXT, UNTYPED, is_list, spread, text_bytes, try_cast
 from infobound.files.writing import atomic_file, check_file_free
 
-Rows = pa.Table | pd.DataFrame | Array
+Rows: TypeAlias = pa.Table | pd.DataFrame | Array
 
 _SHEET_ROWS, _SHEET_COLUMNS, _SHEET_CHARACTERS = 1_048_576, 16_384, 32_767
 _FORMULA = r"^\s*[-=+@]"

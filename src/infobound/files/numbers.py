@@ -75,8 +75,10 @@ def parse_numbers(cells: pa.Array, mark: str) -> pa.Array:
     values = None
     if mark == ".":
         values = try_cast(cells, pa.float64())
-    elif not pc.any(pc.match_substring(cells, ".")).as_py():
-        values = try_cast(pc.replace_substring(cells, ",", "."), pa.float64())
+    elif b"." not in (raw := text_bytes(cells)):
+        buffers = [*cells.buffers()[:2], pa.py_buffer(raw.replace(b",", b"."))]
+        pointed = pa.Array.from_buffers(cells.type, len(cells), buffers, offset=cells.offset)
+        values = try_cast(pointed, pa.float64())
     return _bare(cells, mark).cast(pa.float64()) if values is None else values
 
 
@@ -95,6 +97,6 @@ def exact_integers(cells: pa.Array, values: pa.Array) -> pa.Array | None:
         return None
     if (pc.max(pc.abs(values)).as_py() or 0) < 2**53:
         return values.cast(pa.int64())
-    if not pc.all(pc.ascii_is_decimal(pc.ascii_ltrim(cells, "-"))).as_py():
+    if not pc.all(pc.ascii_is_decimal(pc.ascii_ltrim(cells, "+-"))).as_py():
         return values
     return try_cast(cells, pa.int64())

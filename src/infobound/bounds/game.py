@@ -4,6 +4,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Protocol
 
 import numpy as np
@@ -138,7 +139,7 @@ class ScoreGame(Game):
         return Forecast.of_scores(scores.astype(np.float64), depth=0.01)
 
     def rounds(self, edges: Array) -> Iterator[Round]:
-        for start, stop in zip(edges[:-1], edges[1:], strict=True):
+        for start, stop in pairwise(edges):
             yield Round(self.forecast(self.scores[:start]), self.scores[start:stop], np.ones(stop - start))
 
     def overall(self) -> Forecast:

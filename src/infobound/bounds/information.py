@@ -20,6 +20,9 @@ from infobound.data.streams import Seed, Streams
 from infobound.measures.units import nats_per
 from infobound.predictors.counts import tabulate
 
+Exact = tuple[Array, Array, Array | None, Array | None]
+"""Codes and labels with nothing merged, then strata and counts if there are any."""
+
 
 @dataclass(frozen=True)
 class Information:
@@ -62,8 +65,7 @@ class Sample:
 
     game: Game
     streams: Streams
-    pairs: tuple[Array, Array, Array | None, Array | None] | None
-    """For an upper bound: the exact codes, labels, strata and counts."""
+    exact: Exact | None
 
 
 def sample_of_pairs(pairs: Pairs, rng: Seed, method: str, target_type: str) -> Sample:
@@ -142,11 +144,11 @@ def _declared_labels(y: Any, labels: Any) -> int:
     )
 
 
-def _upper(sample: Sample, labels: int, delta: float) -> float:
-    assert sample.pairs is not None
-    *codes, strata, weights = sample.pairs
+def upper_bound(exact: Exact, labels: int, delta: float, streams: Streams) -> float:
+    """In nats, for a label with that many possible values."""
+    *codes, strata, weights = exact
     cells, index = tabulate(codes[0], codes[1], strata)
-    counts, rng = np.bincount(index, weights).astype(np.int64), sample.streams("upper bound")
+    counts, rng = np.bincount(index, weights).astype(np.int64), streams("upper bound")
     deal = Deal.of_counts(draw_counts(counts, first_rows(int(counts.sum())), rng), counts, rng)
     return max(0.0, -UpperGame(cells, deal, labels).lower(delta))
 
@@ -206,8 +208,8 @@ def mutual_information(
 
     lower = evidence_of(sample.game, method).lower(delta / 2 if both else delta)
     estimate, upper = max(lower, sample.game.overall().estimate), None
-    if both:
-        upper = max(lower, _upper(sample, declared, delta / 2))
+    if both and sample.exact is not None:
+        upper = max(lower, upper_bound(sample.exact, declared, delta / 2, sample.streams))
         estimate, upper = min(estimate, upper), upper / size
     return Information(
         estimate / size,

@@ -28,7 +28,7 @@ def first_rows(rows: int) -> int:
 
 
 def _count_integers(t: Array, y: Array) -> tuple[Array, Array, Array] | None:
-    """Distinct pairs and their counts, in one pass of cache-sized chunks; None for large or negative values."""
+    """Distinct pairs and their counts, in cache-sized chunks; None for large or negative values."""
     table = np.zeros((1, 1), np.int64)
     start = 0
     while start < len(t):

@@ -22,7 +22,7 @@ from infobound.predictors.tabular import Predictor, cross_fit, normal_scores
 METHODS = ("betting", "stefani")
 MAX_PILOT = 40_000
 """More pilot rows than this cost a fitted decoder time and gain it little."""
-MAX_CLASSES = 2000
+MAX_CLASSES = 1000
 
 _MIN_MODEL_ROWS = 12
 
@@ -78,13 +78,17 @@ class _ClassPlan:
         return RowGame(labels, strata, self.ratios, decode, learns=True)
 
 
-def _plan_classes(t: pd.DataFrame, target: Target, quantiser: Quantiser, labels: Array) -> Plan:
-    position, classes = pd.factorize(labels)
-    if len(classes) > MAX_CLASSES:
+def check_classes(count: int) -> None:
+    if count > MAX_CLASSES:
         raise InputError(
-            f"The label has {len(classes):,} classes or more, and a model of several columns takes at most "
+            f"The label has {count:,} classes or more, and a model of several columns takes at most "
             f"{MAX_CLASSES:,}: is it an id, or a number that was read as text?"
         )
+
+
+def _plan_classes(t: pd.DataFrame, target: Target, quantiser: Quantiser, labels: Array) -> Plan:
+    position, classes = pd.factorize(labels)
+    check_classes(len(classes))
     predictor, predicted = cross_fit(t, position, max(2, len(classes)), target.fold)
     ratios = likelihood_ratios(predicted[np.arange(len(t)), position], labels, target.strata)
     return _ClassPlan(predictor, quantiser, pd.Index(classes), ratios, Forecast.of_ratios(ratios))

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -44,7 +45,7 @@ class RowGame(Game):
 
     def rounds(self, edges: Array) -> Iterator[Round]:
         forecast, decoded = Forecast.of_ratios(self.pilot_ratios), self.pilot
-        for start, stop in zip(edges[:-1], edges[1:], strict=True):
+        for start, stop in pairwise(edges):
             if start == decoded:
                 worthwhile = (edges >= 1.9 * start) & (edges <= min(0.8 * self.total, _MAX_REFIT_ROWS))
                 decoded = int(edges[worthwhile][0]) if self.learns and worthwhile.any() else self.total

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Self
 
 import numpy as np
@@ -35,7 +36,7 @@ class Deal:
         total = np.bincount(index)
 
         def blocks(edges: Array) -> Iterator[Array]:
-            for start, stop in zip(edges[:-1], edges[1:], strict=True):
+            for start, stop in pairwise(edges):
                 yield np.bincount(index[start:stop], minlength=len(total))
 
         return cls(np.bincount(index[:pilot], minlength=len(total)), total, blocks)

@@ -33,5 +33,5 @@ def assumptions(grouped: bool) -> list[str]:
     return [
         independence,
         "New rows come from the same source. Nothing is promised once the data drift.",
-        "This was the only attempt. Trying seeds or floors on the same rows until one passes voids the guarantee.",
+        "This was the only attempt. Trying seeds or floors until one passes voids the guarantee.",
     ]

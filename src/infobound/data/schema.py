@@ -1,5 +1,6 @@
 """The columns that a model was fitted on, and how new rows are turned into its numbers."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, Self
 
@@ -37,7 +38,17 @@ def as_text(value: Any) -> str:
     return str(value)
 
 
-def _plain_numbers(frame: pd.DataFrame) -> bool:
+def named_frame(data: Any, names: Sequence[str]) -> pd.DataFrame:
+    """``data`` as a frame. If it has no column names of its own, it takes these."""
+    frame = as_frame(data, "X")
+    if hasattr(data, "columns") or isinstance(data, dict) or getattr(data, "name", None):
+        return frame
+    if frame.shape[1] != len(names):
+        raise InputError(f"X has {frame.shape[1]} columns, but {len(names)} were fitted.")
+    return frame.set_axis(list(names), axis=1)
+
+
+def plain_numbers(frame: pd.DataFrame) -> bool:
     """Whether the frame converts as one block, which for embeddings is far faster than by column."""
     return all(isinstance(dtype, np.dtype) and dtype.kind in "iuf" for dtype in set(frame.dtypes))
 
@@ -89,7 +100,7 @@ class Schema:
     @classmethod
     def fit(cls, frame: pd.DataFrame, max_levels: int = 255) -> Self:
         """Learn the columns of ``frame``, which must hold no test row."""
-        if _plain_numbers(frame):
+        if plain_numbers(frame):
             return cls(tuple(Column(name, "number") for name in frame.columns))
         return cls(tuple(Column.fit(frame[name], max_levels) for name in frame.columns))
 
@@ -97,22 +108,18 @@ class Schema:
     def names(self) -> list[str]:
         return [column.name for column in self.columns]
 
-    def match(self, data: Any) -> pd.DataFrame:
-        """The schema's columns of ``data``: by name where it has names, otherwise by position."""
-        frame = as_frame(data, "X")
-        if not (hasattr(data, "columns") or isinstance(data, dict) or getattr(data, "name", None)):
-            if frame.shape[1] != len(self.columns):
-                raise InputError(f"X has {frame.shape[1]} columns, but {len(self.columns)} were fitted.")
-            return frame.set_axis(self.names, axis=1)
-        absent = [name for name in self.names if name not in frame.columns]
+    def match(self, data: Any, only: Sequence[str] | None = None) -> pd.DataFrame:
+        """The schema's columns of ``data``, or ``only`` some: by name if it has names, else by position."""
+        frame, names = named_frame(data, self.names), self.names if only is None else list(only)
+        absent = [name for name in names if name not in frame.columns]
         if absent:
             raise InputError(f"The data lack the fitted column(s) {', '.join(map(repr, absent[:10]))}.")
-        return frame[self.names]
+        return frame if list(frame.columns) == names else frame[names]
 
     def encode(self, data: Any) -> Array:
         """A float64 matrix with one column for each of the schema's."""
         frame = self.match(data)
-        if all(c.kind == "number" for c in self.columns) and _plain_numbers(frame):
+        if all(c.kind == "number" for c in self.columns) and plain_numbers(frame):
             return frame.to_numpy(np.float64)
         matrix = np.empty(frame.shape, order="F")
         for position, column in enumerate(self.columns):

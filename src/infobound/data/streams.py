@@ -17,7 +17,7 @@ import pandas as pd
 
 from infobound.data.checks import Array
 from infobound.data.errors import InputError
-from infobound.data.schema import as_numbers, kind_of
+from infobound.data.schema import as_numbers, kind_of, plain_numbers
 
 Seed = int | np.random.Generator | np.random.RandomState | None
 
@@ -48,11 +48,11 @@ def fingerprint(*parts: Array | pd.DataFrame | pd.Series | str | None) -> str:
             arrays = [part]
         else:
             frame = pd.DataFrame(part)
-            wide = frame.shape[1] > _WIDE
-            arrays = (
-                as_numbers(values) if wide and kind_of(values) != "category" else _pattern(values)
-                for _, values in frame.items()
-            )
+            arrays = (_pattern(values) for _, values in frame.items())
+            if frame.shape[1] > _WIDE and plain_numbers(frame):
+                arrays = (
+                    frame.iloc[at : at + 4096].to_numpy(np.float64) for at in range(0, len(frame), 4096)
+                )
         for array in arrays:
             digest.update(str(array.shape).encode())
             digest.update(np.ascontiguousarray(array).data)

@@ -11,6 +11,7 @@ from infobound.data.checks import Array
 from infobound.data.parallel import sweep
 from infobound.data.progress import Progress, silent
 from infobound.data.schema import Schema
+from infobound.files.folder import SavedFolder, pack_arrays
 from infobound.predictors.linear import Linear
 from infobound.predictors.trees import Trees
 
@@ -40,6 +41,22 @@ class Predictor:
         """The same kind of model, with the same settings, on other rows."""
         return Predictor(self.schema, _refit(self, self.schema.encode(frame), y), self.classes)
 
+    def pack(self) -> dict[str, bytes]:
+        """The model as files; the schema is saved by the caller."""
+        if isinstance(self.model, Linear):
+            return {"linear.npz": pack_arrays(self.model.to_arrays())}
+        shape = pack_arrays({"origin": self.model.origin, "classes": self.classes or 0})
+        return {"trees.json": self.model.to_json(), "trees.npz": shape}
+
+    @classmethod
+    def unpack(cls, saved: SavedFolder, schema: Schema) -> "Predictor":
+        if "linear.npz" in saved.names:
+            linear = Linear.from_arrays(saved.arrays("linear.npz"))
+            return cls(schema, linear, len(linear.intercept) if len(linear.intercept) > 1 else None)
+        shape = saved.arrays("trees.npz")
+        classes = int(shape["classes"]) or None
+        return cls(schema, Trees.from_json(saved.read("trees.json"), shape["origin"], classes), classes)
+
 
 def normal_scores(values: Array) -> Array:
     """Ranks on a normal scale: a regression on these is not led by a few large values."""
@@ -58,7 +75,9 @@ def _loss(predicted: Array, y: Array) -> float:
     return float(-np.log(predicted[np.arange(len(y)), y] + 1e-4 / predicted.shape[1]).mean())
 
 
-def _tune(schema: Schema, matrix: Array, y: Array, classes: int | None, held: Array) -> Predictor:
+def _tune(
+    schema: Schema, matrix: Array, y: Array, classes: int | None, held: Array, trees: bool
+) -> Predictor:
     train, test = (matrix[~held], schema, y[~held], classes), (matrix[held], y[held])
     linear = Linear.fit(*train, _SLACKS[0])
     least = _loss(linear.predict(test[0]), test[1])
@@ -68,10 +87,10 @@ def _tune(schema: Schema, matrix: Array, y: Array, classes: int | None, held: Ar
         if loss > least - 1e-4:
             break
         linear, least = looser, loss
-    if matrix.shape[1] * (classes if classes and classes > 2 else 1) <= _TREE_WORK:
-        trees = Trees.fit(*train, held_out=test)
-        if _loss(trees.predict(test[0]), test[1]) < least:
-            return Predictor(schema, trees, classes)
+    if trees and matrix.shape[1] * (classes if classes and classes > 2 else 1) <= _TREE_WORK:
+        boosted = Trees.fit(*train, held_out=test)
+        if _loss(boosted.predict(test[0]), test[1]) < least:
+            return Predictor(schema, boosted, classes)
     return Predictor(schema, linear, classes)
 
 
@@ -89,6 +108,7 @@ def cross_fit(
     fold: Array,
     n_jobs: int | None = 1,
     progress: Progress = silent,
+    trees: bool = True,
 ) -> tuple[Predictor, Array]:
     """A predictor, and for each row the prediction of a model that did not see it.
 
@@ -101,7 +121,7 @@ def cross_fit(
     # The last fit holds out fold `count`, which is empty: it is the predictor.
     others = range(1, count + 1) if count > 1 else range(0)
     progress(_STAGE, 0, len(others) + 1)
-    tuned = _tune(schema, matrix, y, classes, fold == 0)
+    tuned = _tune(schema, matrix, y, classes, fold == 0, trees)
     model = tuned.model
     predictions = np.empty((len(y),) if classes is None else (len(y), classes))
     predictions[fold == 0] = model.predict(matrix[fold == 0])

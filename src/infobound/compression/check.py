@@ -1,0 +1,86 @@
+"""Retest a certified code on new labelled rows."""
+
+from dataclasses import asdict, dataclass
+from typing import Any, Literal
+
+import pandas as pd
+
+from infobound.bounds.information import mutual_information, upper_bound
+from infobound.bounds.pairs import first_rows
+from infobound.bounds.rowwise import plan_given
+from infobound.bounds.targets import Target
+from infobound.bounds.wording import rounded_down, rounded_up, sampling
+from infobound.data.checks import Array
+from infobound.data.splits import row_codes
+from infobound.data.streams import Streams
+
+
+@dataclass(frozen=True)
+class Check:
+    """``lower`` and ``upper`` hold together with probability at least 1 − δ, and so does the verdict."""
+
+    verdict: Literal["holds", "fails", "undecided"]
+    floor: float
+    estimate: float
+    lower: float
+    upper: float | None
+    """On the information about the label at its fitted ``resolution``; None if that has no fixed levels."""
+    resolution: str
+    delta: float
+    unit: str
+    rows: int
+    grouped: bool
+
+    def __str__(self) -> str:
+        floor = f"the floor of {rounded_down(self.floor)} {self.unit}"
+        risk = f"wrong with probability at most {self.delta:g}, {sampling(self.grouped)}."
+        if self.verdict == "holds":
+            shown = f"I(T;Y) ≥ {rounded_down(self.lower)}"
+            return f"Holds: {self.rows:,} new rows show {shown}, which meets {floor}, {risk}"
+        if self.verdict == "fails" and self.upper is not None:
+            return (
+                f"Fails: {self.rows:,} new rows show I(T;Y) ≤ {rounded_up(self.upper)} for the label "
+                f"{self.resolution}, which misses {floor}, {risk}"
+            )
+        side = "above" if self.estimate >= self.floor else "below"
+        return (
+            f"Undecided: {self.rows:,} new rows neither prove nor refute {floor}; their estimate is "
+            f"{self.estimate:.4g}, {side} it."
+        )
+
+    def to_dict(self) -> dict[str, Any]:
+        return {**asdict(self), "statement": str(self)}
+
+
+def bounds_on_new_rows(
+    variables: pd.DataFrame,
+    y: Any,
+    levels: tuple[Array, int] | None,
+    likelihoods: Array | None,
+    target_type: str,
+    delta: float,
+    streams: Streams,
+) -> tuple[float, float, float | None]:
+    """The estimate, and bounds at δ/2 each, in nats, from independent rows in random order.
+
+    ``levels`` gives each row's label among a number of levels fixed at fitting, and ``likelihoods`` a saved
+    decoder's q(y|t) for them.
+    """
+    if likelihoods is not None and levels is not None and len(variables) > 1:
+        pilot = first_rows(len(variables))
+        plan = plan_given(likelihoods[:pilot], Target("class", levels[0][:pilot], streams))
+        game = plan.game(pd.DataFrame(likelihoods), levels[0], None, pilot)
+        lower = game.lower(delta / 2)
+        estimate = max(lower, game.overall().estimate)
+    else:
+        found = mutual_information(
+            variables, y, delta=delta / 2, target_type=target_type, rng=streams("lower")
+        )
+        estimate, lower = found.estimate, found.lower
+    if levels is None:
+        return estimate, lower, None
+    return (
+        estimate,
+        lower,
+        upper_bound((row_codes(variables), levels[0], None, None), levels[1], delta / 2, streams),
+    )

@@ -1,0 +1,60 @@
+"""The label as `compress` read it, so that new rows can be read alike."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from infobound.bounds.plans import check_classes
+from infobound.bounds.targets import TargetKind, read_target
+from infobound.data.checks import Array
+from infobound.data.errors import InputError
+from infobound.data.schema import Column, as_text
+from infobound.predictors.quantisers import Bins
+
+
+def _texts(frame: pd.DataFrame) -> list[str]:
+    return [" / ".join(map(as_text, row)) for row in frame.astype(object).itertuples(index=False)]
+
+
+@dataclass(frozen=True)
+class Label:
+    name: str | None
+    """None when the vectors are their own label."""
+    kind: TargetKind
+    classes: Sequence[str]
+    """Those of the study's rows, commonest first."""
+    columns: Sequence[str]
+
+    @classmethod
+    def read(cls, frame: pd.DataFrame, studied: int, target_type: str, named: bool) -> tuple["Label", Array]:
+        """The label and its values, for rows of which the first ``studied`` belong to the study."""
+        kind, values = read_target(frame, studied, target_type)
+        classes: list[str] = []
+        if kind == "class":
+            counts = np.bincount(values[:studied])  # codes follow first appearance, so these come first
+            check_classes(len(counts))
+            order = np.argsort(-counts, kind="stable")
+            classes = _texts(frame.take(np.unique(values[:studied], return_index=True)[1][order]))
+            values = np.append(np.argsort(order), np.arange(len(order), values.max() + 1))[values]
+        name = "y" if frame.shape[1] > 1 or frame.columns[0] == "x0" else str(frame.columns[0])
+        return cls(name if named else None, kind, classes, list(frame.columns) if named else []), values
+
+    def levels(self, frame: pd.DataFrame, edges: Sequence[float] | None) -> tuple[Array, int] | None:
+        """New labels as levels that were fixed at fitting, and how many such levels there are."""
+        if self.kind == "numeric" and edges is not None:
+            numbers = Column(str(self.name), "number").encode(frame.iloc[:, 0])
+            return Bins(np.array(edges))(numbers), len(edges) + 1
+        if self.kind != "class":
+            return None
+        texts = frame.iloc[:, 0] if frame.shape[1] == 1 else pd.Series(_texts(frame))
+        distinct = tuple(dict.fromkeys(self.classes))
+        codes = Column("", "category", distinct).encode(texts).astype(np.int64)
+        if (codes == len(distinct)).all():
+            raise InputError(f"None of the new labels is a fitted class, such as {self.classes[0]!r}.")
+        return codes, len(distinct) + 1
+
+    def to_dict(self) -> dict[str, Any]:
+        return {**vars(self), "classes": list(self.classes), "columns": list(self.columns)}

@@ -1,0 +1,82 @@
+"""Columns and rows that make a table mislead. Judged on the study's rows, before anything is fitted."""
+
+import re
+
+import numpy as np
+import pandas as pd
+
+from infobound.bounds.table_plan import column_values, plan_table
+from infobound.bounds.targets import Target
+from infobound.data.checks import Array
+from infobound.data.schema import as_numbers, kind_of
+from infobound.measures.plugin import entropy
+
+_MIN_ROWS = 30
+_JUDGED_ROWS = 10_000
+_ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|guid|key))$|[a-z]I[dD]$")
+
+
+def id_columns(frame: pd.DataFrame, positions: Array, rows: int) -> list[str]:
+    """Columns that name or count rows. ``positions`` places the frame's rows among all ``rows``.
+
+    In a file sorted by its label a row number predicts the label perfectly, and nothing for new rows.
+    """
+    found = []
+    for name, values in frame.items() if len(frame) >= _MIN_ROWS else ():
+        if kind_of(values) == "date" or not values.iloc[:200].is_unique:
+            continue
+        if kind_of(values) == "number":
+            numbers = as_numbers(values)
+            if not np.isfinite(numbers).all() or (numbers != np.rint(numbers)).any():
+                continue
+            steps = np.diff(numbers[np.argsort(positions)])
+            if not (np.ptp(numbers) < 1.5 * rows or (steps > 0).all() or _ID_NAME.search(str(name))):
+                continue
+        if values.is_unique:
+            found.append(str(name))
+    return found
+
+
+def _linear_leak(frame: pd.DataFrame, y: Array) -> list[str]:
+    """Columns of which a numeric label is an exact weighted sum."""
+    numbers = frame.select_dtypes("number").astype(np.float64)
+    numbers = numbers.loc[:, np.isfinite(numbers).all() & (numbers.max() > numbers.min())]
+    if not 0 < numbers.shape[1] < len(frame) / 3:
+        return []
+    scaled = (numbers / numbers.abs().max()).to_numpy()
+    scaled, y = (scaled - scaled.mean(axis=0)) / scaled.std(axis=0), (y - y.mean()) / y.std()
+    weights = np.linalg.lstsq(scaled, y)[0]
+    return list(numbers.columns[np.abs(weights) > 0.01]) if np.std(y - scaled @ weights) < 0.005 else []
+
+
+def warnings_about(frame: pd.DataFrame, target: Target) -> list[str]:
+    frame, y = frame.iloc[:_JUDGED_ROWS], target.values[:_JUDGED_ROWS]
+    if len(frame) < _MIN_ROWS or target.kind == "vector" or y.min() == y.max():
+        return []
+    leaks, notes = [], []
+    if target.kind == "numeric":
+        ranks = frame.select_dtypes("number").rank()
+        ranks = ranks.loc[:, ranks.max() > ranks.min()]
+        close = ranks.columns[ranks.corrwith(pd.Series(y, frame.index).rank()).abs() > 0.985]
+        leaks = list(dict.fromkeys([*close, *_linear_leak(frame, y)]))
+    else:
+        sample, whole = Target("class", y, target.streams), entropy(np.bincount(y))
+        for name in frame.columns:
+            if plan_table(*column_values(frame[[name]]), sample, len(y)).forecast.estimate > 0.93 * whole:
+                leaks.append(name)
+    if leaks:
+        notes.append(
+            f"Possible leak: the target follows almost exactly from {', '.join(map(repr, leaks))}. "
+            "Drop what would not be known before the target is."
+        )
+    if named := [name for name in frame.columns if _ID_NAME.search(name) and frame[name].nunique() > 50]:
+        notes.append(
+            f"{named[0]!r} looks like an id. If rows that share one are related, declare it as groups."
+        )
+    copies = int(frame.duplicated().sum())
+    if copies > len(frame) / 50 and frame.nunique().max() > max(100, 0.5 * (len(frame) - copies)):
+        notes.append(
+            f"{copies / len(frame):.0%} of the rows are exact copies of others. Copies are not independent "
+            "draws: remove them, or declare groups."
+        )
+    return notes

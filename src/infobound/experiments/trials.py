@@ -14,6 +14,7 @@ from infobound.files.folder import write_folder
 from infobound.report.page import Section, png, render
 
 Sample = TypeVar("Sample")
+Answer = TypeVar("Answer")
 
 Choices = Sequence[str | None]
 """What one rule chose in each trial: a candidate's name, or None for no answer."""
@@ -21,20 +22,20 @@ Choices = Sequence[str | None]
 
 def run_trials(
     draw: Callable[[np.random.Generator], Sample],
-    rules: Mapping[str, Callable[[Sample], str | None]],
+    rules: Mapping[str, Callable[[Sample], Answer]],
     count: int,
     streams: Streams,
     progress: Progress = silent,
     stage: str = "Trials",
-) -> dict[str, Choices]:
+) -> dict[str, list[Answer]]:
     """Show every rule the same ``count`` samples. The same ``streams`` give the same samples again."""
-    choices: dict[str, list[str | None]] = {name: [] for name in rules}
+    choices: dict[str, list[Answer]] = {name: [] for name in rules}
     for trial in range(count):
         sample = draw(streams(f"trial {trial}"))
         for name, rule in rules.items():
             choices[name].append(rule(sample))
         progress(stage, trial + 1, count)
-    return dict(choices)
+    return choices
 
 
 def conventional(estimates: Mapping[str, float], costs: Mapping[str, float], floor: float) -> str | None:

@@ -47,3 +47,33 @@ def joint_figure(
     side.set_axis_off()
     figure.legend(loc="outside lower center", ncols=2, frameon=False, fontsize="small")
     return figure
+
+
+def sequence_figure(
+    estimated: Array, true: Array, marks: Mapping[str, Array], floor: float, cost_name: str
+) -> "Figure":
+    """One run of IB-MHT: the front on the ranking rows, and where the tested candidates truly lie.
+
+    Both arrays have a row (information, cost) for each candidate. ``marks`` holds a mask for each of
+    "front", "passed", "failed" and "chosen".
+    """
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(8, 3.6), layout="constrained")
+    ranking, testing = figure.subplots(1, 2)
+    (blue, _), (red, _), (green, _), _ = _STYLES
+    ranking.plot(*estimated[~marks["front"]].T[::-1], ".", color="#9aa3ad", label="dominated")
+    ranking.plot(*estimated[marks["front"]].T[::-1], "o", color=green, markersize=4, label="Pareto front")
+    ranking.set(title="(a) Ranking rows", ylabel=f"estimated {_INFORMATION}")
+    for name, marker, colour, size in (
+        ("passed", "o", blue, 4),
+        ("failed", "X", red, 8),
+        ("chosen", "*", "#f0a202", 14),
+    ):
+        testing.plot(*true[marks[name]].T[::-1], marker, color=colour, markersize=size, label=name)
+    testing.set(title="(b) Candidates tested", ylabel=f"true {_INFORMATION}")
+    for axes in (ranking, testing):
+        axes.axhline(floor, color="black", linestyle="--", linewidth=1, label=f"floor {floor:.4g}")
+        axes.set_xlabel(cost_name)
+        axes.legend(fontsize="small")
+    return figure

@@ -1,0 +1,179 @@
+"""From users' tables, arrays and data sets to batches of tensors."""
+
+import hashlib
+import math
+from dataclasses import dataclass
+from typing import Any, Literal, Self
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor
+from torch.utils.data import Dataset, IterableDataset
+
+from infobound.data.checks import Array, as_array, as_frame
+from infobound.data.errors import InputError
+from infobound.data.schema import Column, Schema
+
+MAX_LEVELS = 64
+_FITTING_VALUES = 20_000_000
+_MAX_CHANNELS = 4
+
+
+class DatasetRows:
+    """The inputs of a map-style data set, read on demand. Its items are x, or (x, y)."""
+
+    def __init__(self, dataset: Any) -> None:
+        if isinstance(dataset, IterableDataset) or not hasattr(dataset, "__len__"):
+            raise InputError("X must be a Dataset with a length and indexing, so that its rows can be split.")
+        if not len(dataset):
+            raise InputError("X has no rows.")
+        self.dataset = dataset
+        first = self._item(0)[0]
+        self.shape, self.dtype = (len(dataset), *first.shape), first.dtype
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def _item(self, row: int) -> tuple[Array, Any]:
+        item = self.dataset[row]
+        x, *rest = item if isinstance(item, tuple | list) else (item,)
+        if len(rest) > 1 or isinstance(x, dict):
+            raise InputError("Each item of the Dataset must be an input, or a pair (input, label).")
+        x = _plain(x)
+        if x.dtype.kind not in "biuf":
+            raise InputError(f"The inputs of the Dataset must be numbers, but item {row} is not.")
+        return x, _plain(rest[0]).tolist() if rest else None
+
+    def _checked(self, row: int) -> tuple[Array, Any]:
+        x, label = self._item(row)
+        if x.shape != self.shape[1:]:
+            raise InputError(
+                f"Item {row} of the Dataset has shape {x.shape}, but item 0 has {self.shape[1:]}."
+            )
+        if not np.isfinite(x).all():
+            raise InputError(f"Item {row} of the Dataset has a missing or infinite value.")
+        return x, label
+
+    def __getitem__(self, rows: Array) -> Array:
+        return np.stack([self._checked(row)[0] for row in rows.tolist()])
+
+    def scan(self) -> tuple[str, list[Any]]:
+        """In one pass: a hash of the inputs, and the labels."""
+        digest, labels = hashlib.sha256(), []
+        for row in range(len(self)):
+            x, label = self._checked(row)
+            digest.update(x.tobytes())
+            labels.append(label)
+        return digest.hexdigest(), labels
+
+
+def _plain(value: Any) -> Array:
+    return as_array(value[None], "X")[0, ...] if isinstance(value, Tensor) else np.asarray(value)
+
+
+Source = Array | pd.DataFrame | DatasetRows
+Rows = Array | DatasetRows
+
+
+def as_source(X: Any) -> Source:
+    """A frame for anything with named or non-numeric columns; otherwise numbers, one entry a row."""
+    if isinstance(X, Dataset):
+        return DatasetRows(X)
+    if hasattr(X, "columns") or isinstance(X, dict | pd.Series):
+        return as_frame(X, "X")
+    array = as_array(X, "X")
+    if array.dtype.kind not in "biuf":
+        return as_frame(array, "X")
+    if not math.prod(array.shape[1:]):
+        raise InputError("X has no columns.")
+    return array[:, None] if array.ndim == 1 else array
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """How rows become the trunk's input. It is fitted on training rows, and then acts on each row alone."""
+
+    style: Literal["table", "image", "floats", "integers"]
+    """The last two leave the values as they are, for a user's trunk."""
+    shape: tuple[int, ...]
+    schema: Schema | None
+    centre: Array
+    spread: Array
+    gaps: Array
+    """The columns that had missing values, and so get an indicator."""
+
+    @classmethod
+    def fit(cls, source: Source, training: Array, own_trunk: bool, integers: bool) -> Self:
+        """``training`` is in random order, so its start is a sample."""
+        schema, shape = None, tuple(source.shape[1:])
+        training = training[: max(100, _FITTING_VALUES // math.prod(shape))]
+        nothing = np.zeros(0, int)
+        if isinstance(source, pd.DataFrame):
+            schema = _numeric_schema(source) if own_trunk else Schema.fit(source.iloc[training], MAX_LEVELS)
+        if own_trunk:
+            dtypes = source.dtypes if isinstance(source, pd.DataFrame) else [source.dtype]
+            whole = integers and all(dtype.kind in "iu" for dtype in dtypes)
+            return cls("integers" if whole else "floats", shape, schema, nothing, nothing, nothing)
+        sample = schema.encode(source.iloc[training]) if schema else source[training]  # type: ignore[union-attr]
+        values = np.ma.masked_invalid(sample.reshape(len(sample), -1).astype(np.float64), copy=False)
+        if len(shape) in (2, 3):
+            low, high = np.ma.filled(values.min(), 0), np.ma.filled(values.max(), 0)
+            return cls("image", shape, None, np.array([low]), np.array([high - low or 1.0]), nothing)
+        spread = values.std(axis=0).filled(0)
+        # A constant column gets no weight in training, so later values must not reach its random weights.
+        spread[np.ma.filled(values.max(axis=0) == values.min(axis=0), True)] = np.inf
+        gaps = np.flatnonzero(np.ma.getmaskarray(values).any(axis=0))
+        return cls("table", shape, schema, values.mean(axis=0).filled(0), spread, gaps)
+
+    def rows(self, X: Any) -> Rows:
+        """The numbers in ``X``, checked against what was fitted."""
+        source = X if isinstance(X, DatasetRows) else as_source(X)
+        if self.schema is not None and not isinstance(source, DatasetRows):
+            source = self.schema.encode(X)
+        elif isinstance(source, pd.DataFrame):
+            source = _numeric_schema(source).encode(source)
+        if not len(source):
+            raise InputError("X has no rows.")
+        if source.shape[1:] != self.shape:
+            raise InputError(f"A row of X has shape {source.shape[1:]}, but {self.shape} was fitted.")
+        if isinstance(source, np.ndarray) and source.dtype.kind == "f":
+            bad = np.isinf(source) if self.style == "table" else ~np.isfinite(source)
+            if bad.any():
+                what = "an infinite" if self.style == "table" else "a missing or infinite"
+                raise InputError(f"X has {what} value, first in row {bad.argmax() // bad[0].size}.")
+        return source
+
+    def batch(self, rows: Rows, positions: Array, device: torch.device) -> Tensor:
+        values = rows[positions]
+        if self.style == "table":
+            values = self._table(values.reshape(len(values), -1))
+        elif self.style == "image":
+            values = self._image(values)
+        return torch.from_numpy(values.astype(np.int64 if self.style == "integers" else np.float32)).to(
+            device
+        )
+
+    def _table(self, values: Array) -> Array:
+        """Standardised numbers with long tails drawn in, marks for missing values, and one-hot categories."""
+        columns = self.schema.columns if self.schema else ()
+        categories = [index for index, column in enumerate(columns) if column.kind == "category"]
+        numbers = np.delete(np.arcsinh((values - self.centre) / self.spread), categories, axis=1)
+        numbers[np.isnan(numbers)] = 0
+        levels = [values[:, [index]] == np.arange(len(columns[index].levels)) for index in categories]
+        return np.hstack([numbers, np.isnan(values[:, self.gaps]), *levels], dtype=np.float32)
+
+    def _image(self, values: Array) -> Array:
+        """Channels first, with the training rows' range mapped to [0, 1]."""
+        if values.ndim == 3:
+            values = values[:, None]
+        elif values.shape[3] <= _MAX_CHANNELS < values.shape[1]:
+            values = np.moveaxis(values, 3, 1)
+        return (values - self.centre) / self.spread
+
+
+def _numeric_schema(frame: pd.DataFrame) -> Schema:
+    for name, dtype in frame.dtypes.items():
+        if dtype.kind not in "biuf":
+            raise InputError(f"Column {name!r} of X is not numeric, but this network takes numbers only.")
+    return Schema(tuple(Column(name, "number") for name in frame.columns))

@@ -1,0 +1,165 @@
+"""One loop that trains a grid of candidates, on a shared trunk or on a trunk each."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from infobound.data.checks import Array
+from infobound.data.progress import Progress
+from infobound.data.streams import Streams
+from infobound.neural.heads import CategoricalHeads
+from infobound.neural.inputs import Inputs, Rows
+from infobound.neural.network import Network, batches
+from infobound.neural.runtime import Checkpoint, check_finite, fast_precision, full_precision, seeded
+from infobound.neural.settings import Settings
+
+_WARM_SHARE = 0.3
+_RISE_SHARE = 0.05
+_HEAD_SPEED = 3.0
+_WEIGHT_DECAY = 0.05
+_GAINS = (1.0, 1.25, 1.6, 2.0, 3.0, 5.0, 10.0, 100.0, 1000.0)
+
+
+@dataclass(frozen=True)
+class Examples:
+    """Labelled rows, and which of them may be used for what."""
+
+    inputs: Inputs
+    rows: Rows
+    labels: Array
+    fitting: Array
+    validation: Array
+    """These choose the epoch, temper the decoders and measure the rates."""
+
+    def labels_at(self, positions: Array, device: torch.device) -> Tensor:
+        return torch.as_tensor(self.labels[positions], device=device)
+
+
+class _Learner:
+    """A network with its optimiser, and its best weights so far."""
+
+    def __init__(self, network: Network, settings: Settings) -> None:
+        self.network = network
+        grid = torch.tensor([settings.grid[name] for name in network.names], device=network.device)
+        self.rate_weights, self.gammas = grid.T
+        trunk = [parameter for parameter in network.trunk.parameters() if parameter.requires_grad]
+        self.optimiser = torch.optim.AdamW(
+            [
+                {"params": trunk, "peak": settings.learning_rate, "weight_decay": _WEIGHT_DECAY},
+                {"params": network.heads.parameters(), "peak": settings.learning_rate * _HEAD_SPEED},
+            ],
+            betas=(0.9, 0.99),
+            weight_decay=0,
+            fused=True,
+        )
+        self.best_loss = math.inf
+        self.best: dict[str, Tensor] = {}
+
+    def losses(self, law: Tensor, labels: Tensor, warmth: float) -> Tensor:
+        distortion, compression = self.network.heads.loss_terms(law, labels, self.gammas, warmth)
+        return distortion + warmth * self.rate_weights * compression
+
+    def step(self, batch: Tensor, labels: Tensor, done: float) -> Tensor:
+        """One update, when the share ``done`` of all steps is over."""
+        for group in self.optimiser.param_groups:
+            group["lr"] = group["peak"] * min(done / _RISE_SHARE, (1 - done) / (1 - _RISE_SHARE))
+        with fast_precision(batch.device):
+            law = self.network(batch)
+        loss = self.losses(law, labels, min(1.0, done / _WARM_SHARE)).mean()
+        self.optimiser.zero_grad()
+        loss.backward()
+        self.optimiser.step()
+        return loss.detach()
+
+    def _validation(self, examples: Examples) -> Iterator[tuple[Tensor, Tensor]]:
+        for positions in batches(examples.validation):
+            law = self.network.law(examples.inputs, examples.rows, positions)
+            yield law, examples.labels_at(positions, law.device)
+
+    def validate(self, examples: Examples, when: str) -> None:
+        """Keep the weights if they are the best so far."""
+        total = torch.zeros((), device=self.network.device)
+        with full_precision(total.device):
+            for law, labels in self._validation(examples):
+                total += len(labels) * self.losses(law, labels, 1.0).mean()
+        check_finite(total, when)
+        if float(total) < self.best_loss:
+            self.best_loss = float(total)
+            self.best = {name: tensor.clone() for name, tensor in self.network.state_dict().items()}
+
+    def state(self) -> list[Any]:
+        return [self.network.state_dict(), self.optimiser.state_dict(), self.best_loss, self.best]
+
+    def restore(self, state: list[Any]) -> None:
+        weights, moments, self.best_loss, self.best = state
+        self.network.load_state_dict(weights)
+        self.optimiser.load_state_dict(moments)
+        # Fused Adam walks raw memory, so the moments must be laid out as their weights are.
+        for parameter, kept in self.optimiser.state.items():
+            for name in ("exp_avg", "exp_avg_sq"):
+                kept[name] = torch.empty_like(parameter).copy_(kept[name])
+
+    def finish(self, examples: Examples) -> None:
+        self.network.load_state_dict(self.best)
+        self.network.zero_grad()
+        if isinstance(self.network.heads, CategoricalHeads):
+            self._harden(examples)
+
+    def _harden(self, examples: Examples) -> None:
+        """Scale each head's logits to suit its objective: gradients alone never make a code deterministic."""
+        heads = self.network.heads
+        totals = heads.weight.new_zeros(len(_GAINS), len(heads.weight))
+        with full_precision(totals.device):
+            for law, labels in self._validation(examples):
+                totals += len(labels) * torch.stack([self.losses(gain * law, labels, 1.0) for gain in _GAINS])
+            gains = totals.new_tensor(_GAINS)[totals.argmin(0), None, None]
+            heads.weight *= gains
+            heads.bias *= gains
+
+
+def train(
+    networks: Sequence[Network],
+    examples: Examples,
+    settings: Settings,
+    streams: Streams,
+    checkpoint: Checkpoint,
+    progress: Progress,
+) -> None:
+    """Train in place. Each network ends with the weights of its best epoch on the validation rows."""
+    device = networks[0].device
+    learners = [_Learner(network, settings) for network in networks]
+    # Batches of nearly equal size: a last batch of one row would break batch normalisation.
+    steps = max(1, len(examples.fitting) // settings.batch_size)
+    epochs = settings.epochs_for(steps)
+    first = 0
+    if saved := checkpoint.load():
+        first = saved["epochs"]
+        for learner, state in zip(learners, saved["learners"], strict=True):
+            learner.restore(state)
+    progress("Training", first * steps, epochs * steps)
+    for epoch in range(first, epochs):
+        when, rng = f"in epoch {epoch + 1}", streams(f"epoch {epoch}")
+        for network in networks:
+            network.train()
+        with seeded(rng, device), torch.enable_grad():
+            for step, positions in enumerate(
+                np.array_split(rng.permutation(examples.fitting), steps), epoch * steps
+            ):
+                batch = examples.inputs.batch(examples.rows, positions, device)
+                batch = batch if settings.augment is None else settings.augment(batch)
+                labels = examples.labels_at(positions, device)
+                for learner in learners:
+                    check_finite(learner.step(batch.clone(), labels, (step + 0.5) / (epochs * steps)), when)
+                progress("Training", step + 1, epochs * steps)
+        # The same noise after every epoch, so that the comparison is between the weights.
+        with seeded(streams("validation"), device):
+            for learner in learners:
+                learner.validate(examples, when)
+        checkpoint.save({"epochs": epoch + 1, "learners": [learner.state() for learner in learners]})
+    for learner in learners:
+        learner.finish(examples)

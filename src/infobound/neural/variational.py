@@ -1,0 +1,165 @@
+"""`variational_ib`: from data to a certified neural encoder."""
+
+from collections.abc import Callable, Sequence
+from numbers import Integral
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor, nn
+
+from infobound.bounds.requirements import Floor, Requirement
+from infobound.bounds.targets import label_frame, read_target
+from infobound.data.checks import Array, check_fraction, same_rows
+from infobound.data.errors import InputError
+from infobound.data.progress import Progress, silent
+from infobound.data.splits import group_codes, one_per_group, split_rows
+from infobound.data.streams import Seed, Streams
+from infobound.neural.certifying import Ranking
+from infobound.neural.inputs import DatasetRows, Source, as_source
+from infobound.neural.result import VariationalEncoder
+from infobound.neural.runtime import Device, seeded
+from infobound.neural.settings import Settings
+from infobound.neural.sweep import train_sweep
+from infobound.predictors.quantisers import fit_bins, fit_centroids
+from infobound.selection.candidates import Likelihoods
+from infobound.selection.certify import Rules, Split
+
+_MOST_RANKING_ROWS = 20_000
+_MOST_TEST_ROWS = 100_000
+
+
+def variational_ib(
+    X: Any,
+    y: Any = None,
+    *,
+    floor: Floor = None,
+    delta: float = 0.05,
+    code: str = "gaussian",
+    size: int | None = None,
+    rate_weights: Sequence[float] | Array | None = None,
+    gammas: Sequence[float] | Array | None = None,
+    trunk: nn.Module | None = None,
+    shared: bool = True,
+    epochs: int | None = None,
+    batch_size: int = 128,
+    learning_rate: float = 3e-3,
+    augment: Callable[[Tensor], Tensor] | None = None,
+    groups: Any = None,
+    test_share: float | None = None,
+    target_type: str = "auto",
+    levels: int | None = None,
+    checkpoint: str | Path | None = None,
+    device: Device = None,
+    unit: str = "nats",
+    rng: Seed = 0,
+    progress: Progress = silent,
+) -> VariationalEncoder:
+    """Train a grid of stochastic encoders, and return the one of least rate that has I(T;Y) ≥ floor.
+
+    P(an encoder is returned and falls short) ≤ δ if the rows are independent draws. The rows are split
+    here, at random, into training, ranking and test rows. Each candidate minimises
+
+        E −ln q(Y|T) + rate_weight · (H(T) − γ H(T|X)),
+
+    the generalised IB objective with β = 1/rate_weight. For Gaussian codes the bracket is the mean KL
+    divergence from a standard normal prior (Alemi et al., arXiv 1612.00410).
+
+    Args:
+        X: A table, an array with one entry a row (images too), or a Dataset of x or of (x, y).
+        y: Classes, numbers or vectors. Left out, the Dataset's own labels.
+        floor: An amount of information; a share of the best candidate's estimate, such as "90%"; or
+            None for a menu of simultaneous bounds.
+        code: "gaussian" or "categorical".
+        size: A Gaussian code's dimensions, or a categorical code's symbols. By default set by the labels.
+        rate_weights: By default 100 from 0.0001 to 1, evenly spaced in the log; 10 with ``gammas``.
+        gammas: For categorical codes, a second axis of the grid: 1 is classical IB, 0 deterministic IB.
+        trunk: Your own network from a batch of inputs to features. A copy is trained.
+        shared: One trunk for all candidates, or else one each, which is far slower.
+        epochs: By default 10 to 100, the more the fewer rows there are. The best epoch is kept.
+        augment: Changes each training batch, such as `Jitter`. Never applied to other rows.
+        groups: Marks rows that are not independent. One random row of each test group is used.
+        test_share: The share of rows that tests, by default 0.3 up to 100,000 rows.
+        target_type: "class" or "numeric" overrides the guess for a label of numbers.
+        levels: How many levels a numeric or vector label is cut into, by default up to 32.
+        checkpoint: A file that is written after every epoch. The same call resumes from it.
+        device: By default CUDA or MPS where present, or else the CPU.
+    """
+    rules, requirement = Rules(delta, unit), Requirement.of(floor, unit)
+    settings = Settings(code, size, rate_weights, gammas, shared, epochs, batch_size, learning_rate, augment)
+    if trunk is not None and not isinstance(trunk, nn.Module):
+        raise InputError(f"trunk must be a torch.nn.Module, not a {type(trunk).__name__}.")
+    if checkpoint is not None and rng is None:
+        raise InputError("A run with rng=None cannot be resumed: give a seed, or leave out checkpoint.")
+    source, content, frame = _read(X, y, groups)
+    group = group_codes(groups)
+    streams = Streams.of(rng, content, frame, group)
+
+    units = len(frame) if group is None else int(group.max()) + 1
+    share = (
+        min(0.3, _MOST_TEST_ROWS / units) if test_share is None else check_fraction(test_share, "test_share")
+    )
+    shares = [share, min(0.22 * (1 - share), _MOST_RANKING_ROWS / units)]
+    test, ranking, fitting = split_rows(len(frame), shares, streams("split"), group)
+    order = np.concatenate([fitting, ranking, test])
+    labels, cut = _labels(frame, order, len(fitting), target_type, levels, streams)
+    ranking, test = (
+        one_per_group(part, group, streams(f"groups/{at}")) for at, part in enumerate((ranking, test))
+    )
+
+    sweep = train_sweep(
+        source,
+        labels,
+        fitting,
+        ranking,
+        settings,
+        streams,
+        trunk=trunk,
+        device=device,
+        checkpoint=checkpoint,
+        progress=progress,
+    )
+    held = np.concatenate([ranking, test])
+    with seeded(streams("scoring"), sweep.networks[0].device):
+        scores = sweep.likelihoods(sweep.inputs.rows(source), labels, held, streams("noise"), progress)
+    classes = None if cut else int(labels.max()) + 1
+    split = Split(streams, units, len(ranking), len(test), group is not None, True, classes)
+    candidates = {name: Likelihoods(q) for name, q in scores.items()}
+    selection = Ranking.of(sweep, candidates, labels[held], rules, split).test(requirement, progress)
+    training = {**settings.to_dict(), "rows": len(fitting), "own_trunk": trunk is not None, "levels": cut}
+    return VariationalEncoder.of(selection, sweep.inputs, sweep.networks, training)
+
+
+def _read(X: Any, y: Any, groups: Any) -> tuple[Source, Array | pd.DataFrame | str, pd.DataFrame]:
+    """The inputs, what stands for them in the data's hash, and the labels."""
+    # A data set may draw random numbers as it reads, and must hash alike on every run.
+    with seeded(np.random.default_rng(0), torch.device("cpu")):
+        source = as_source(X)
+        content, own_labels = source.scan() if isinstance(source, DatasetRows) else (source, [None])
+    if y is None and own_labels[0] is None:
+        raise InputError("y is needed, unless X is a Dataset of (input, label) pairs.")
+    y = own_labels if y is None else y
+    same_rows(X=X, y=y, groups=groups)
+    return source, content, label_frame(y)
+
+
+def _labels(
+    frame: pd.DataFrame, order: Array, fitting: int, target_type: str, levels: int | None, streams: Streams
+) -> tuple[Array, int | None]:
+    """Each row's class, and the number of levels if the label was cut into some.
+
+    Only the first ``fitting`` rows of ``order`` shape the classes, and those that they lack come last.
+    """
+    if levels is not None and not (isinstance(levels, Integral) and levels > 1):
+        raise InputError(f"levels must be a whole number above 1, not {levels!r}.")
+    kind, values = read_target(frame.take(order), fitting, target_type)
+    count = levels or min(32, max(2, fitting // 100))
+    if kind == "numeric":
+        values = fit_bins(values[:fitting], [count])[0](values)
+    elif kind == "vector":
+        values = fit_centroids(values[:fitting], count, streams("centroids"))(values)
+    labels = np.empty(len(order), np.int64)
+    labels[order] = pd.factorize(values)[0]
+    return labels, None if kind == "class" else int(labels.max()) + 1

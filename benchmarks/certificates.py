@@ -1,0 +1,91 @@
+"""Tightness of the posteriors' certificates, error rates of the test of the model, and real tables."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from scipy.special import expit, ndtr
+
+from benchmarks.timing import data_folder
+from infobound import tempered_posterior
+from infobound.experiments.rates import logistic_divergence, logistic_trial
+
+RUNS = {2: (1000, 400, 200), 10: (400, 150, 60), 50: (100, 40, 15)}
+# (bend, n, runs). The slighter bends are near the limit of what the test can detect at that n.
+BENDS = (
+    (0.5, 1_000, 500),
+    (0.5, 10_000, 100),
+    (0, 1_000, 500),
+    (0, 10_000, 100),
+    (0.4, 1_000, 200),
+    (0.11, 10_000, 100),
+)
+
+
+def tightness() -> None:
+    print("Logistic regression: k, n, runs, n × truth, n × plain, n × cross-fitted, ratio, misses")
+    for size, counts in RUNS.items():
+        for n, runs in zip((1_000, 10_000, 100_000), counts, strict=True):
+            rng = np.random.default_rng([size, n])
+            results = n * np.array([logistic_trial(n, size, 0.05, rng) for _ in range(runs)])
+            truth, plain, crossed = results.mean(axis=0)
+            misses = (results[:, 2] < results[:, 0]).sum()
+            print(size, n, runs, *np.round([truth, plain, crossed, crossed / truth], 2), misses, sep="\t")
+
+
+def omitted_term() -> None:
+    print("True logit x + bend (x² − 1), fitted as linear: bend, n, runs, withheld, issued and false")
+    for bend, n, runs in BENDS:
+        rng, withheld, false = np.random.default_rng([n, runs]), 0, 0
+        for _ in range(runs):
+            x = rng.standard_normal(n)
+            logits = x + bend * (x**2 - 1)
+            p = tempered_posterior(x, rng.random(n) < expit(logits))
+            bound = p.divergence_certificate().bound
+            withheld += bound is None
+            false += bound is not None and bound < logistic_divergence(p, x, logits)
+        print(f"{bend:4} {n:6} {runs:4} {withheld:4} {false:4}")
+
+
+def right_models(runs: int = 100) -> None:
+    rng = np.random.default_rng(0)
+    for family in ("linear", "poisson"):
+        withheld = 0
+        for _ in range(runs):
+            X = rng.standard_normal((1000, 3))
+            eta = 1 + X.sum(axis=1) / 3
+            y = rng.normal(eta) if family == "linear" else rng.poisson(np.exp(eta))
+            withheld += tempered_posterior(X, y, family).divergence_certificate().bound is None
+        print(f"A right {family} model, n = 1,000: withheld in {withheld} of {runs}")
+
+
+def real_tables(folder: Path, seeds: int = 20) -> None:
+    bank, found = pd.read_csv(folder / "bank-full.csv.gz", sep=";"), []
+    for seed in range(seeds):
+        train = np.random.default_rng(seed).random(len(bank)) < 0.8
+        p = tempered_posterior(bank[train].drop(columns="y"), bank["y"][train], rng=seed)
+        eta, variance = p.predictor(bank[~train])
+        error = ndtr(np.where(bank["y"][~train] == "yes", -eta, eta) / np.sqrt(variance)).mean()
+        risk = p.risk_certificate()
+        found.append(
+            {"bound": risk.bound, "unseen error": error, "gap": risk.bound - error, "baseline": risk.baseline}
+        )
+    print(
+        f"bank-full, 80% fitted, {seeds} seeds\n{pd.DataFrame(found).agg(['median', 'min', 'max']).round(4)}"
+    )
+    hour = pd.read_csv(folder / "hour.csv.gz", parse_dates=["dteday"])
+    p = tempered_posterior(hour.drop(columns=["cnt", "casual", "registered"]), hour["cnt"], "poisson")
+    print(f"hour\n{p.divergence_certificate()}\n{p.risk_certificate().statement}")
+
+
+def main() -> None:
+    folder = data_folder(__doc__)
+    if folder is not None:
+        real_tables(folder / "tables")
+    omitted_term()
+    right_models()
+    tightness()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,91 @@
+"""infobound posterior: a tempered regression and its certificates."""
+
+from typing import Annotated, Literal
+
+from typer import Option
+
+from infobound.cli.app import app
+from infobound.cli.inputs import read_inputs
+from infobound.cli.options import Delta, File, Force, Json, Out, Seed, TableFlags, Target, Unit, bundled
+from infobound.cli.output import note, print_json, print_sections, print_text, progress_bar
+from infobound.data.errors import InputError
+from infobound.report.page import Section
+
+
+@app.command()
+@bundled
+def posterior(
+    file: File,
+    target: Target,
+    flags: TableFlags,
+    family: Annotated[
+        Literal["logistic", "linear", "poisson"] | None,
+        Option(help="By default logistic for a target with two values, and linear for other numbers."),
+    ] = None,
+    temperature: Annotated[float, Option(help="The power on the likelihood; 1 is ordinary Bayes.")] = 0.5,
+    prior_scale: Annotated[float, Option(help="The prior's sd for each standardised coefficient.")] = 1.0,
+    covariance: Annotated[Literal["full", "diagonal"], Option(help="diagonal is mean-field.")] = "full",
+    noise: Annotated[float | None, Option(help="The sd of a linear model's noise, if known.")] = None,
+    loss: Annotated[
+        Literal["zero-one", "brier", "absolute"] | None,
+        Option(help="What the risk certificate bounds: by default zero-one for classes, else absolute."),
+    ] = None,
+    scale: Annotated[float | None, Option(help="Cap the absolute error here.")] = None,
+    assume_model: Annotated[
+        bool, Option("--assume-model", help="Add the divergence certificate, which needs a true model.")
+    ] = False,
+    order: Annotated[float, Option(help="The order of that certificate's Rényi divergence.")] = 0.5,
+    check_fit: Annotated[
+        bool, Option("--check-fit", help="Check the Gaussian fit by importance sampling (Pareto k).")
+    ] = False,
+    delta: Delta = 0.05,
+    unit: Unit = "nats",
+    seed: Seed = 0,
+    out: Out = None,
+    force: Force = False,
+    as_json: Json = False,
+) -> None:
+    """Fit a tempered Bayesian regression, and certify its error on new rows."""
+    from infobound.bayes.posterior import tempered_posterior
+    from infobound.bayes.saved import save
+    from infobound.data.checks import check_fraction
+    from infobound.files.folder import check_free
+
+    check_fraction(delta)
+    check_fraction(order, "order")
+    if out is not None:
+        check_free(out, force)
+    data = read_inputs(file, target, flags)
+    if data.y.ndim > 1:
+        raise InputError(f"The target {data.target!r} holds vectors, but a regression needs a single column.")
+    numeric = data.y.dtype.kind in "iuf" and (flags.target_type == "numeric" or data.y.nunique() > 2)
+    with progress_bar() as progress:
+        progress("Fitting", 0, 0)
+        result = tempered_posterior(
+            data.X,
+            data.y,
+            family or ("linear" if numeric else "logistic"),
+            temperature,
+            prior_scale=prior_scale,
+            covariance=covariance,
+            noise=noise,
+            groups=data.groups,
+            rng=seed,
+        )
+        progress("Certifying", 0, 0)
+        result.risk_certificate(delta, loss=loss, scale=scale)
+        if assume_model:
+            result.divergence_certificate(delta, order, unit=unit)
+        check = result.check_fit(rng=seed) if check_fit else None
+    details = {"target": data.target} | ({"fit_check": check.to_dict()} if check else {})
+    sections = [Section("Check of the fit", str(check))] if check else []
+    if out is not None:
+        save(result, out, force, details | {"reading": data.reading}, sections)
+        note(f"Saved the posterior and report.html in {out}.")
+    if as_json:
+        print_json(result.to_dict() | details)
+        return
+    print_text(result.statement)
+    print_sections([result.parameter_section(), *sections])
+    for kind, certificate in result.issued.items():
+        print_text(f"\n{kind.capitalize()} certificate\n{certificate}")

@@ -1,0 +1,138 @@
+"""The poster's bounds, and the certificates from data, against the truth as the sample grows."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.polynomial.hermite_e import hermegauss
+from scipy.special import expit
+
+from infobound.bayes import certify
+from infobound.bayes.certificates import open_divergence
+from infobound.bayes.exact import gaussian_mean_posterior
+from infobound.bayes.inequalities import check_count, divergence_bound
+from infobound.bayes.location import GaussianLocation
+from infobound.bayes.posterior import TemperedPosterior, tempered_posterior
+from infobound.data.checks import Array, check_fraction
+from infobound.data.progress import Progress, silent
+from infobound.data.streams import Seed, Streams
+from infobound.experiments.trials import Reproduction
+from infobound.report.page import Section
+from infobound.report.posterior import rates_figure
+
+SIZES = (100, 300, 1_000, 3_000, 10_000, 30_000, 100_000)
+_SERIES = ("truth", "plain certificate", "cross-fitted certificate")
+
+
+def true_parameters(size: int) -> Array:
+    return np.full(size, 1.5 / math.sqrt(size))
+
+
+def logistic_divergence(posterior: TemperedPosterior, X: Array, true_logits: Array) -> float:
+    """The posterior mean of D_½ from the true law, averaged over the rows of X."""
+    nodes, weights = hermegauss(24)
+    eta, variance = posterior.predictor(X)
+    logits = eta + nodes[:, None] * np.sqrt(variance)
+    overlap = sum(np.sqrt(expit(sign * logits) * expit(sign * true_logits)) for sign in (-1, 1))
+    return float(-2 * (weights @ np.log(overlap)).mean() / weights.sum())
+
+
+def logistic_trial(n: int, size: int, delta: float, rng: np.random.Generator) -> tuple[float, float, float]:
+    """The truth and both certificates on one sample. The model is right, so it is not put to the test."""
+    X = rng.standard_normal((n, size))
+    logits = X @ true_parameters(size)
+    p = tempered_posterior(X, rng.random(n) < expit(logits), intercept=False, standardize=False, rng=rng)
+    assert p.sample is not None
+    blank = open_divergence(certify.SUBJECT, n, size, certify.GIVEN_X, delta, 0.5, "nats")
+    crossed = certify.cross_fitted(blank, p.model, p.fit, p.sample.rows(p.design), p.sample.streams)
+    assert crossed.bound is not None
+    assert crossed.supremum is not None
+    shortfall = crossed.supremum - certify.lowest_log_likelihood(p.model, p.fit, n)
+    plain = divergence_bound(shortfall, p.fit.law.kl(p.prior), n, delta=delta)
+    return logistic_divergence(p, X, logits), plain, crossed.bound
+
+
+def gaussian_trial(n: int, size: int, delta: float, rng: np.random.Generator) -> tuple[float, float, float]:
+    """As `logistic_trial`, for the mean of a Gaussian."""
+    truth = true_parameters(size)
+    p = gaussian_mean_posterior(truth + rng.standard_normal((n, size)), rng=rng)
+    plain = divergence_bound(
+        p.law.supremum(p.y) - p.law.log_likelihood(p.y), p.law.kl(p.prior), n, delta=delta
+    )
+    crossed = p._cross_fitted(open_divergence("", n, size, "", delta, 0.5, "nats")).bound
+    assert crossed is not None
+    return float(np.square(p.mean - truth).sum() + p.covariance.trace()) / 4, plain, crossed
+
+
+def reproduce_rates(
+    parameters: int = 10,
+    runs: int = 10,
+    *,
+    sizes: Sequence[int] = SIZES,
+    delta: float = 0.05,
+    rng: Seed = 0,
+    progress: Progress = silent,
+) -> Reproduction:
+    """Temperature and order ½, the prior N(0, I), and a truth of length 1.5."""
+    check_count(parameters, "The number of parameters", 1, 200)
+    runs, delta, streams = check_count(runs, "runs", 1, 10**5), check_fraction(delta), Streams.of(rng)
+    exact = [GaussianLocation(true_parameters(parameters)).analyse(n) for n in sizes]
+    panels = {
+        "Gaussian mean: Rényi bounds on average": {
+            "truth": [a.renyi for a in exact],
+            "PAC-Bayes bound": [a.pac_bayes_bound for a in exact],
+            "information bound": [a.renyi_bound for a in exact],
+        },
+        "Gaussian mean: KL rates on average": {
+            "truth": [a.kl for a in exact],
+            "the poster's rate": [a.poster_rate for a in exact],
+            "sharper rate": [a.rate for a in exact],
+        },
+    }
+    tables, misses = {}, 0
+    for model, trial in {"Gaussian mean": gaussian_trial, "Logistic regression": logistic_trial}.items():
+        results = np.empty((len(sizes), runs, 3))
+        for done, (row, run) in enumerate(np.ndindex(len(sizes), runs), 1):
+            results[row, run] = trial(sizes[row], parameters, delta, streams(f"{model} {sizes[row]} {run}"))
+            progress(model, done, len(sizes) * runs)
+        misses += int((results[..., 2] < results[..., 0]).sum())
+        panels[f"{model}: certificates from data"] = dict(
+            zip(_SERIES, results.mean(axis=1).T.tolist(), strict=True)
+        )
+    for title, series in panels.items():
+        rows = [
+            {"n": n} | {f"n × {name}": n * series[name][i] for name in series} for i, n in enumerate(sizes)
+        ]
+        tables[title] = Section(title, table=rows)
+    true, plain, crossed = (
+        panels["Logistic regression: certificates from data"][name][-1] for name in _SERIES
+    )
+    text = (
+        "Every curve is multiplied by n: a flat one falls as 1/n, and a rising one carries a factor of log n."
+    )
+    return Reproduction(
+        title="Rates of tempered posteriors",
+        statement=(
+            f"For logistic regression with {parameters} parameters and {sizes[-1]:,} rows, the cross-fitted "
+            f"certificate is {crossed / true:.1f} times the true divergence, and the plain one "
+            f"{plain / true:.1f} times. The cross-fitted one fell below the truth in {misses} of "
+            f"{2 * len(sizes) * runs:,} samples."
+        ),
+        assumptions=[
+            "The data are simulated from the model. The temperature and the Rényi order are ½, the prior is "
+            "N(0, I), and the true parameters are equal, with length 1.5.",
+            f"Bounds on average are closed forms. Certificates, at δ = {delta:g}, are means of {runs} runs.",
+        ],
+        sections={
+            "rates": Section("Divergence against rows", text, figure=rates_figure(sizes, panels)),
+            **tables,
+        },
+        results={
+            "parameters": parameters,
+            "runs": runs,
+            "delta": delta,
+            "sizes": list(sizes),
+            "misses": misses,
+            "series": panels,
+        },
+    )

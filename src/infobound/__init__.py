@@ -10,6 +10,7 @@ _MODULES = {
     "bayes": ["tempered_posterior", "pac_bayes_kl"],
     "bounds.information": ["mutual_information"],
     "bounds.planning": ["rows_needed"],
+    "bounds.screening": ["information_by_column"],
     "compression.compress": ["compress"],
     "compression.estimator": ["Compressor"],
     "data.errors": ["InputError", "MissingExtraError", "NotCertifiedError"],

@@ -46,7 +46,7 @@ def worst_case(
     live = np.flatnonzero(mass > 0)
     labels = (np.cumsum(mass > 0) - 1)[labels]
     group = np.zeros(len(live), np.int64) if stratum is None else stratum[live]
-    p = mass[live]
+    p: Array = mass[live]
     if start is not None and (start[live] > 0).all():
         p = start[live]
     scaled = (1 - mixes) * likelihoods

@@ -45,7 +45,8 @@ def _count_integers(t: Array, y: Array) -> tuple[Array, Array, Array] | None:
         keys += second
         table += np.bincount(keys, minlength=table.size).reshape(table.shape)
         start = rows.stop
-    return *np.nonzero(table), table[table > 0]
+    codes, labels = np.nonzero(table)
+    return codes, labels, table[codes, labels]
 
 
 def _by_frequency(values: pd.Series, weights: Array | None) -> tuple[Array, Array | None]:
@@ -103,7 +104,7 @@ class Pairs:
         else:
             order = np.argsort(keys)
             keys, counts = keys[order], weights[order].astype(np.int64)
-        return cls(*np.divmod(keys, width), counts, t_numbers, y_numbers)
+        return cls(keys // width, keys % width, counts, t_numbers, y_numbers)
 
     def streams(self, rng: Seed) -> Streams:
         return Streams.of(rng, self.t, self.y, self.counts)

@@ -18,8 +18,8 @@ _REFIT = 1.2
 
 def draw_counts(counts: Array, rows: int, rng: np.random.Generator) -> Array:
     """The counts among ``rows`` rows taken at random without replacement."""
-    method = "count" if counts.sum() < 10 * len(counts) else "marginals"
-    return rng.multivariate_hypergeometric(counts, rows, method=method)  # type: ignore[call-overload]
+    sparse = counts.sum() < 10 * len(counts)
+    return rng.multivariate_hypergeometric(counts, rows, method="count" if sparse else "marginals")
 
 
 @dataclass(frozen=True)

@@ -19,8 +19,8 @@ if TYPE_CHECKING:
 @dataclass(frozen=True)
 class Inputs:
     X: "pd.DataFrame"
-    y: "pd.Series | pd.DataFrame"
-    """Categorical under --target-type class, floats under numeric; a frame if the target is a vector."""
+    y: Any
+    """A series: categorical under --target-type class. A frame for a vector, and None without a target."""
     target: str
     groups: "pd.Series | None"
     aside: "pd.Series | None"
@@ -39,16 +39,18 @@ def read_file(file: Path, flags: ReadFlags) -> "Table":
     return table
 
 
-def read_inputs(file: Path, target: str, flags: TableFlags, aside: str | None = None) -> Inputs:
+def read_inputs(file: Path, target: str | None, flags: TableFlags, aside: str | None = None) -> Inputs:
     return split_table(read_file(file, flags), target, flags, aside)
 
 
-def split_table(table: "Table", target: str, flags: TableFlags, aside: str | None = None) -> Inputs:
+def split_table(table: "Table", target: str | None, flags: TableFlags, aside: str | None = None) -> Inputs:
     names = [*table.reading["columns"], *table.vectors]
-    target = find_column(target, names, table.source)
-    groups, aside = (name and find_column(name, names, table.source) for name in (flags.groups, aside))
+    target, groups, aside = (
+        None if name is None else find_column(name, names, table.source)
+        for name in (target, flags.groups, aside)
+    )
     for name in (groups, aside):
-        if name == target:
+        if target and name == target:
             raise InputError(f"Column {target!r} is the target, and cannot also mark groups or time.")
         if name in table.vectors:
             raise InputError(f"{name!r} holds vectors, but groups or time need a single column.")
@@ -62,25 +64,25 @@ def split_table(table: "Table", target: str, flags: TableFlags, aside: str | Non
     kept -= used | set(dropped)
     features = [name for name in table.frame.columns if name in kept]
     if not features:
-        raise InputError(f"{table.source} has no column left to use besides the target {target!r}.")
+        raise InputError(
+            f"{table.source} has no column left to use{f' besides the target {target!r}' * bool(target)}."
+        )
     if blank := sorted(used.difference(table.frame.columns)):
         raise InputError(f"Column {blank[0]!r} of {table.source} is blank in every row.")
     # Groups and classes are only told apart, so any text will do for them.
-    table.require(
-        [*features, *([aside] if aside else []), *([] if flags.target_type == "class" else [target])]
-    )
+    table.require(filter(None, [*features, aside, None if flags.target_type == "class" else target]))
     if dropped:
         note(f"Left out {listing(dropped)}.")
-    frame = _labelled_rows(
+    frame = labelled_rows(
         table.frame, spread([name for name in (target, groups) if name]), flags.drop_missing
     )
     return Inputs(
         X=frame[features],
-        y=_as_target(frame[table.vectors.get(target, target)], target, flags.target_type),
-        target=target,
+        y=_as_target(frame[table.vectors.get(target, target)], target, flags.target_type) if target else None,
+        target=target or "",
         groups=frame[groups] if groups else None,
         aside=frame[aside] if aside else None,
-        reading={**table.reading, "target": spread([target])},
+        reading={**table.reading, "target": spread([target] if target else []), "groups": groups},
         vectors={
             name: [column for column in columns if column in kept]
             for name, columns in table.vectors.items()
@@ -89,7 +91,7 @@ def split_table(table: "Table", target: str, flags: TableFlags, aside: str | Non
     )
 
 
-def _labelled_rows(frame: "pd.DataFrame", needed: list[str], drop_missing: bool) -> "pd.DataFrame":
+def labelled_rows(frame: "pd.DataFrame", needed: list[str], drop_missing: bool) -> "pd.DataFrame":
     gaps = frame[needed].isna()
     missing = gaps.any(axis=1).to_numpy()
     if not missing.any():

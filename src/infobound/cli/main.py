@@ -7,11 +7,11 @@ from typing import NoReturn
 
 from infobound.cli import commands
 from infobound.cli.app import app
+from infobound.cli.jobs import NOTHING_CERTIFIED
 from infobound.cli.output import note
 from infobound.data.errors import InputError, MissingExtraError, NotCertifiedError
 
 BAD_INPUT = 2
-NOTHING_CERTIFIED = 3
 
 
 def _fail(message: str, status: int) -> NoReturn:

@@ -45,6 +45,13 @@ Jobs = Annotated[int, Option("--jobs", help="Parallel workers; -1 uses every cor
 Scheduler = Annotated[
     str | None, Option("--scheduler", metavar="ADDRESS", help="Run the sweep on this Dask scheduler.")
 ]
+Method = Annotated[
+    Literal["betting", "stefani"], Option("--method", help="stefani is the paper's far weaker bound.")
+]
+Costs = Annotated[
+    list[str] | None,
+    Option("--cost", metavar="NAME=NUMBER", help="What columns cost (a=1,b=2.5 or repeated)."),
+]
 Drop = Annotated[
     list[str] | None, Option("--drop", metavar="COLS", help="Leave these columns out (a,b or repeated).")
 ]

@@ -97,7 +97,7 @@ class ColumnSearch:
         careful = len(subset) < _CAREFUL_SIZE
         moves = [(at,) for at in ranked[:3]] if careful else [tuple(ranked[: len(subset) // 4])]
         best = max(self.value(subset), self.singles.max())
-        synergy = {}
+        synergy: dict[Subset, float] = {}
         for pair, score in self.pairs.items():
             added = tuple(at for at in pair if at not in subset)
             excess = score - self.singles[list(pair)].sum()

@@ -1,7 +1,7 @@
 """`compress`: from a table and a label to the smallest code that provably keeps a floor."""
 
 from collections.abc import Mapping
-from functools import partial
+from functools import cache, partial
 from numbers import Integral
 from typing import Any
 
@@ -14,6 +14,7 @@ from infobound.bounds.targets import Target, label_frame
 from infobound.compression.family import Study, TestRows
 from infobound.compression.label import Label
 from infobound.compression.result import FAMILIES, Compression
+from infobound.compression.reuse import mark_rows
 from infobound.compression.suspects import id_columns, warnings_about
 from infobound.compression.vectors import ACCURACY, RECALL, check_vectors
 from infobound.data.checks import Array, as_frame, check_choice, no_missing, same_rows
@@ -22,6 +23,7 @@ from infobound.data.progress import Progress, silent
 from infobound.data.schema import as_numbers, kind_of
 from infobound.data.splits import group_codes, one_per_group, split_rows
 from infobound.data.streams import Seed, Streams
+from infobound.measures.units import nats_per
 from infobound.selection.certify import Entry, Rules, Split, certify
 
 MIN_ROWS = 5
@@ -181,13 +183,20 @@ def compress(
     selection = certify(entries, requirements, rules, split, offer.cost_name, [offer.reference], progress)
 
     details = {}
+    marks = cache(lambda needed: mark_rows(known, offer.family.schema, needed))
     for done, name in enumerate(map(str, selection.certified), 1):
         details[name] = proposals[name].describe(test, codes[name])
+        details[name]["marks"] = marks(tuple(offer.family.needs(name)))
         if (edges := proposals[name].label_edges) is not None:
             details[name]["label_edges"] = edges.tolist()
         if times is not None:
             variables = offer.family.variables(name, codes[name])
             details[name]["latest"] = _latest(variables, test.y, times[tested], label.kind, unit)
         progress("Describing", done, len(selection.certified))
+    best = max(proposal.forecasts[0].estimate for proposal in offer.proposals)
+    if by != "columns" and best < (selection.floor or 0) * nats_per(unit) < offer.reference:
+        notes.append(
+            "The uncompressed input seems to reach this floor: a larger max_size (--max-size) might."
+        )
     inputs = tuple(frame.columns)
     return Compression(selection, offer.family, inputs, label, details, offer.baseline(test), tuple(notes))

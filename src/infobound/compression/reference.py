@@ -30,6 +30,12 @@ def predictor_target(target: Target) -> tuple[Array, int | None]:
     return target.values, max(2, int(target.values.max()) + 1)
 
 
+def joint_counts(codes: Array, labels: Array) -> Array:
+    counts = np.zeros((codes.max() + 1, labels.max() + 1))
+    np.add.at(counts, (codes, labels), 1)
+    return counts
+
+
 def held_out_estimate(predictions: Array, target: Target, test_rows: int) -> float:
     """The information in predictions for rows that their model did not see."""
     if predictions.ndim == 1:
@@ -67,20 +73,13 @@ class Reference:
         values = self.target.values
         return values if self.target.kind == "class" else fit_bins(values, [_SOFT_LEVELS])[0](values)
 
-    def label_counts(self, codes: Array) -> Array:
-        """The table of ``codes`` against `labels`."""
-        width = int(self.labels.max()) + 1
-        return np.bincount(codes * width + self.labels, minlength=(codes.max() + 1) * width).reshape(
-            -1, width
-        )
-
     @cached_property
     def laws(self) -> Array:
         """The model's law of `labels` for each row: the labels with most of their noise removed."""
         if self.target.kind == "class":
             return self.predictions
         codes = fit_bins(self.predictions, [int(np.clip(len(self.frame) // 100, 4, 48))])[0](self.predictions)
-        counts = self.label_counts(codes)
+        counts = joint_counts(codes, self.labels)
         return (counts / np.maximum(counts.sum(axis=1, keepdims=True), 1))[codes]
 
     def baseline(self, test: TestRows) -> dict[str, float]:

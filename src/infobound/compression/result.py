@@ -12,6 +12,7 @@ from infobound.compression.check import Check, bounds_on_new_rows
 from infobound.compression.columns import Columns
 from infobound.compression.family import Details, Family
 from infobound.compression.label import Label
+from infobound.compression.reuse import refuse_fitted_rows
 from infobound.compression.rules import Rules
 from infobound.compression.segments import Segments
 from infobound.compression.vectors import Bytes
@@ -85,6 +86,13 @@ class Compression:
         """The columns that `transform` reads."""
         return self.family.needs(self._winner)
 
+    @property
+    def code_names(self) -> list[str]:
+        """A name for each column of what `transform` returns."""
+        if isinstance(self.family, Bytes):
+            return [f"byte_{at}" for at in range(self.family.codecs[self._winner].size)]
+        return self.columns if self.by == "columns" else [self.by.removesuffix("s")]
+
     def describe(self) -> pd.DataFrame:
         """One row for each segment or rule, on the test rows: size, label mix or mean, lift and traits."""
         if "parts" not in self.details[self._winner]:
@@ -134,7 +142,9 @@ class Compression:
                 "This result was certified with groups, so check needs the new rows' groups too."
             )
         rows = same_rows(X=X, y=y, groups=groups)
+        X = named_frame(X, self.inputs)
         variables = self.family.variables(name, self.transform(X))
+        refuse_fitted_rows(X, self.family.schema, self.columns, self.details[name]["marks"])
         labels, group = self.family.schema.match(X) if y is None else label_frame(y), group_codes(groups)
         streams = Streams.of(rng, variables, labels, group)
         order = one_per_group(streams("order").permutation(rows), group, streams("one of each group"))
@@ -173,7 +183,9 @@ class Compression:
             **self.selection.to_dict(),
             "inputs": list(self.inputs),
             "label": self.label.to_dict(),
-            "details": self.details,
+            "details": {
+                name: {k: v for k, v in each.items() if k != "marks"} for name, each in self.details.items()
+            },
             "baseline": self.baseline,
             "notes": list(self.notes),
         }
@@ -219,6 +231,7 @@ class Compression:
         certificate = {
             "kind": self.by,
             **self.to_dict(),
+            "details": self.details,
             "schema": self.family.schema.to_dict(),
             "reading": self.reading,
         }

@@ -136,7 +136,9 @@ class RuleList:
         for at in sorted(splits, key=lambda at: -splits[at][0])[:_TRIED_SPLITS]:
             gain, column, mask = splits[at]
             for side in (mask, ~mask) if gain > 1e-9 else ():
-                box = {**self.boxes[at], column: side & self.boxes[at].get(column, True)}
+                allowed = side & self.boxes[at].get(column, True)
+                allowed[-1] &= (self.problem.slots[members[at], column] == SLOTS - 1).any()
+                box = {**self.boxes[at], column: allowed}
                 trials += [self._inserted(place, box).refined(place).refined(place) for place in {0, at}]
         best = max(trials, key=lambda trial: trial.value, default=None)
         if best is None:

@@ -1,5 +1,6 @@
 """Segments: clusters of the predicted law p(y|x)."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Self
@@ -8,7 +9,7 @@ import numpy as np
 
 from infobound.compression.family import Family, Offer, Study, counted
 from infobound.compression.partitions import Partitioner
-from infobound.compression.reference import Reference
+from infobound.compression.reference import Reference, joint_counts
 from infobound.data.checks import Array
 from infobound.data.schema import Schema
 from infobound.files.folder import SavedFolder, pack_arrays
@@ -48,10 +49,13 @@ def _cuts(scores: Array, labels: Array) -> Array:
 
 def _borders(reference: Reference, study: Study) -> list[Array]:
     scores = _scores(reference.predictions)
-    sizes = _sizes(study.max_size or max(24, 2 * len(study.classes)))
+    ample = 256 if study.kind == "numeric" and study.requirements[0].binding else 24
+    sizes = _sizes(study.max_size or max(ample, 2 * len(study.classes)))
     if study.kind == "numeric":
         fine = fit_bins(scores, [int(np.clip(len(scores) // 20, 8, 256))])[0](scores)
-        runs = ordered_partitions(reference.label_counts(fine).astype(np.float64), sizes[-1])
+        values = reference.target.values
+        levels = fit_bins(values, [int(np.clip(len(scores) // 200, 4, 64))])[0](values)
+        runs = ordered_partitions(joint_counts(fine, levels), sizes[-1])
         return [_cuts(scores, runs[min(size, len(runs)) - 1][fine]) for size in sizes]
     scores = scores[:_CLUSTERED_ROWS]
     if scores.ndim == 1:
@@ -78,10 +82,13 @@ class Segments(Family):
             {counted(count, "segment"): borders for count, borders in by_count.items()},
         )
         partitioner, scores = Partitioner(study, reference), _scores(reference.predictions)
-        proposals = [
-            partitioner.propose(counted(count, "segment"), _assign(scores, borders), count)
-            for count, borders in by_count.items()
-        ]
+        proposals, enough = [], math.inf
+        for count, borders in sorted(by_count.items()):
+            if count > 2 * enough:  # a few beyond the first that is sure to pass show where the front goes
+                break
+            proposals.append(partitioner.propose(counted(count, "segment"), _assign(scores, borders), count))
+            if study.suffices(proposals[-1].forecasts, reference.estimate):
+                enough = min(enough, count)
         return Offer(family, proposals, reference.estimate, len(scores), reference.baseline, "segments")
 
     def encode(self, data: Any, names: Sequence[str]) -> list[Array]:

@@ -13,7 +13,7 @@ from infobound.bounds.rowwise import plan_given
 from infobound.bounds.targets import Target
 from infobound.compression.codec import MAX_WIDTH, Codec
 from infobound.compression.codec_search import CodecSearch, sizes
-from infobound.compression.family import Details, Family, Offer, Proposal, Study, TestRows
+from infobound.compression.family import Details, Family, Offer, Proposal, Study, TestRows, counted
 from infobound.compression.neighbours import MAX_INDEXED, nearest_rows, recall
 from infobound.compression.reference import Reference
 from infobound.data.checks import Array, as_frame
@@ -122,7 +122,8 @@ class _Workshop:
         def describe(test: TestRows, codes: Array) -> Details:
             shown = [ACCURACY] * (self.study.kind == "class") + [RECALL]
             summary = (
-                f"{codec.size} bytes a row: {codec.project.dimensions} dimensions of {codec.bits} bits each. "
+                f"{counted(codec.size, 'byte')} a row: {counted(codec.project.dimensions, 'dimension')} of "
+                f"{counted(codec.bits, 'bit')} each. "
                 f"Recall is of the 10 nearest among {len(indexed):,} training vectors."
             )
             return {"quality": {s: float(measure(s, test, codes).mean()) for s in shown}, "summary": summary}

@@ -39,7 +39,7 @@ def as_array(value: Any, name: str) -> Array:
     if hasattr(value, "toarray"):
         raise InputError(f"{name} is a sparse matrix: pass {name}.toarray(), or reduce its width first.")
     if np.ma.is_masked(value):
-        return np.where(value.mask, np.nan if value.dtype.kind in "iuf" else None, value.data)
+        return value.astype(np.float64 if value.dtype.kind in "iuf" else object).filled(np.nan)
     try:
         array = np.asarray(value)
     except ValueError as error:

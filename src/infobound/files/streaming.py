@@ -26,11 +26,15 @@ class Batch:
     """Every column, as it is in the file."""
     frame: pd.DataFrame
     """The fitted columns, under their fitted names."""
+    sources: tuple[str, ...]
+    """The cells' columns that the fitted ones came from."""
     notes: tuple[str, ...] = ()
 
-    def with_columns(self, columns: Mapping[str, Any] | pd.DataFrame) -> pa.Table:
+    def with_columns(
+        self, columns: Mapping[str, Any] | pd.DataFrame, without: Sequence[str] = ()
+    ) -> pa.Table:
         """The cells followed by more columns. One whose name is taken gains .2, so nothing is replaced."""
-        table = self.cells
+        table = self.cells.drop_columns(list(without))
         names = column_names([*table.column_names, *map(str, columns)])[table.num_columns :]
         for name, (_, values) in zip(names, columns.items(), strict=True):
             table = table.append_column(name, pa.array(values, from_pandas=True))
@@ -61,8 +65,11 @@ def stream_table(
         if not cells.num_rows:
             continue
         columns = dict(zip(cells.column_names, cells.columns, strict=True))
+        origins: dict[str, str] = {}
         for name in [name for name, values in columns.items() if is_list(values.type)]:
-            columns = spread(name, columns[name]) | columns
+            parts = spread(name, columns[name])
+            origins |= dict.fromkeys(parts.keys() - columns.keys(), name)
+            columns = parts | columns
         if places is None:
             fitted_names = reading.get("header", True) or not columns.keys().isdisjoint(kinds)
             locate = _by_name if source.named and fitted_names else _by_position
@@ -81,7 +88,8 @@ def stream_table(
             labels = {place for name, place in places.items() if kinds[name] == "category"}
             fields = [f if f.name in labels else f.with_metadata(UNTYPED) for f in cells.schema]
             cells = pa.Table.from_arrays(cells.columns, schema=pa.schema(fields))
-        yield Batch(cells, frame, tuple(notes))
+        sources = dict.fromkeys(origins.get(place, place) for place in places.values())
+        yield Batch(cells, frame, tuple(sources), tuple(notes))
         notes.clear()
     if places is None:
         raise InputError(f"{path.name} has no rows of data.")

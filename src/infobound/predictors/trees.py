@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
 _MAX_ROUNDS = 400
 _PATIENCE = 15
+_THREADED_CELLS = 2_000_000
 _LARGEST = 1e37
 
 
@@ -50,10 +51,13 @@ class Trees:
             "feature_types": ["c" if n else "q" for n in nominal],
             "enable_categorical": True,
         }
+        # On a small table threads gain little, and on a busy machine their waiting costs ten times the work.
+        layout["nthread"] = 1 if matrix.size < _THREADED_CELLS else None
         train = xgboost.QuantileDMatrix(_narrow(matrix, origin), y, **layout)
         settings: dict[str, Any] = {
             "eta": 0.15 if len(y) < 100_000 else 0.25,
             "max_depth": 6,
+            "nthread": layout["nthread"],
             "min_child_weight": min(8.0, max(0.5, len(y) / 2000)),
             "lambda": 2.0,
             "colsample_bynode": 0.5 if len(nominal) > 32 else 1.0,

@@ -6,8 +6,14 @@ from typing import Any
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
 
-_BLUE, _RED, _GREY, _GOLD = "#2166ac", "#b2182b", "#9aa3ad", "#f0a202"
+BLUE, _RED, _GREY, _GOLD = "#2166ac", "#b2182b", "#9aa3ad", "#f0a202"
 _MAX_NAME = 40
+
+
+def drawable(name: str) -> str:
+    """A short label. The bundled font has little beyond Latin, Greek and Cyrillic."""
+    name = "".join(letter if " " <= letter < "\u0500" and letter.isprintable() else "□" for letter in name)
+    return name if len(name) <= _MAX_NAME else f"{name[: _MAX_NAME - 1]}…"
 
 
 def information_plane(
@@ -34,9 +40,9 @@ def information_plane(
         "passed" if not bounded else "estimate",
         [row for row in front if row["passed"]],
         marker="o",
-        color=_BLUE,
+        color=BLUE,
     )
-    draw("lower bound", bounded, "lower", marker="^", color=_BLUE, markerfacecolor="white")
+    draw("lower bound", bounded, "lower", marker="^", color=BLUE, markerfacecolor="white")
     if not bounded:
         draw(
             "failed",
@@ -47,14 +53,14 @@ def information_plane(
         )
     for row in rows:
         if row["name"] == chosen:
-            name = str(chosen) if len(str(chosen)) <= _MAX_NAME else f"{str(chosen)[: _MAX_NAME - 1]}…"
-            # The bundled font covers little beyond Latin, Greek and Cyrillic.
-            title = (
-                f"chosen: {name}"
-                if all(ord(letter) < 0x500 or letter == "…" for letter in name)
-                else "chosen"
+            draw(
+                f"chosen: {drawable(str(chosen))}",
+                [row],
+                marker="*",
+                color=_GOLD,
+                markeredgecolor="black",
+                markersize=17,
             )
-            draw(title, [row], marker="*", color=_GOLD, markeredgecolor="black", markersize=17)
     if floor is not None:
         axes.axhline(floor, color=_RED, linestyle="--", linewidth=1, label=f"floor {floor:.4g}", zorder=0)
 
@@ -68,7 +74,7 @@ def information_plane(
         axes.xaxis.set_minor_formatter(NullFormatter())
     elif all(float(cost).is_integer() for cost in costs):
         axes.xaxis.set_major_locator(MaxNLocator(integer=True))
-    axes.set_xlabel(cost_name, parse_math=False)
+    axes.set_xlabel(drawable(cost_name), parse_math=False)
     axes.set_ylabel(label, parse_math=False)
     axes.spines[["top", "right"]].set_visible(False)
     axes.grid(alpha=0.2)

@@ -102,8 +102,7 @@ def _explained(result: Selection, best: Entry, split: Split) -> Selection:
     size = _size(requirement)
     supported = forecast.supported(split.test_rows, result.delta) / size
     test_rows = forecast.rows_for(floors[at], result.delta) if floors.get(at) else None
-    needed = None if test_rows is None else math.ceil(test_rows * split.rows / split.test_rows)
-    needed = None if needed is None else int(float(f"{max(needed, 1.5 * split.rows):.2g}"))
+    needed = None if test_rows is None else math.ceil(max(test_rows / split.test_rows, 1.5) * split.rows)
     estimate = f"the best estimate is {requirement.amount(forecast.estimate / size)}"
 
     if split.classes and floors.get(0, 0) > math.log(split.classes):
@@ -121,8 +120,6 @@ def _explained(result: Selection, best: Entry, split: Split) -> Selection:
         reason = f"{split.test_rows:,} test rows could not show {requirement}; {estimate}."
     if result.method == "stefani":
         return replace(result, reason=f"{reason} The default method needs far fewer rows than 'stefani'.")
-    if needed is not None:
-        reason += f" This floor needs about {needed:,} {'groups' if split.grouped else 'rows'}."
     if supported > 0 and floors:
         reason += f" Data like these would probably support a floor of {requirement.amount(supported)}."
     return replace(result, reason=reason, supported_floor=supported, rows_needed=needed)

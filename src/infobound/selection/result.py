@@ -112,7 +112,9 @@ class Selection:
 
     def __str__(self) -> str:
         if not self.certified:
-            return f"Nothing certified: {self.reason}"
+            units = "groups" if self.grouped else "rows"
+            advice = f" The floor asked for needs about {float(f'{self.rows_needed or 0:.2g}'):,.0f} {units}."
+            return f"Nothing certified: {self.reason}{advice if self.rows_needed else ''}"
         unseen = "" if self.own_split else " on rows unseen in training"
         risk = f"with probability at most {self.delta:g}, {wording.sampling(self.grouped)}."
         if self.chosen is None:

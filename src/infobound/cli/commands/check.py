@@ -1,0 +1,57 @@
+"""infobound check"""
+
+from typing import Annotated
+
+from typer import Option
+
+from infobound.cli.app import app
+from infobound.cli.inputs import labelled_rows
+from infobound.cli.jobs import finish
+from infobound.cli.options import DropMissing, File, Folder, Groups, Json, ReadFlags, Seed, bundled
+from infobound.cli.output import note
+from infobound.cli.saved import Choose, batches, open_compression
+from infobound.data.errors import InputError
+
+
+@app.command()
+@bundled
+def check(
+    folder: Folder,
+    file: File,
+    flags: ReadFlags,
+    target: Annotated[str | None, Option(metavar="COL", help="The outcome, if its name has changed.")] = None,
+    groups: Groups = None,
+    choose: Choose = None,
+    drop_missing: DropMissing = False,
+    delta: Annotated[
+        float | None, Option(help="The chance of a false verdict; by default as fitted.")
+    ] = None,
+    seed: Seed = 0,
+    json: Json = False,
+) -> None:
+    """Retest a saved code on new labelled rows: holds (exit 0), fails or undecided (exit 3)."""
+    import pandas as pd
+
+    from infobound.files.source import MAX_CELLS
+
+    result = open_compression(folder, choose)
+    label = result.label
+    targets = [target] if target else list(label.columns)
+    groups = groups or (result.reading or {}).get("groups")
+    kinds = dict.fromkeys(targets, "category" if label.kind == "class" else "number")
+    kinds |= {groups: "category"} if groups else {}
+    if shared := set(kinds) & set(result.columns):
+        raise InputError(f"The code reads column {shared.pop()!r}, so it cannot be the target or the groups.")
+    frames, cells = [], 0
+    for batch in batches(result, file, flags, kinds):
+        frames.append(batch.frame)
+        cells += batch.frame.size
+        if cells > MAX_CELLS:
+            raise InputError(f"{file.name} has over {MAX_CELLS:,} cells: check a random sample of its rows.")
+    frame = labelled_rows(pd.concat(frames, ignore_index=True), list(kinds), drop_missing)
+    note(f"Read {len(frame):,} rows from {file.name}.")
+    y = frame[targets] if targets else None
+    verdict = result.check(
+        frame[result.columns], y, groups=frame[groups] if groups else None, delta=delta, rng=seed
+    )
+    finish(verdict, [], None, False, json, verdict.verdict == "holds")

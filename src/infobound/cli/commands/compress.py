@@ -1,0 +1,125 @@
+"""infobound compress"""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from typer import Option
+
+from infobound.cli.app import app
+from infobound.cli.inputs import Inputs, read_file, read_inputs
+from infobound.cli.jobs import finish, parse_costs, reserve, workers
+from infobound.cli.options import (
+    Costs,
+    Delta,
+    File,
+    Floor,
+    Force,
+    Jobs,
+    Json,
+    Out,
+    ReadFlags,
+    Scheduler,
+    Seed,
+    TableFlags,
+    Unit,
+    bundled,
+    parse_floor,
+)
+from infobound.cli.output import note, progress_bar
+from infobound.data.errors import InputError
+
+
+def _labels(path: Path, flags: TableFlags) -> Any:
+    table = read_file(path, ReadFlags(header=flags.header))
+    if table.frame.shape[1] != 1:
+        raise InputError(f"--labels needs a file of one column, and {path.name} has {table.frame.shape[1]}.")
+    return table.frame.iloc[:, 0]
+
+
+def _vectors(data: Inputs, flags: TableFlags) -> Any:
+    """A file with one array or list column of vectors may hold ids and texts beside it."""
+    if len(data.vectors) > 1:
+        raise InputError(
+            f"The file holds several sets of vectors ({', '.join(data.vectors)}): name one with --keep."
+        )
+    for name, columns in data.vectors.items() if not flags.keep else ():
+        note(f"Compressing the vectors {name!r}.")
+        return data.X[columns]
+    return data.X
+
+
+@app.command()
+@bundled
+def compress(
+    file: File,
+    flags: TableFlags,
+    target: Annotated[
+        str | None, Option(metavar="COL", help="The outcome: a column's name, or its position from 0.")
+    ] = None,
+    floor: Floor = None,
+    by: Annotated[
+        Literal["segments", "rules", "columns", "bytes"], Option(help="The kind of code.")
+    ] = "segments",
+    out: Out = None,
+    force: Force = False,
+    json: Json = False,
+    max_size: Annotated[int | None, Option(min=1, help="The most segments, rules, columns or bytes.")] = None,
+    cost: Costs = None,
+    labels: Annotated[
+        Path | None, Option(metavar="FILE", help="The outcome as a file of one column, in place of --target.")
+    ] = None,
+    min_accuracy: Annotated[float | None, Option(help="With --by bytes: also certify this accuracy.")] = None,
+    min_recall: Annotated[float | None, Option(help="With --by bytes: also certify this recall@10.")] = None,
+    time: Annotated[
+        str | None, Option(metavar="COL", help="Also show what the code keeps on the latest rows.")
+    ] = None,
+    keep_ids: Annotated[bool, Option("--keep-ids", help="Use columns that look like row ids.")] = False,
+    delta: Delta = 0.05,
+    unit: Unit = "nats",
+    seed: Seed = 0,
+    jobs: Jobs = 1,
+    scheduler: Scheduler = None,
+) -> None:
+    """Find the smallest code of a table that provably keeps a floor.
+
+    Without --floor, print a menu of codes whose lower bounds hold together.
+    """
+    from infobound.compression import compress as library
+
+    if target is not None and labels is not None:
+        raise InputError("Give the outcome with --target or with --labels, not both.")
+    if target is None and labels is None and by != "bytes":
+        raise InputError("Name the outcome with --target; only --by bytes works without one.")
+    wanted = parse_floor(floor)
+    reserve(out, force)
+    data = read_inputs(file, target, flags, aside=time)
+    X = _vectors(data, flags) if by == "bytes" else data.X
+    costs = parse_costs(cost, list(X.columns), file.name)
+    with workers(jobs, scheduler) as n_jobs, progress_bar() as progress:
+        result = library.compress(
+            X,
+            data.y if labels is None else _labels(labels, flags),
+            by=by,
+            floor=wanted,
+            delta=delta,
+            groups=data.groups,
+            time=data.aside,
+            cost=costs and dict.fromkeys(X.columns, 1.0) | costs,
+            max_size=max_size,
+            min_accuracy=min_accuracy,
+            min_recall=min_recall,
+            keep_ids=keep_ids,
+            target_type=flags.target_type,
+            unit=unit,
+            rng=seed,
+            n_jobs=n_jobs,
+            progress=progress,
+        )
+    if result.label.name is not None:
+        classes = f"{len(result.label.classes):,} classes" if result.label.classes else "numbers"
+        note(f"The target was taken as {classes}.\n")
+    for remark in result.notes if json else ():
+        note(remark)
+    result = replace(result, reading=data.reading)
+    finish(result, result.sections(), out, force, json, bool(result.selection.certified))

@@ -1,0 +1,92 @@
+"""`compress` as a step of a scikit-learn Pipeline."""
+
+from collections.abc import Mapping
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from infobound.bounds.requirements import Floor
+from infobound.compression.compress import compress
+from infobound.data.checks import Array
+from infobound.data.errors import InputError
+from infobound.data.streams import Seed
+
+
+class Compressor(TransformerMixin, BaseEstimator):
+    """Takes the arguments of `compress`, and keeps its result as ``result_``.
+
+    `fit` succeeds even if nothing is certified; `transform` then raises `NotCertifiedError`.
+    """
+
+    def __init__(
+        self,
+        by: str = "segments",
+        floor: Floor = "90%",
+        *,
+        delta: float = 0.05,
+        cost: Mapping[Any, float] | None = None,
+        max_size: int | None = None,
+        min_accuracy: float | None = None,
+        min_recall: float | None = None,
+        keep_ids: bool = False,
+        target_type: str = "auto",
+        unit: str = "nats",
+        n_jobs: int | None = None,
+        random_state: Seed = 0,
+    ) -> None:
+        self.by = by
+        self.floor = floor
+        self.delta = delta
+        self.cost = cost
+        self.max_size = max_size
+        self.min_accuracy = min_accuracy
+        self.min_recall = min_recall
+        self.keep_ids = keep_ids
+        self.target_type = target_type
+        self.unit = unit
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = tags.input_tags.allow_nan = tags.input_tags.string = self.by != "bytes"
+        return tags
+
+    def fit(self, X: Any, y: Any = None, groups: Any = None) -> Self:
+        settings = self.get_params(deep=False)
+        self.result_ = compress(X, y, groups=groups, rng=settings.pop("random_state"), **settings)
+        self.n_features_in_ = len(self.result_.inputs)
+        self._named = hasattr(X, "columns")
+        return self
+
+    @property
+    def feature_names_in_(self) -> Array:
+        if not self._named:
+            raise AttributeError("feature_names_in_ needs a fit on named columns.")
+        return np.array(self.result_.inputs, dtype=object)
+
+    def transform(self, X: Any) -> Any:
+        check_is_fitted(self)
+        codes = self.result_.transform(X)
+        if isinstance(codes, pd.DataFrame):
+            return codes if hasattr(X, "columns") else codes.to_numpy()
+        return codes[:, None] if codes.ndim == 1 else codes
+
+    def get_support(self, indices: bool = False) -> Array:
+        """Which input columns the certified code reads."""
+        check_is_fitted(self)
+        mask = np.isin(self.result_.inputs, self.result_.columns)
+        return np.flatnonzero(mask) if indices else mask
+
+    def get_feature_names_out(self, input_features: Any = None) -> Array:
+        check_is_fitted(self)
+        if input_features is not None and len(input_features) != self.n_features_in_:
+            raise InputError(f"input_features must name the {self.n_features_in_} fitted columns.")
+        if self.result_.by == "columns":
+            names = self.result_.inputs if input_features is None else input_features
+            return np.array(names, dtype=object)[self.get_support()]
+        return np.array(self.result_.code_names, dtype=object)

@@ -1,0 +1,182 @@
+"""`CertifiedSearch`: a grid search around any scikit-learn encoder, ending in a certificate."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Self
+
+import joblib
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, MetaEstimatorMixin, TransformerMixin, clone, is_clusterer
+from sklearn.model_selection import ParameterGrid
+from sklearn.pipeline import Pipeline
+from sklearn.utils import _safe_indexing, indexable
+from sklearn.utils.validation import check_is_fitted
+
+from infobound.bounds.requirements import Floor, Requirement
+from infobound.bounds.targets import label_frame
+from infobound.data.checks import as_array, check_choice, check_fraction, same_rows
+from infobound.data.errors import InputError
+from infobound.data.parallel import sweep
+from infobound.data.splits import group_codes, split_rows
+from infobound.data.streams import Seed, Streams
+from infobound.selection.candidates import Codes
+from infobound.selection.certify import Rules
+from infobound.selection.select import select
+
+_MAX_DENSE_CELLS = 200_000_000
+
+
+def _encode(estimator: Any, X: Any, response: str) -> Any:
+    if response == "auto":
+        last = estimator[-1] if isinstance(estimator, Pipeline) else estimator
+        clusters = isinstance(last, BaseEstimator) and is_clusterer(last)
+        response = "predict" if clusters or not hasattr(estimator, "transform") else "transform"
+    return getattr(estimator, response)(X)
+
+
+def _attempt(
+    estimator: Any, params: dict[str, Any], train: tuple[Any, Any], held: Any, response: str, cost: Any
+) -> tuple[Any, Codes, Any] | str:
+    """The fitted candidate, its codes and its cost; or what went wrong."""
+    try:
+        fitted = clone(estimator).set_params(**clone(params, safe=False)).fit(*train)
+        codes = _encode(fitted, held, response)
+        if hasattr(codes, "toarray") and codes.shape[0] * codes.shape[1] <= _MAX_DENSE_CELLS:
+            codes = codes.toarray()
+        same_rows(X=held, codes=codes)
+        return fitted, Codes(codes, "its output"), cost(fitted) if cost else None
+    except Exception as error:  # a user's estimator may raise anything, and the search must go on
+        return f"{type(error).__name__}: {error}"
+
+
+def _names(grid: list[dict[str, Any]]) -> list[str]:
+    names = [", ".join(f"{key}={value}" for key, value in params.items()) or "default" for params in grid]
+    return names if len(set(names)) == len(names) else [f"{name} #{at}" for at, name in enumerate(names)]
+
+
+class CertifiedSearch(MetaEstimatorMixin, TransformerMixin, BaseEstimator):
+    """The cheapest setting of ``estimator`` whose output provably keeps ``floor`` about the label.
+
+    `fit` splits the rows in three: to train, to rank and to test. The winner is never refitted, since a
+    refitted encoder would not be the certified one.
+
+    Args:
+        estimator: A transformer, clusterer or pipeline whose output for a row depends on that row alone.
+        param_grid: As in ``GridSearchCV``.
+        cost: Takes a fitted candidate and returns its cost. By default, as in `select`.
+        response: The method that gives the code. "auto" takes a clusterer's ``predict``, and otherwise
+            ``transform`` if there is one.
+
+    Attributes:
+        selection_: The certificate.
+        best_estimator_, best_params_: The winner, or None.
+        results_: A table of every setting, with the error of each that failed.
+    """
+
+    def __init__(
+        self,
+        estimator: Any,
+        param_grid: Any,
+        *,
+        floor: Floor = None,
+        delta: float = 0.05,
+        cost: Callable[[Any], float] | None = None,
+        procedure: str = "fixed-sequence",
+        response: str = "auto",
+        train_share: float = 0.4,
+        target_type: str = "auto",
+        unit: str = "nats",
+        n_jobs: int | None = None,
+        random_state: Seed = 0,
+    ) -> None:
+        self.estimator = estimator
+        self.param_grid = param_grid
+        self.floor = floor
+        self.delta = delta
+        self.cost = cost
+        self.procedure = procedure
+        self.response = response
+        self.train_share = train_share
+        self.target_type = target_type
+        self.unit = unit
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+        Rules(self.delta, self.unit, procedure=self.procedure)
+        Requirement.of(self.floor, self.unit)
+        check_choice(self.response, ("auto", "transform", "predict", "predict_proba"), "response")
+        if self.cost is not None and not callable(self.cost):
+            raise InputError("cost must be a function that takes a fitted candidate and returns a number.")
+        if y is None:
+            raise InputError("CertifiedSearch needs the label y.")
+        rows = same_rows(X=X, y=y, groups=groups)
+        labels, group = label_frame(y), group_codes(groups)
+        X, y = indexable(*(as_array(part, "X") if hasattr(part, "detach") else part for part in (X, y)))
+        streams = Streams.of(self.random_state, joblib.hash(X), labels, group)
+        share = check_fraction(self.train_share, "train_share")
+        train, held = split_rows(rows, [share], streams("training rows"), group)
+
+        grid = list(ParameterGrid(self.param_grid))
+        self._params = dict(zip(_names(grid), grid, strict=True))
+        data = (_safe_indexing(X, train), _safe_indexing(y, train)), _safe_indexing(X, held)
+        jobs = ((self.estimator, params, *data, self.response, self.cost) for params in grid)
+        attempts = dict(zip(self._params, sweep(_attempt, jobs, self.n_jobs), strict=True))
+        self.failures_ = {name: each for name, each in attempts.items() if isinstance(each, str)}
+        fitted = {name: each for name, each in attempts.items() if not isinstance(each, str)}
+        if not fitted:
+            raise InputError(
+                f"Every candidate failed, the first with {next(iter(self.failures_.values()), 'no grid')}"
+            )
+
+        selection = select(
+            {name: codes for name, (_, codes, _) in fitted.items()},
+            labels.take(held),
+            floor=self.floor,
+            delta=self.delta,
+            cost=None if self.cost is None else {name: cost for name, (_, _, cost) in fitted.items()},
+            groups=None if group is None else group[held],
+            procedure=self.procedure,
+            target_type=self.target_type,
+            unit=self.unit,
+            rng=streams("selection"),
+            n_jobs=self.n_jobs,
+        )
+        needed = selection.rows_needed and round(selection.rows_needed / (1 - share))
+        self.selection_ = replace(selection, own_split=True, rows_needed=needed, seed=streams.seed)
+        self._estimators = {name: fitted[str(name)][0] for name in selection.certified}
+        return self
+
+    @property
+    def results_(self) -> pd.DataFrame:
+        table = pd.DataFrame({"name": list(self._params), "params": list(self._params.values())})
+        table = table.merge(self.selection_.table, on="name", how="left")
+        flags = {flag: table[flag].eq(True).astype(bool) for flag in ("front", "tested", "passed")}
+        return table.assign(**flags, error=[self.failures_.get(name) for name in self._params])
+
+    @property
+    def best_estimator_(self) -> Any:
+        return self._estimators.get(self.selection_.chosen)
+
+    @property
+    def best_params_(self) -> dict[str, Any] | None:
+        return None if self.selection_.chosen is None else self._params[str(self.selection_.chosen)]
+
+    def choose(self, name: str) -> Self:
+        """Make another certified candidate the winner."""
+        check_is_fitted(self)
+        self.selection_ = self.selection_.choose(name)
+        return self
+
+    def transform(self, X: Any) -> Any:
+        """The winner's codes, with a single code as one column."""
+        check_is_fitted(self)
+        codes = _encode(self._estimators[self.selection_.winner()], X, self.response)
+        return np.asarray(codes)[:, None] if np.ndim(codes) == 1 else codes
+
+    def save(self, folder: str | Path, *, force: bool = False) -> None:
+        """Write the certificate and its report. The estimator is the user's own code, and is not saved."""
+        check_is_fitted(self)
+        self.selection_.save(folder, force=force)

@@ -48,9 +48,16 @@ def test_seeding_repeats_and_leaves_the_global_state_alone():
     assert torch.equal(torch.get_rng_state(), before)
 
 
-def test_full_precision_overrides_the_callers_autocast():
-    with torch.autocast("cpu"), full_precision(CPU):
-        assert (torch.ones(2, 2) @ torch.ones(2, 2)).dtype == torch.float32
+def test_full_precision_overrides_the_callers_settings():
+    matrix = torch.linspace(0, 1, 128 * 128).view(128, 128)
+    exact = matrix @ matrix
+    torch.set_float32_matmul_precision("medium")
+    try:
+        with torch.autocast("cpu"), full_precision(CPU):
+            assert torch.equal(matrix @ matrix, exact)
+        assert torch.get_float32_matmul_precision() == "medium"
+    finally:
+        torch.set_float32_matmul_precision("highest")
 
 
 @pytest.mark.parametrize("device", ["abacus", "cuda:99"])

@@ -26,7 +26,7 @@ class Jitter:
         if images.ndim not in (3, 4):
             raise InputError(f"Jitter needs images, but a row of X has shape {tuple(images.shape[1:])}.")
         planes = images.reshape(len(images), -1, *images.shape[-2:])
-        draws = torch.empty(len(images), 2, 4, device=images.device).uniform_(-1, 1)
+        draws = images.new_empty(len(images), 2, 4).uniform_(-1, 1)
         angle = draws[:, 0, 3] * math.radians(self.degrees)
         turn = torch.stack([angle.cos(), -angle.sin(), angle.sin(), angle.cos()], dim=1).view(-1, 2, 2)
         affine = torch.cat([turn + self.stretch * draws[..., :2], 2 * self.shift * draws[..., 2:3]], dim=2)

@@ -129,7 +129,9 @@ class Inputs:
     def rows(self, X: Any) -> Rows:
         """The numbers in ``X``, checked against what was fitted."""
         source = X if isinstance(X, DatasetRows) else as_source(X)
-        if self.schema is not None and not isinstance(source, DatasetRows):
+        if self.schema is not None:
+            if isinstance(source, DatasetRows):
+                raise InputError("The encoder was fitted on a table with named columns, not on a Dataset.")
             source = self.schema.encode(X)
         elif isinstance(source, pd.DataFrame):
             source = _numeric_schema(source).encode(source)

@@ -17,7 +17,7 @@ BATCH_ROWS = 256
 class Network(nn.Module):
     def __init__(self, trunk: nn.Module, heads: Heads, names: Sequence[str]) -> None:
         super().__init__()
-        self.trunk, self.heads, self.names = trunk, heads, list(names)
+        self.trunk, self.heads, self.names = trunk, heads.float(), list(names)
 
     @property
     def device(self) -> torch.device:

@@ -45,7 +45,7 @@ class _Learner:
 
     def __init__(self, network: Network, settings: Settings) -> None:
         self.network = network
-        grid = torch.tensor([settings.grid[name] for name in network.names], device=network.device)
+        grid = network.heads.weight.new_tensor([settings.grid[name] for name in network.names])
         self.rate_weights, self.gammas = grid.T
         trunk = [parameter for parameter in network.trunk.parameters() if parameter.requires_grad]
         self.optimiser = torch.optim.AdamW(

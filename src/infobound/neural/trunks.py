@@ -15,7 +15,7 @@ _LARGEST_FLATTENED = 7
 
 def new_trunk(own: nn.Module | None, batch: Tensor) -> nn.Module:
     """A float32 copy of the user's trunk, or else the default for batches like this one."""
-    return _default(tuple(batch.shape[1:])) if own is None else copy.deepcopy(own).float()
+    return (_default(tuple(batch.shape[1:])) if own is None else copy.deepcopy(own)).float()
 
 
 def _default(shape: tuple[int, ...]) -> nn.Module:

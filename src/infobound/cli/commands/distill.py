@@ -1,0 +1,116 @@
+"""`infobound distill`."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from typer import Argument, Exit, Option
+
+from infobound.cli.app import app
+from infobound.cli.options import (
+    Delta,
+    Floor,
+    Force,
+    Groups,
+    Json,
+    Out,
+    ReadFlags,
+    Seed,
+    Unit,
+    bundled,
+    parse_floor,
+)
+from infobound.cli.output import note, print_json, print_sections, print_text, progress_bar
+from infobound.cli.text_options import CacheFolder, DeviceName, Epochs, Layers, Mode, TeacherPooling
+from infobound.files.folder import check_free
+from infobound.files.options import ReadOptions
+
+
+@app.command()
+@bundled
+def distill(
+    texts: Annotated[Path, Argument(metavar="TEXTS", help="A .txt file with one text a line, or a table.")],
+    teacher: Annotated[str, Option(metavar="NAME", help="A Hugging Face model or a folder.")],
+    student: Annotated[list[str], Option(metavar="NAME", help="The same (repeatable).")],
+    flags: ReadFlags,
+    floor: Floor = None,
+    out: Out = None,
+    choose: Annotated[str | None, Option(metavar="NAME", help="Take this certified student.")] = None,
+    layers: Layers = None,
+    width: Annotated[
+        list[int] | None, Option(metavar="N", help="A length for the student's vector (repeatable).")
+    ] = None,
+    rate_weight: Annotated[
+        list[float] | None,
+        Option(metavar="λ", help="The weight of HSIC (repeatable); by default 0.01, 0.2, 1."),
+    ] = None,
+    mode: Mode = "fast",
+    triples: Annotated[
+        Path | None, Option(metavar="FILE", help="Anchor, positive and negative texts for the second stage.")
+    ] = None,
+    cost: Annotated[
+        Literal["size", "hsic"] | None, Option(help="What to minimise; by default size, where sizes differ.")
+    ] = None,
+    column: Annotated[str | None, Option(metavar="COL", help="The table's column of texts.")] = None,
+    groups: Groups = None,
+    teacher_pooling: TeacherPooling = None,
+    epochs: Epochs = 3,
+    batch_size: Annotated[int, Option(help="Texts or triples in a training step.")] = 128,
+    learning_rate: Annotated[
+        float | None, Option(help="By default 0.01 in the fast mode and 0.0001 in the full.")
+    ] = None,
+    cache: CacheFolder = None,
+    device: DeviceName = None,
+    delta: Delta = 0.05,
+    unit: Unit = "nats",
+    seed: Seed = 0,
+    json: Json = False,
+    force: Force = False,
+) -> None:
+    """The smallest text encoder that provably keeps a teacher's information."""
+    from infobound import neural
+    from infobound.files.texts import read_texts, read_triples
+
+    if out is not None:
+        check_free(out, force)
+    wanted = parse_floor(floor)
+    lines, grouping = read_texts(texts, flags.options, column, groups)
+    note(f"Read {len(lines):,} texts from {texts.name}.")
+    rows = None if triples is None else read_triples(triples, ReadOptions(encoding=flags.encoding))
+    with progress_bar() as progress:
+        result = neural.distill(
+            lines,
+            teacher=teacher,
+            student=student,
+            floor=wanted,
+            delta=delta,
+            layers=layers or None,
+            widths=width or None,
+            rate_weights=rate_weight or None,
+            mode=mode,
+            triples=rows,
+            cost=cost,
+            groups=grouping,
+            teacher_pooling=teacher_pooling,
+            epochs=epochs,
+            batch_size=batch_size,
+            learning_rate=learning_rate,
+            cache=cache,
+            device=device,
+            unit=unit,
+            rng=seed,
+            progress=progress,
+        )
+    if choose is not None:
+        result = result.choose(choose)
+    if out is not None:
+        result.save(out, force=force)
+        note(f"Saved to {out}.")
+    if json:
+        print_json(result.to_dict())
+    else:
+        print_text(result)
+        print_sections(result.sections())
+    if not result.selection.certified:
+        raise Exit(3)
+    if result.chosen is None:
+        note("Run the same command with --choose NAME to take one student; nothing is trained again.")

@@ -1,0 +1,135 @@
+"""Check texts, remove repeats, and split them so that no held-out text is ever trained on."""
+
+import json
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from infobound.data.checks import Array, as_array, same_rows
+from infobound.data.errors import InputError
+from infobound.data.splits import group_codes, split_rows
+from infobound.data.streams import Seed, Streams
+from infobound.neural.text.loss import LEAST_BATCH
+
+LEAST_TEXTS = 50
+MOST_TEXTS = 500_000
+
+# Each held-out part's share of the texts, and the count past which more would add little.
+_CALIBRATION, _HELD_OUT = (0.1, 2_000), (0.4, 40_000)
+
+Reader = Callable[[list[str]], Sequence[Hashable]]
+"""Gives each text a key, the same for texts that count as repeats."""
+
+
+def as_texts(value: Any, name: str, columns: int = 1) -> Array:
+    """A (rows, columns) array of strings. A missing text becomes an empty one."""
+    if isinstance(value, list | tuple) and columns == 1:
+        value = pd.Series(value, dtype=object)  # NumPy would pad every text to the longest.
+    array = as_array(value, name).astype(object)
+    array = array[:, None] if array.ndim == 1 else array
+    if array.shape[1:] != (columns,):
+        raise InputError(f"{name} must hold {columns} text(s) a row, but its shape is {array.shape}.")
+    array[pd.isna(array)] = ""
+    for (row, _), text in np.ndenumerate(array):
+        if not isinstance(text, str):
+            raise InputError(f"{name} must hold text, but row {row} holds a {type(text).__name__}.")
+        try:
+            text.encode()
+        except UnicodeEncodeError:
+            raise InputError(f"Row {row} of {name} is not valid Unicode: check its encoding.") from None
+    return array
+
+
+def _filled(texts: Array, name: str) -> Array:
+    """Which rows have no blank text."""
+    if texts.size > MOST_TEXTS:
+        raise InputError(
+            f"{name} holds {texts.size:,} texts, and the limit is {MOST_TEXTS:,}: take a sample."
+        )
+    return np.array([all(text.strip() for text in row) for row in texts], bool)
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """Checked texts and triples, without the empty ones."""
+
+    texts: Array
+    groups: Array | None
+    triples: Array
+    empty_texts: int
+    empty_triples: int
+
+    @classmethod
+    def of(cls, texts: Any, triples: Any = None, groups: Any = None) -> Self:
+        same_rows(texts=texts, groups=groups)
+        given, codes = as_texts(texts, "texts"), group_codes(groups)
+        rows = np.empty((0, 3), object) if triples is None else as_texts(triples, "triples", 3)
+        kept, whole = _filled(given, "texts"), _filled(rows, "triples")
+        if kept.sum() < LEAST_TEXTS:
+            raise InputError(f"At least {LEAST_TEXTS} texts are needed, but {kept.sum()} are not empty.")
+        if triples is not None and whole.sum() < LEAST_BATCH:
+            raise InputError(
+                f"At least {LEAST_BATCH} triples with no empty text are needed, not {whole.sum()}."
+            )
+        codes = None if codes is None else codes[kept]
+        return cls(given[kept, 0], codes, rows[whole], int((~kept).sum()), int((~whole).sum()))
+
+    def streams(self, rng: Seed) -> Streams:
+        return Streams.of(rng, json.dumps([self.texts.tolist(), self.triples.tolist()]), self.groups)
+
+
+@dataclass(frozen=True)
+class Corpus:
+    """Distinct texts in three parts, each an array of positions in ``texts``."""
+
+    texts: Array
+    training: Array
+    """Trains the students, and fits the teacher's quantiser and the decoders."""
+    calibration: Array
+    """Sets each decoder's sharpness and measures each student's HSIC."""
+    held_out: Array
+    """Half ranks the students and half tests them."""
+    triples: Array
+    """(rows, 3) texts for stage 2. None of them is a calibration or held-out text."""
+    groups: Array | None = None
+    in_triples: int = 0
+    """Texts that went to training unsplit, because they or their groups occur in a triple."""
+
+    @property
+    def test_rows(self) -> int:
+        return len(self.held_out if self.groups is None else np.unique(self.groups[self.held_out])) // 2
+
+
+def first_readings(keys: Sequence[Hashable]) -> Array:
+    """The position of each distinct key's first appearance."""
+    return np.flatnonzero(~pd.Series(keys, dtype=object).duplicated().to_numpy())
+
+
+def split_corpus(inputs: Inputs, reader: Reader, rng: np.random.Generator) -> Corpus:
+    """Texts in the triples are set aside for training before the split, so training cannot depend on it."""
+    keys = reader(inputs.texts.tolist())
+    trained_on = set(reader(inputs.triples.ravel().tolist())) if len(inputs.triples) else set()
+    units = np.arange(len(keys)) if inputs.groups is None else inputs.groups
+    bound = np.isin(units, units[[key in trained_on for key in keys]])
+    distinct = first_readings(keys)
+    units, bound = units[distinct], bound[distinct]
+    free = np.flatnonzero(~bound)
+    codes, found = pd.factorize(units[free])
+    if len(found) < LEAST_TEXTS:
+        what = "distinct texts" if inputs.groups is None else "groups"
+        where = " that occur in no triple" if bound.any() else ""
+        raise InputError(f"At least {LEAST_TEXTS} {what}{where} are needed, but there are {len(found)}.")
+    shares = [min(share, most / len(found)) for share, most in (_CALIBRATION, _HELD_OUT)]
+    calibration, held_out, training = (free[part] for part in split_rows(len(free), shares, rng, codes))
+    return Corpus(
+        texts=inputs.texts[distinct],
+        training=np.concatenate([training, np.flatnonzero(bound)]),
+        calibration=calibration,
+        held_out=held_out,
+        triples=inputs.triples,
+        groups=None if inputs.groups is None else units,
+        in_triples=int(bound.sum()),
+    )

@@ -1,0 +1,136 @@
+"""`distill`: the smallest student that provably keeps the teacher's information."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, replace
+from functools import partial
+from os import PathLike
+from typing import Any
+
+from infobound.bounds.requirements import Floor, Requirement
+from infobound.data.checks import check_choice, check_fraction
+from infobound.data.progress import Progress, silent
+from infobound.data.streams import Seed
+from infobound.neural.runtime import Device
+from infobound.neural.text.cache import Cache
+from infobound.neural.text.corpus import Corpus, Inputs, split_corpus
+from infobound.neural.text.models import ModelName, count_cut, model_hash, readings
+from infobound.neural.text.recipe import BATCH_SIZE, EPOCHS, Recipe
+from infobound.neural.text.result import Distillation, Record
+from infobound.neural.text.students import School, Scored
+from infobound.selection.candidates import Likelihoods
+from infobound.selection.select import select
+
+COST_NAMES = {"size": "parameters (millions)", "hsic": "normalised HSIC"}
+
+
+def distill(
+    texts: Any,
+    *,
+    teacher: ModelName,
+    student: ModelName | Sequence[ModelName],
+    floor: Floor = None,
+    delta: float = 0.05,
+    layers: int | Sequence[int] | None = None,
+    widths: int | Sequence[int] | None = None,
+    rate_weights: float | Sequence[float] | None = None,
+    mode: str = "fast",
+    triples: Any = None,
+    cost: str | None = None,
+    groups: Any = None,
+    teacher_pooling: str | None = None,
+    epochs: int = EPOCHS,
+    batch_size: int = BATCH_SIZE,
+    learning_rate: float | None = None,
+    cache: str | PathLike[str] | None = None,
+    device: Device = None,
+    unit: str = "nats",
+    rng: Seed = 0,
+    progress: Progress = silent,
+) -> Distillation:
+    """Train students by IBKD, and return the cheapest with I(student's vector; teacher's vector) ≥ floor.
+
+    P(a student is returned and falls short) ≤ δ, for a new distinct text from the source of ``texts``.
+    Empty and repeated texts are dropped, and the rest are split here. The same call again takes up
+    where a killed one stopped.
+
+    Args:
+        teacher: A Hugging Face name or a folder.
+        student: One or more of the same. Each also competes untrained.
+        floor: An amount; a share of the best student's estimate, such as "90%"; or None for a menu.
+        layers: Depths to cut each student to.
+        widths: Lengths of the student's vector. By default a twelfth, a sixth and a third of its own in the
+            fast mode, and its own in the full mode.
+        rate_weights: The values of λ in InfoNCE + λ·HSIC; by default 0.01, 0.2 and 1.
+        mode: "fast" trains linear heads on the frozen student, and "full" fine-tunes it for each width and λ.
+        triples: Rows of (anchor, positive, negative) texts for the second stage. These are never tested on.
+        cost: "size" or "hsic". By default size, unless the trained students all have the same.
+        groups: Marks texts that are not independent, such as the sentences of one document.
+        teacher_pooling: "cls" or "mean" in place of the teacher's own pooling.
+        epochs: Of each stage.
+        learning_rate: Of the heads in the fast mode (0.01), or of the backbone in the full mode (0.0001).
+            The second stage uses a tenth of it.
+        cache: The folder for vectors and checkpoints; by default ~/.cache/infobound/text.
+    """
+    Requirement.of(floor, unit)
+    check_fraction(delta)
+    if cost is not None:
+        check_choice(cost, COST_NAMES, "cost")
+    recipe = Recipe.of(student, layers, widths, rate_weights, mode, epochs, batch_size, learning_rate)
+    inputs = Inputs.of(texts, triples, groups)
+    streams, store = inputs.streams(rng), Cache.at(cache, progress)
+    school = School.load(teacher, teacher_pooling, recipe, device)
+    corpus = split_corpus(inputs, partial(readings, school.shortest_reader), streams("split"))
+    examiner, scored = school.teach(corpus, store, streams)
+
+    cost = cost or _default_cost(scored)
+    selection = select(
+        {name: Likelihoods(each.likelihoods) for name, each in scored.items()},
+        examiner.labels[corpus.held_out],
+        floor=floor,
+        delta=delta,
+        cost={
+            name: each.hsic if cost == "hsic" else each.student.shape.parameters / 1e6
+            for name, each in scored.items()
+        },
+        cost_name=COST_NAMES[cost],
+        groups=None if corpus.groups is None else corpus.groups[corpus.held_out],
+        ranking_share=0.5,
+        unit=unit,
+        rng=streams.seed,
+        progress=progress,
+    )
+    record = Record(
+        teacher=str(teacher),
+        teacher_hash=model_hash(school.teacher),
+        teacher_pooling=teacher_pooling,
+        levels=len(examiner.centroids.centres),
+        recipe={
+            key: list(value) if isinstance(value, tuple) else value for key, value in asdict(recipe).items()
+        },
+        counts=_counts(inputs, corpus, count_cut(school.shortest_reader, corpus.texts)),
+        outside_triples=corpus.in_triples > 0,
+    )
+    students = {name: each.student for name, each in scored.items() if name in selection.certified}
+    return Distillation(replace(selection, own_split=True, data_hash=streams.data_hash), record, students)
+
+
+def _default_cost(scored: Mapping[str, Scored]) -> str:
+    shapes = [each.student.shape for each in scored.values()]
+    return (
+        "size" if len({shape.parameters for shape in shapes if shape.rate_weight is not None}) > 1 else "hsic"
+    )
+
+
+def _counts(inputs: Inputs, corpus: Corpus, cut: int) -> dict[str, int]:
+    return {
+        "texts given": len(inputs.texts) + inputs.empty_texts,
+        "empty, dropped": inputs.empty_texts,
+        "repeated, dropped": len(inputs.texts) - len(corpus.texts),
+        "cut at the student's token limit": cut,
+        "for training": len(corpus.training),
+        "of which tied to a triple": corpus.in_triples,
+        "for calibration": len(corpus.calibration),
+        "for ranking and testing": len(corpus.held_out),
+        "triples used": len(corpus.triples),
+        "triples with an empty text, dropped": inputs.empty_triples,
+    }

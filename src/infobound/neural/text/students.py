@@ -1,0 +1,202 @@
+"""Train every student that a recipe names, and score each on the held-out texts."""
+
+from collections.abc import Callable, Iterator
+from copy import deepcopy
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Self
+
+import numpy as np
+import pandas as pd
+import torch
+from sentence_transformers import SentenceTransformer
+
+from infobound import __version__
+from infobound.data.checks import Array
+from infobound.data.errors import InputError
+from infobound.data.streams import Streams, fingerprint
+from infobound.neural.runtime import Checkpoint, Device, choose_device
+from infobound.neural.text import models
+from infobound.neural.text.cache import Cache
+from infobound.neural.text.corpus import Corpus
+from infobound.neural.text.heads import Heads
+from infobound.neural.text.models import EMBEDDING, LAST
+from infobound.neural.text.recipe import Recipe
+from infobound.neural.text.scoring import Examiner, unit_length
+from infobound.neural.text.training import Lessons, Trainer
+
+
+@dataclass(frozen=True)
+class Shape:
+    source: str
+    layers: int
+    width: int
+    rate_weight: float | None
+    """None for a student that was not trained."""
+    parameters: int
+    max_tokens: int
+
+
+@dataclass(frozen=True, eq=False)
+class Student:
+    shape: Shape
+    backbone: Callable[[], SentenceTransformer]
+    """Gives a private copy. Students with one backbone share this object."""
+    weight: Array
+    bias: Array
+
+    def build(self) -> SentenceTransformer:
+        return models.with_head(self.backbone(), self.weight, self.bias)
+
+    def codes(self, features: Array) -> Array:
+        """What the built model gives for texts on which the backbone gives ``features``."""
+        return unit_length(features @ self.weight.T + self.bias)
+
+
+@dataclass(frozen=True)
+class Scored:
+    student: Student
+    likelihoods: Array
+    hsic: float
+
+
+@dataclass(frozen=True)
+class Base:
+    """An untrained backbone, and the widths to train on it."""
+
+    name: str
+    source: str
+    model: SentenceTransformer
+    widths: tuple[int, ...]
+
+
+def student_name(base: Base, width: int, rate_weight: float | None) -> str:
+    return (
+        f"{base.name}-untrained" if rate_weight is None else f"{base.name}-w{width}-lambda{rate_weight:.15g}"
+    )
+
+
+@dataclass(frozen=True)
+class School:
+    """The loaded models. Loading them all first finds a wrong name before any long work."""
+
+    teacher: SentenceTransformer
+    bases: tuple[Base, ...]
+    recipe: Recipe
+
+    @classmethod
+    def load(cls, teacher: models.ModelName, pooling: str | None, recipe: Recipe, device: Device) -> Self:
+        place, bases = str(choose_device(device)), []
+        for source in recipe.students:
+            for layers in recipe.layers or [None]:
+                model = models.load_backbone(source, layers, place)
+                name = (f"{source}:" if len(recipe.students) > 1 else "") + f"L{models.depth(model)}"
+                bases.append(
+                    Base(name, source, model, recipe.widths_for(source, model.get_embedding_dimension()))
+                )
+        return cls(models.load_teacher(teacher, pooling, place), tuple(bases), recipe)
+
+    @property
+    def shortest_reader(self) -> SentenceTransformer:
+        return min((base.model for base in self.bases), key=lambda model: model.max_seq_length)
+
+    def teach(
+        self, corpus: Corpus, cache: Cache, streams: Streams, most_levels: int = 4096
+    ) -> tuple[Examiner, dict[str, Scored]]:
+        """Each backbone also competes untrained, at its own width."""
+        vectors = cache.vectors(self.teacher, corpus.texts, "Running the teacher")
+        examiner = Examiner.fit(corpus, vectors, most_levels, streams("levels"))
+        # Stage 1's texts are distinct, so they keep their places at the front.
+        positions, texts = pd.factorize(
+            np.concatenate([corpus.texts[corpus.training], corpus.triples.ravel()])
+        )
+        teacher = torch.from_numpy(examiner.teacher[corpus.training])
+        lessons = Lessons(texts, teacher, positions[len(teacher) :].reshape(-1, 3))
+        trainer = Trainer(lessons, self.recipe, streams, self.teacher.device, cache.progress)
+        lessons_hash = fingerprint(models.model_hash(self.teacher), corpus.training, lessons.triples)
+        scored: dict[str, Scored] = {}
+        for base in self.bases:
+            means = cache.layer_means(base.model, corpus.texts, f"Running {base.name}")
+            course = _Course(base, means, examiner, trainer, cache, lessons_hash)
+            scored.update(course.students())
+        return examiner, scored
+
+
+def _tuned(base: SentenceTransformer, checkpoint: Checkpoint, expected: str) -> SentenceTransformer:
+    """A fine-tuned backbone, read back from the cache: a grid of them need not fit in memory."""
+    backbone = deepcopy(base)
+    if (state := checkpoint.load()) is not None:
+        backbone.load_state_dict(state["weights"][1])
+    if models.model_hash(backbone) != expected:
+        raise InputError(f"The certified weights are no longer in {checkpoint.path}: run distill again.")
+    return backbone
+
+
+@dataclass(frozen=True)
+class _Course:
+    """All the students that start from one backbone."""
+
+    base: Base
+    means: Array
+    examiner: Examiner
+    trainer: Trainer
+    cache: Cache
+    lessons_hash: str
+
+    def students(self) -> Iterator[tuple[str, Scored]]:
+        frozen, features = partial(deepcopy, self.base.model), self.means[LAST]
+        identity = np.eye(features.shape[1], dtype=np.float32)
+        yield self._score(frozen, features, identity, np.zeros(len(identity), np.float32), None)
+        grid = self.trainer.recipe.rate_weights
+        for width in self.base.widths:
+            if self.trainer.recipe.mode == "full":
+                yield from (self._fine_tune(width, rate_weight) for rate_weight in grid)
+                continue
+            heads, checkpoint = self._start(width, grid)
+            means = self.cache.layer_means(self.base.model, self.trainer.lessons.texts, "Reading the triples")
+            self.trainer.fit_heads(heads, means, checkpoint, f"Training {self.base.name}-w{width}")
+            for done, (head, rate_weight) in enumerate(zip(heads.export(), grid, strict=True), 1):
+                yield self._score(frozen, features, *head, rate_weight)
+                self.cache.progress(f"Scoring {self.base.name}-w{width}", done, len(grid))
+
+    def _fine_tune(self, width: int, rate_weight: float) -> tuple[str, Scored]:
+        heads, checkpoint = self._start(width, (rate_weight,))
+        backbone, name = deepcopy(self.base.model), student_name(self.base, width, rate_weight)
+        self.trainer.fine_tune(heads, backbone, checkpoint, f"Training {name}")
+        features = self.cache.vectors(backbone, self.examiner.corpus.texts, f"Running {name}")
+        reload = partial(_tuned, self.base.model, checkpoint, models.model_hash(backbone))
+        return self._score(reload, features, *heads.export()[0], rate_weight)
+
+    def _start(self, width: int, grid: tuple[float, ...]) -> tuple[Heads, Checkpoint]:
+        features = torch.from_numpy(self.means[LAST, self.examiner.corpus.training])
+        recipe = self.trainer.recipe
+        settings = {
+            "version": __version__,
+            "lessons": self.lessons_hash,
+            "backbone": models.model_hash(self.base.model),
+            "training": [recipe.mode, recipe.epochs, recipe.batch_size, recipe.learning_rate, width, grid],
+        }
+        unnamed = Checkpoint.of(None, self.trainer.streams, settings)
+        checkpoint = replace(unnamed, path=self.cache.folder / f"training-{unnamed.key}.safetensors")
+        return Heads(features, self.trainer.lessons.teacher, width, grid), checkpoint
+
+    def _score(
+        self,
+        backbone: Callable[[], SentenceTransformer],
+        features: Array,
+        weight: Array,
+        bias: Array,
+        rate_weight: float | None,
+    ) -> tuple[str, Scored]:
+        model = self.base.model
+        size = sum(part.numel() for part in model.parameters()) + weight.size + bias.size
+        shape = Shape(
+            self.base.source, models.depth(model), len(bias), rate_weight, size, model.max_seq_length
+        )
+        student = Student(shape, backbone, weight, bias)
+        codes = student.codes(features)
+        # Against the untrained embedding layer, so that every λ is measured on one scale.
+        hsic = self.examiner.hsic(self.means[EMBEDDING], codes)
+        return student_name(self.base, len(bias), rate_weight), Scored(
+            student, self.examiner.likelihoods(codes), hsic
+        )

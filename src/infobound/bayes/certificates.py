@@ -71,7 +71,8 @@ class Certificate:
     @classmethod
     def from_dict(cls, saved: dict[str, Any]) -> Self:
         values = {field.name: saved[field.name] for field in fields(cls)}
-        return cls(**values | {"assumptions": tuple(saved["assumptions"])})
+        values["assumptions"] = tuple(values["assumptions"])
+        return cls(**values)
 
 
 @dataclass(frozen=True)

@@ -230,5 +230,5 @@ class Rows:
         """R of the QR factorisation of [features, outcome]: all that least squares needs of the rows."""
         upper = np.zeros((0, self.design.size + 1))
         for features, y in self:
-            upper = np.linalg.qr(np.hstack([upper.T, np.vstack([features, y])]).T, mode="r")
+            upper = np.asarray(np.linalg.qr(np.hstack([upper.T, np.vstack([features, y])]).T, mode="r"))
         return upper

@@ -32,7 +32,7 @@ def _coefficients(rows: Rows, mean: Array, scales: Array, weight: float, diagona
     stacked = np.vstack(
         [math.sqrt(weight) * rows.triangle, np.column_stack([np.diag(1 / scales), mean / scales])]
     )
-    upper = np.linalg.qr(stacked, mode="r")
+    upper = np.asarray(np.linalg.qr(stacked, mode="r"))
     root = lapack.dtrtri(upper[:size, :size])[0]
     centre = root @ upper[:size, size]
     if diagonal:

@@ -23,8 +23,9 @@ _IMPOSSIBLE = -1e200
 """Stands for log 0, so that a count of zero times it is zero."""
 
 
-def _axis_rule(low: float, high: float, truth: float, fine: bool) -> tuple[Array, Array]:
+def _axis_rule(ends: Array, truth: float, fine: bool) -> tuple[Array, Array]:
     """Panels that shrink towards the truth, where the posterior concentrates however large n is."""
+    low, high = ends
     steps = (high - low) * (1.5 ** -np.arange(40.0) if fine else 2.5 ** -np.arange(12.0))
     edges = np.concatenate([np.linspace(low, high, 33 if fine else 3), truth - steps, truth + steps])
     return panel_rule(np.unique(np.clip(edges, low, high)), 8 if fine else 5)
@@ -58,7 +59,7 @@ class QuadratureModel:
             raise InputError("bounds must give a finite (low, high) for each parameter, with low below high.")
         self.law, self.statistic = law, statistic
         self._inside = bool(((box[:, 0] <= self.truth) & (self.truth <= box[:, 1])).all())
-        rules = [_axis_rule(*ends, value, size == 1) for ends, value in zip(box, self.truth, strict=True)]
+        rules = [_axis_rule(ends, value, size == 1) for ends, value in zip(box, self.truth, strict=True)]
         # The ends join the nodes with no weight: c_α is often reached there.
         axes = [np.concatenate([nodes, ends]) for (nodes, _), ends in zip(rules, box, strict=True)]
         volumes = reduce(np.multiply.outer, [np.append(weights, [0, 0]) for _, weights in rules])

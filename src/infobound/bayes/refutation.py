@@ -94,7 +94,7 @@ def _scores(family: str, plain: Design, seen: Rows, new: Rows) -> Scores:
         design = extensions.get("squared terms", extensions[""])
         fitted, forecast = _predictors(model, replace(seen, outcomes=sizes), new, design)
         spreads = np.clip(forecast / max(float(np.sqrt(np.square(fitted).mean())), 1e-100), 0.2, 50)
-    scores = {}
+    scores: Scores = {}
     for name, (seen_eta, eta) in means.items():
         if family == "logistic":
             shapes = label_scores(new.y, eta)

@@ -51,7 +51,7 @@ def main() -> None:
     training, test = np.split(np.random.default_rng(0).permutation(len(X)), [1200])
     compare(Digits("Bundled digits", X[training], y[training], X[test], y[test]), Settings())
     if folder is not None:
-        compare(load_mnist(folder / "mnist"), settings_of(deterministic=False, epochs=6))
+        compare(load_mnist(folder / "mnist"), settings_of(deterministic=False, epochs=4))
 
 
 if __name__ == "__main__":

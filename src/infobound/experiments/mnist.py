@@ -36,15 +36,16 @@ from infobound.selection.certify import Rules, Split
 DELTA = 0.1
 PART_ROWS = 2_500
 FLOORS = (2.10, 2.20, 2.25, 2.28)
-EPOCHS = 50
+EPOCHS = {"gaussian": 50, "categorical": 25}
 _NOISE_DRAWS = 20
 _VALIDATION_ROWS = 2_000
 _STEPS_PER_NAT = 1_000
 
 
-def settings_of(deterministic: bool, epochs: int = EPOCHS) -> Settings:
+def settings_of(deterministic: bool, epochs: int | None = None) -> Settings:
     """The paper's grids, as weights on the rate. On I(T;Y) they would give only the constant code."""
     code, gammas = ("categorical", np.geomspace(1e-3, 1, 10)) if deterministic else ("gaussian", None)
+    epochs = EPOCHS[code] if epochs is None else epochs
     return Settings(code, gammas=gammas, epochs=epochs, learning_rate=6e-3, augment=Jitter(binary=True))
 
 
@@ -130,7 +131,7 @@ def reproduce_mnist(
     deterministic: bool = False,
     floors: Sequence[float] = FLOORS,
     trials: int = 50,
-    epochs: int = EPOCHS,
+    epochs: int | None = None,
     checkpoint: str | Path | None = None,
     device: Device = None,
     rng: Seed = 0,

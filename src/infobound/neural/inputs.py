@@ -3,7 +3,7 @@
 import hashlib
 import math
 from dataclasses import dataclass
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -72,8 +72,8 @@ def _plain(value: Any) -> Array:
     return as_array(value[None], "X")[0, ...] if isinstance(value, Tensor) else np.asarray(value)
 
 
-Source = Array | pd.DataFrame | DatasetRows
-Rows = Array | DatasetRows
+Source: TypeAlias = Array | pd.DataFrame | DatasetRows
+Rows: TypeAlias = Array | DatasetRows
 
 
 def as_source(X: Any) -> Source:
@@ -115,7 +115,8 @@ class Inputs:
             dtypes = source.dtypes if isinstance(source, pd.DataFrame) else [source.dtype]
             whole = integers and all(dtype.kind in "iu" for dtype in dtypes)
             return cls("integers" if whole else "floats", shape, schema, nothing, nothing, nothing)
-        sample = schema.encode(source.iloc[training]) if schema else source[training]  # type: ignore[union-attr]
+        sample = source.iloc[training] if isinstance(source, pd.DataFrame) else source[training]
+        sample = schema.encode(sample) if schema else sample
         values = np.ma.masked_invalid(sample.reshape(len(sample), -1).astype(np.float64), copy=False)
         if len(shape) in (2, 3):
             low, high = np.ma.filled(values.min(), 0), np.ma.filled(values.max(), 0)
@@ -128,7 +129,7 @@ class Inputs:
 
     def rows(self, X: Any) -> Rows:
         """The numbers in ``X``, checked against what was fitted."""
-        source = X if isinstance(X, DatasetRows) else as_source(X)
+        source: Source = X if isinstance(X, DatasetRows) else as_source(X)
         if self.schema is not None:
             if isinstance(source, DatasetRows):
                 raise InputError("The encoder was fitted on a table with named columns, not on a Dataset.")

@@ -48,15 +48,9 @@ def fast_precision(device: torch.device) -> torch.autocast:
 @contextmanager
 def full_precision(device: torch.device) -> Iterator[None]:
     """Plain float32 without gradients, whatever the caller has set: for certifying and applying."""
-    cudnn, mkldnn = torch.backends.cudnn, torch.backends.mkldnn
-    kernels: list[Any] = [
-        torch.backends.cuda.matmul,
-        cudnn.conv,
-        cudnn.rnn,
-        mkldnn.matmul,
-        mkldnn.conv,
-        mkldnn.rnn,
-    ]
+    backends: Any = torch.backends
+    cudnn, mkldnn = backends.cudnn, backends.mkldnn
+    kernels = [backends.cuda.matmul, cudnn.conv, cudnn.rnn, mkldnn.matmul, mkldnn.conv, mkldnn.rnn]
     before = [kernel.fp32_precision for kernel in kernels]
     try:
         for kernel in kernels:

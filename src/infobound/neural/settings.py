@@ -38,7 +38,7 @@ class Settings:
         for name in ("size", "epochs", "batch_size"):
             value = getattr(self, name)
             if (value is not None or name == "batch_size") and not (
-                isinstance(value, Integral) and value > 0
+                isinstance(value, Integral) and int(value) > 0
             ):
                 raise InputError(f"{name} must be a positive whole number, not {value!r}.")
         if not (isinstance(self.learning_rate, Real) and 0 < self.learning_rate < math.inf):

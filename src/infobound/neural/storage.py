@@ -22,9 +22,9 @@ _ARRAYS, _WEIGHTS = "inputs.npz", "weights.safetensors"
 _PROBE_ROWS = 4
 
 
-def _response(networks: nn.ModuleList, batch: Tensor) -> Array:
+def _response(networks: Sequence[Network], batch: Tensor) -> Array:
     with full_precision(batch.device):
-        return torch.stack([features(each.trunk, batch.clone()) for each in networks.eval()]).cpu().numpy()
+        return torch.stack([features(each.trunk.eval(), batch.clone()) for each in networks]).cpu().numpy()
 
 
 def pack(
@@ -37,7 +37,7 @@ def pack(
     # A trunk's code is not saved. Its answers to made-up rows show later whether it is the same function.
     lowest = 0 if inputs.style == "integers" else -2
     probe = np.random.default_rng(0).uniform(lowest, 2, (_PROBE_ROWS, *inputs.shape)).astype(np.float32)
-    response = _response(together, inputs.batch(probe, np.arange(_PROBE_ROWS), networks[0].device))
+    response = _response(networks, inputs.batch(probe, np.arange(_PROBE_ROWS), networks[0].device))
     encoder = {
         "style": inputs.style,
         "shape": list(inputs.shape),
@@ -69,7 +69,8 @@ def unpack(saved: SavedFolder, trunk: nn.Module | None) -> tuple[Inputs, tuple[N
     mismatch = f"trunk is not the network that {saved.path} was trained with"
     try:
         together.load_state_dict(safetensors.torch.load(saved.read(_WEIGHTS)))
-        response = _response(together.to(device), batch)
+        together.to(device)
+        response = _response(networks, batch)
     except RuntimeError as error:
         raise InputError(f"{mismatch}: its layers differ.") from error
     slack = 1e-4 * np.abs(expected[np.isfinite(expected)]).max(initial=0)

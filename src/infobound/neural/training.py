@@ -118,8 +118,8 @@ class _Learner:
             for law, labels in self._validation(examples):
                 totals += len(labels) * torch.stack([self.losses(gain * law, labels, 1.0) for gain in _GAINS])
             gains = totals.new_tensor(_GAINS)[totals.argmin(0), None, None]
-            heads.weight *= gains
-            heads.bias *= gains
+            heads.weight.mul_(gains)
+            heads.bias.mul_(gains)
 
 
 def train(

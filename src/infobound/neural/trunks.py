@@ -56,7 +56,7 @@ def _convolutional(channels: int, height: int, width: int) -> nn.Module:
         nn.LayerNorm(128),
         nn.SiLU(),
     )
-    return nn.Sequential(*layers, *top).to(memory_format=torch.channels_last)
+    return nn.Sequential(*layers, *top).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
 
 def takes_integers(trunk: nn.Module | None) -> bool:

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _STYLES = (("#0072b2", "o"), ("#d55e00", "s"), ("#009e73", "^"), ("#cc79a7", "D"))
+_BINS = 30
 _INFORMATION = "I(T;Y), nats"
 
 
@@ -29,7 +30,9 @@ def joint_figure(
     everything = np.concatenate(list(outcomes.values()))
     for (rule, points), (colour, marker) in zip(outcomes.items(), cycle(_STYLES)):
         distinct, counts = np.unique(points, axis=0, return_counts=True)
-        joint.scatter(*distinct.T[::-1], s=25 * counts, c=colour, marker=marker, alpha=0.55, linewidths=0)
+        joint.scatter(
+            distinct[:, 1], distinct[:, 0], s=25 * counts, c=colour, marker=marker, alpha=0.55, linewidths=0
+        )
         joint.plot([], [], marker, color=colour, alpha=0.7, label=f"{rule}: {len(points)} answers")
     joint.axhline(floor, color="black", linestyle="--", linewidth=1, label=f"Floor {floor:.4g}")
     joint.margins(0.12)
@@ -37,11 +40,12 @@ def joint_figure(
     joint.ticklabel_format(useOffset=False)
     if not len(everything):
         joint.set_xticks([])
-    cost_bins, information_bins = np.linspace(*joint.get_xlim(), 31), np.linspace(*joint.get_ylim(), 31)
     joint.set(xlim=joint.get_xlim(), ylim=joint.get_ylim())
     for points, (colour, _) in zip(outcomes.values(), cycle(_STYLES)):
-        top.hist(points[:, 1], cost_bins, color=colour, alpha=0.55)
-        side.hist(points[:, 0], information_bins, color=colour, alpha=0.55, orientation="horizontal")
+        top.hist(points[:, 1], _BINS, range=joint.get_xlim(), color=colour, alpha=0.55)
+        side.hist(
+            points[:, 0], _BINS, range=joint.get_ylim(), color=colour, alpha=0.55, orientation="horizontal"
+        )
     side.axhline(floor, color="black", linestyle="--", linewidth=1)
     top.set_axis_off()
     side.set_axis_off()

@@ -26,7 +26,9 @@ def mnist(
         Option(help="In nats, repeatable. By default 2.1, 2.2, 2.25 and the paper's 2.28."),
     ] = None,
     trials: Annotated[int, Option(min=1, help="How many samples each rule chooses from.")] = 50,
-    epochs: Annotated[int, Option(min=1, help="Passes over the training images.")] = 50,
+    epochs: Annotated[
+        int | None, Option(min=1, help="Passes over the images: by default 50, or 25 if deterministic.")
+    ] = None,
     checkpoint: Annotated[
         Path | None, Option(metavar="FILE", help="Save training here after each epoch, and resume from it.")
     ] = None,

@@ -195,12 +195,15 @@ def descend(
     Returns `tally`, whether it converged, and the ``passes`` left.
     """
     clusters, none = _close_gaps(labels), np.int64(0)
-    settled = False
+    settled, spare = False, 1
     while passes > 0 and not settled:
-        # One empty cluster stands by, so that a row can found its own.
-        made, moved = move_rows(rows, labels, min(cap, clusters + 1, len(labels)), weight, passes, enough)
+        # Empty clusters stand by, so that a row can found its own; twice as many each time all are taken.
+        made, moved = move_rows(rows, labels, min(cap, clusters + spare, len(labels)), weight, passes, enough)
         passes -= made
         before, clusters = clusters, _close_gaps(labels)
+        spare = 2 * spare if clusters == before + spare else 1
+        if clusters == len(labels) and moved == 0:  # Clusters are single rows, whose moves were just tried.
+            return tally(rows, labels, clusters), True, passes
         groups = np.arange(clusters)
         move_rows(dense_rows(tally(rows, labels, clusters)[:-1].T), groups, clusters, weight, none + 1, none)
         for row in range(len(labels)):

@@ -31,6 +31,8 @@ def assumptions(grouped: bool) -> list[str]:
         "document are not: declare them as groups."
     )
     return [
+        "I(T;Y) is mutual information: how much knowing T lowers the uncertainty about Y. Zero means no "
+        "link, and one bit (0.693 nats) is worth one answer to an even yes-or-no question.",
         independence,
         "New rows come from the same source. Nothing is promised once the data drift.",
         "This was the only attempt. Trying seeds or floors until one passes voids the guarantee.",

@@ -22,6 +22,7 @@ def workers(jobs: int, scheduler: str | None) -> Iterator[int]:
         yield jobs
         return
     with needs_extra("dask"):
+        import dask
         from distributed import Client
     from joblib import parallel_config
 
@@ -29,7 +30,8 @@ def workers(jobs: int, scheduler: str | None) -> Iterator[int]:
         client = Client(scheduler, timeout=_CONNECT_SECONDS)
     except (OSError, ValueError) as error:
         raise InputError(f"No Dask scheduler answers at {scheduler}.") from error
-    with client, parallel_config(backend="dask"):
+    quiet = dask.config.set({"distributed.admin.large-graph-warning-threshold": "1TB"})
+    with client, quiet, parallel_config(backend="dask"):
         yield -1
 
 

@@ -30,7 +30,9 @@ def _class_moments(vectors: Array, labels: Array) -> tuple[Array, Array, Array]:
 
 
 def _ridged(covariance: Array, share: float) -> Array:
-    return covariance + (share * np.trace(covariance) / len(covariance) + 1e-200) * np.eye(len(covariance))
+    return covariance + (share * float(np.trace(covariance)) / len(covariance) + 1e-200) * np.eye(
+        len(covariance)
+    )
 
 
 @dataclass(frozen=True)

@@ -57,8 +57,8 @@ def _finalists(study: Study, reference: Reference, costs: Array) -> list[Subset]
     if study.requirements[0].binding:
         front = front[-_MAX_FINALISTS:]
     everything = tuple(range(len(costs)))
-    lacking = not enough and values.max() < 0.99 * reference.estimate and largest >= len(costs)
-    return front + [everything] * (lacking and everything not in front)
+    lacking = not enough and float(values.max()) < 0.99 * reference.estimate and largest >= len(costs)
+    return front + ([everything] if lacking and everything not in front else [])
 
 
 def _proposal(name: str, cost: float, columns: list[str], plan: Plan, reference: Reference) -> Proposal:

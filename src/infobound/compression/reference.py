@@ -40,7 +40,11 @@ def held_out_estimate(predictions: Array, target: Target, test_rows: int) -> flo
     """The information in predictions for rows that their model did not see."""
     if predictions.ndim == 1:
         return plan_table(predictions, True, target, test_rows).forecast.estimate
-    return plan_given(predictions[np.arange(len(predictions)), target.values], target).forecast.estimate
+    estimate = plan_given(predictions[np.arange(len(predictions)), target.values], target).forecast.estimate
+    # Counting a binned probability also repairs its calibration.
+    return max(
+        estimate, held_out_estimate(predictions[:, 1], target, test_rows) if predictions.shape[1] == 2 else 0
+    )
 
 
 @dataclass(frozen=True)

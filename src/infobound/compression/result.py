@@ -219,7 +219,7 @@ class Compression:
             sections[:2] = sections[1::-1]
         if self.by == "rules" and self.chosen:
             sections.append(Section("As SQL", code=self.to_sql()))
-        about = "the vectors" if self.label.name is None else self.label.name
+        about = "the vectors" if self.label.name is None else f"the column {self.label.name!r}"
         assumptions = [f"T is the code and Y is {about}.", *self.selection.assumptions()]
         return render(f"Certified compression by {self.by}", str(self), sections, assumptions, fragment)
 

@@ -1,6 +1,7 @@
 """Sweeps run through joblib, so ``joblib.parallel_config`` can move them to processes or a Dask cluster."""
 
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from numbers import Integral
 from typing import Any, TypeVar
 
@@ -17,4 +18,6 @@ def sweep(
 
     if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
         raise InputError(f"n_jobs must be a number of processes, or -1 for one a core, not {n_jobs!r}.")
-    return Parallel(n_jobs=n_jobs, return_as="generator")(delayed(function)(*each) for each in arguments)
+    # Arguments travel inside the task. Dask would scatter bare arrays, and lose them with a worker.
+    tasks = (delayed(partial(function, *each))() for each in arguments)
+    return Parallel(n_jobs=n_jobs, return_as="generator")(tasks)

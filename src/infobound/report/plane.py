@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
 
 BLUE, _RED, _GREY, _GOLD = "#2166ac", "#b2182b", "#9aa3ad", "#f0a202"
-_MAX_NAME = 40
+_MAX_NAME = 28
 
 
 def drawable(name: str) -> str:
@@ -24,7 +24,7 @@ def information_plane(
     label: str,
 ) -> Figure:
     """``rows`` come cheapest first, with name, cost, estimate, front, tested, passed and perhaps lower."""
-    figure = Figure(figsize=(7.5, 4.4), layout="constrained")
+    figure = Figure(figsize=(8.5, 4.4), layout="constrained")
     axes = figure.subplots()
 
     def draw(name: str, shown: list[Mapping[str, Any]], height: str = "estimate", **style: Any) -> None:
@@ -78,6 +78,6 @@ def information_plane(
     axes.set_ylabel(label, parse_math=False)
     axes.spines[["top", "right"]].set_visible(False)
     axes.grid(alpha=0.2)
-    for text in axes.legend(frameon=False, loc="lower right" if len(front) > 1 else "best").get_texts():
+    for text in figure.legend(frameon=False, loc="outside right upper").get_texts():
         text.set_parse_math(False)
     return figure

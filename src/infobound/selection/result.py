@@ -72,7 +72,7 @@ class Selection:
     @property
     def floor(self) -> Any:
         """A number in ``unit``; a dict if there are several labels; None for a menu."""
-        floors = {each.name: each.floor for each in self.requirements if each.unit}
+        floors = {each.name[len("I(T;") : -1]: each.floor for each in self.requirements if each.unit}
         return floors if len(floors) > 1 else self.requirements[0].floor
 
     @property

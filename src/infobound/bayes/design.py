@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any, Protocol, Self
 
 import numpy as np
+import pandas as pd
 
 from infobound.data.checks import Array
 from infobound.data.errors import InputError
@@ -21,19 +22,27 @@ _BLOCK_CELLS = 2**16
 _CACHED_CELLS = 2**23
 
 
-def encode(schema: Schema, data: Any) -> Array:
-    """A copy of the schema's values with one row for each *column*. float32 data stay float32."""
+def encoded_blocks(schema: Schema, data: Any) -> Iterator[Array]:
+    """The schema's values a block of rows at a time, transposed so that each column is a row."""
     frame = schema.match(data)
-    values = np.empty(frame.shape[::-1], np.float32 if set(frame.dtypes) == {np.dtype("f4")} else np.float64)
-    step = max(1024, 2**20 // len(values))
-    for start in range(0, len(frame), step):  # in blocks, so that there is never a second whole copy
-        values[:, start : start + step] = schema.encode(frame.iloc[start : start + step]).T
-    for name, column in zip(schema.names, values, strict=True):
-        wild = np.abs(column) > np.float64(_LARGEST)
+    step = max(1024, 2**19 // frame.shape[1])
+    for start in range(0, len(frame), step):
+        values = schema.encode(frame.iloc[start : start + step]).T
+        wild = np.abs(values) > _LARGEST
         if wild.any():
-            raise InputError(
-                f"Column {name!r} has a value beyond 1e100, or infinite, in row {wild.argmax()}."
-            )
+            column, row = np.argwhere(wild)[0]
+            name = schema.names[column]
+            raise InputError(f"Column {name!r} has a value beyond 1e100, or infinite, in row {start + row}.")
+        yield values
+
+
+def encode(schema: Schema, frame: pd.DataFrame) -> Array:
+    """One copy of all the blocks. float32 data stay float32."""
+    values = np.empty(frame.shape[::-1], np.float32 if set(frame.dtypes) == {np.dtype("f4")} else np.float64)
+    start = 0
+    for block in encoded_blocks(schema, frame):
+        values[:, start : start + block.shape[1]] = block
+        start += block.shape[1]
     return values
 
 

@@ -136,5 +136,5 @@ def variational(rows: Rows, family: Family, prior: Gaussian, temperature: float,
         point.objective == -math.inf or (point.curvature.diagonal() > 10 * point.precision.diagonal()).any()
     ):
         point = ascent.at(start.mean, 4 * point.precision)
-    point, converged = ascent.climb(point, _TOLERANCE)
+    point, converged = ascent.climb(point, _TOLERANCE * len(rows.y))
     return Fit(point.law, point.value + family.constant(rows.y), converged)

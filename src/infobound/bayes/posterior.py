@@ -13,7 +13,7 @@ from scipy.special import ndtri
 from infobound.bayes import certify
 from infobound.bayes.certificates import Certificate, DivergenceCertificate, RiskCertificate, strict
 from infobound.bayes.certify import Sample
-from infobound.bayes.design import MAX_FEATURES, Design, encode, feature_blocks
+from infobound.bayes.design import MAX_FEATURES, Design, encode, encoded_blocks, feature_blocks
 from infobound.bayes.families import FAMILIES, single_column
 from infobound.bayes.gaussian import COVARIANCES, Gaussian
 from infobound.bayes.glm import Fit
@@ -86,7 +86,8 @@ class TemperedPosterior(Posterior):
 
     def predictor(self, X: Any) -> tuple[Array, Array]:
         """The mean and variance of each row's linear predictor, which is Gaussian."""
-        blocks = feature_blocks(self.design, encode(self.design.schema, X))
+        encoded = encoded_blocks(self.design.schema, X)
+        blocks = (features for values in encoded for features in feature_blocks(self.design, values))
         eta, variance = np.hstack([np.empty((2, 0)), *(self.fit.law.along(features) for features in blocks)])
         return eta, variance
 

@@ -7,7 +7,7 @@ __version__ = "0.1.0"
 
 # Names load on first use: pandas and scikit-learn take over a second to import.
 _MODULES = {
-    "bayes": ["tempered_posterior", "pac_bayes_kl"],
+    "bayes": ["TemperedClassifier", "TemperedRegressor", "pac_bayes_kl", "tempered_posterior"],
     "bounds.information": ["mutual_information"],
     "bounds.planning": ["rows_needed"],
     "bounds.screening": ["information_by_column"],

@@ -230,3 +230,15 @@ def test_bad_input_is_named(settings, message):
     X = np.random.default_rng(0).normal(size=(3000, 2))
     with pytest.raises(ib.InputError, match=message):
         ib.compress(X, **{"y": X[:, 0] > 0, "floor": "50%", **settings})
+
+
+@pytest.mark.parametrize("by", ["segments", "rules"])
+@pytest.mark.parametrize("fitted_as", ["float32", "float64"])
+def test_storage_types_do_not_change_the_codes(by, fitted_as):
+    rng = np.random.default_rng(2)
+    tenths, flag = rng.integers(1, 10, 3000), rng.random(3000) < 0.5
+    X = pd.DataFrame({"price": (tenths / 10).astype(fitted_as), "flag": flag})
+    result = ib.compress(X, (tenths % 3 == 0) & flag ^ (rng.random(3000) < 0.03), by=by, floor="70%")
+    for dtype in ("float32", "float64"):
+        stored = pd.DataFrame({"price": tenths / 10, "flag": flag}).astype(dtype)
+        np.testing.assert_array_equal(result.transform(stored), result.transform(X))

@@ -1,6 +1,9 @@
+from decimal import Decimal
+
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 import torch
 from hypothesis import given, settings
@@ -76,3 +79,27 @@ def test_a_schema_matches_by_name_and_knows_new_levels():
         schema.encode({"n": ["many"], "c": [1]})
     with pytest.raises(ib.InputError, match="lack"):
         schema.encode({"n": [1]})
+
+
+def test_numbers_find_the_levels_that_spell_them():
+    schema = Schema.fit(as_frame({"code": ["007", "007", "12"], "word": ["a", "a", "b"]}, "X"))
+    assert schema.encode({"code": [7, 12, 5], "word": ["b", "7", "a"]}).tolist() == [[0, 1], [1, 2], [2, 0]]
+    assert schema.encode({"code": ["7"], "word": ["a"]})[0, 0] == 2
+    with pytest.raises(ib.InputError, match="now holds numbers"):
+        schema.encode({"code": [7], "word": [0]})
+
+
+def test_arrow_decimals_are_numbers_and_lists_are_refused():
+    money = pd.Series([Decimal("1.25"), None], dtype=pd.ArrowDtype(pa.decimal128(5, 2)))
+    np.testing.assert_array_equal(as_frame(money, "X").x0, [1.25, np.nan])
+    with pytest.raises(ib.InputError, match="lists"):
+        as_frame(pd.Series([[1], [2]], dtype=pd.ArrowDtype(pa.list_(pa.int64()))), "X")
+
+
+@pytest.mark.parametrize(("scale", "shift"), [(1e-60, 0), (1e300, 0), (1, 1e12)])
+def test_extreme_scales_keep_their_information(scale, shift):
+    rng = np.random.default_rng(0)
+    level = rng.integers(0, 4, 600)
+    assert (
+        ib.mutual_information({"a": level * scale + shift, "b": rng.normal(size=600)}, level % 2).lower > 0.5
+    )

@@ -67,3 +67,11 @@ def test_texts_and_sparse_codes():
 def test_when_every_candidate_fails_the_cause_is_named():
     with pytest.raises(ib.InputError, match="n_components"):
         ib.CertifiedSearch(PCA(), {"n_components": [99]}, floor=0.5).fit(X, Y)
+
+
+def test_the_bottleneck_solvers_are_certified_by_their_clusters():
+    values = 5 * Y[:, None] + np.arange(len(Y))[:, None] % 5
+    search = ib.CertifiedSearch(ib.InformationBottleneck(50), {"n_clusters": [2, 4]}, floor=1.0).fit(
+        values, Y
+    )
+    assert len(np.unique(search.transform(values))) == 4

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Self
 
 import numpy as np
@@ -85,16 +86,29 @@ class Condition:
         return f"({text} OR {name} IS NULL)" if self.missing else text
 
 
+def _shortest(low: float, high: float) -> float:
+    """A number with few digits, well inside the interval."""
+    if not 1e-300 < high - low < 1e300:
+        return low
+    coarse, margin = -math.ceil(math.log10(high - low)) - 1, (high - low) / 50
+    steps = (round(low / 2 + high / 2, digits) for digits in range(coarse, coarse + 4))
+    return next((step for step in steps if low + margin < step < high - margin), low)
+
+
 def _short_edges(values: Array) -> Array:
-    """Quantile edges, each moved up a little if that gives it fewer digits."""
+    """Quantile edges, each moved up a little to have few digits.
+
+    An edge never lies on a fraction that repeats, since 0.3 is larger in single than in double precision.
+    """
     values = values[np.isfinite(values)]
     edges = fit_bins(values, [SLOTS - 2])[0].edges
+    distinct, counts = np.unique(values, return_counts=True)
     shortened = []
-    for edge, following in zip(edges.tolist(), [*edges[1:].tolist(), values.max(initial=0)], strict=False):
-        room = (following - edge) / 2
-        first = -math.floor(math.log10(room)) - 1 if 1e-300 < room < 1e300 else 0
-        steps = (round(edge + 0.49 * 10.0**-digits, digits) for digits in range(first, first + 3))
-        shortened.append(next((step for step in steps if edge <= step < edge + room), edge))
+    for edge, following in pairwise([*edges.tolist(), *distinct[-1:].tolist()]):
+        at = int(np.searchsorted(distinct, edge))
+        heavy = counts[at] > len(values) / (2 * SLOTS)
+        step = _shortest(edge, max(float(distinct[at + 1]), edge if heavy else edge / 2 + following / 2))
+        shortened.append(edge if edge.is_integer() and (heavy or not step.is_integer()) else step)
     return np.array(shortened, np.float64)
 
 

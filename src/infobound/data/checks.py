@@ -1,6 +1,7 @@
 """Turn what users pass into arrays and frames, or say what is wrong with it."""
 
 from collections.abc import Collection
+from decimal import Decimal
 from numbers import Real
 from typing import Any
 
@@ -97,13 +98,17 @@ def as_frame(value: Any, name: str) -> pd.DataFrame:
     kinds = {dtype.kind for dtype in set(frame.dtypes)}
     if "c" in kinds:
         raise InputError(f"{name} must hold real numbers, not complex ones.")
-    return _settle_objects(frame, name) if "O" in kinds else frame
+    return _settle_objects(frame, name) if kinds & {"O", "V"} else frame
 
 
 def _settle_objects(frame: pd.DataFrame, name: str) -> pd.DataFrame:
     """Give columns of Python objects the type of what they hold."""
     frame = frame.copy(deep=False)
-    for label in frame.columns[frame.dtypes == np.dtype(object)]:
+    for label, dtype in frame.dtypes.items():
+        if isinstance(dtype, pd.ArrowDtype) and dtype.type in (list, dict, Decimal):
+            frame[label] = frame[label].astype(object).where(frame[label].notna(), None)
+        elif dtype != np.dtype(object):
+            continue
         held = pd.api.types.infer_dtype(frame[label], skipna=True)
         if held in ("integer", "floating", "mixed-integer-float", "decimal"):
             frame[label] = pd.to_numeric(frame[label])

@@ -38,6 +38,14 @@ def as_text(value: Any) -> str:
     return str(value)
 
 
+def _number(text: str) -> float | None:
+    try:
+        number = float({"true": "1", "false": "0"}.get(text.lower(), text))
+    except ValueError:
+        return None
+    return number if abs(number) < 2**53 else None
+
+
 def named_frame(data: Any, names: Sequence[str]) -> pd.DataFrame:
     """``data`` as a frame. If it has no column names of its own, it takes these."""
     frame = as_frame(data, "X")
@@ -73,11 +81,29 @@ class Column:
         """Floats, with NaN for missing. A category gives its level's position, or len(levels) if new."""
         if self.kind == "category":
             codes, found = pd.factorize(values)
-            known = pd.Index(self.levels, dtype=object).get_indexer([as_text(v) for v in found.tolist()])
-            return np.append(np.where(known < 0, len(self.levels), known), np.nan)[codes]
+            return np.array([*self._positions(found.tolist()), np.nan])[codes]
         if kind_of(values) != self.kind:
             values = self._convert(values)
         return as_numbers(values)
+
+    def _positions(self, values: list[Any]) -> list[int]:
+        """Files turn True into 1 and "007" into 7, so a number finds the level that spells it."""
+        exact = {level: at for at, level in enumerate(self.levels)}
+        if all(as_text(value) in exact for value in values):
+            return [exact[as_text(value)] for value in values]
+        numbered = {_number(level): at for level, at in reversed(exact.items()) if _number(level) is not None}
+        boolean = {"True", "False"}.issuperset(self.levels)
+        numeric = all(isinstance(value, int | float) for value in values)
+        if numeric and self.levels and not numbered:
+            raise InputError(
+                f"Column {self.name!r} held text such as {self.levels[0]!r} at fitting, but now holds "
+                f"numbers such as {as_text(values[0])}."
+            )
+        aliases, other = numbered if numeric or boolean else {}, len(self.levels)
+        return [
+            exact.get(text, aliases.get(_number(text), other) if aliases else other)
+            for text in map(as_text, values)
+        ]
 
     def _convert(self, values: pd.Series) -> pd.Series:
         if self.kind == "date":

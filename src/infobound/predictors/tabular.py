@@ -45,7 +45,7 @@ class Predictor:
         """The model as files; the schema is saved by the caller."""
         if isinstance(self.model, Linear):
             return {"linear.npz": pack_arrays(self.model.to_arrays())}
-        shape = pack_arrays({"origin": self.model.origin, "classes": self.classes or 0})
+        shape = pack_arrays({"frame": self.model.frame, "classes": self.classes or 0})
         return {"trees.json": self.model.to_json(), "trees.npz": shape}
 
     @classmethod
@@ -55,7 +55,7 @@ class Predictor:
             return cls(schema, linear, len(linear.intercept) if len(linear.intercept) > 1 else None)
         shape = saved.arrays("trees.npz")
         classes = int(shape["classes"]) or None
-        return cls(schema, Trees.from_json(saved.read("trees.json"), shape["origin"], classes), classes)
+        return cls(schema, Trees.from_json(saved.read("trees.json"), shape["frame"], classes), classes)
 
 
 def normal_scores(values: Array) -> Array:

@@ -18,15 +18,28 @@ _THREADED_CELLS = 2_000_000
 _LARGEST = 1e37
 
 
-def _narrow(matrix: Array, origin: Array) -> Array:
-    """The booster works in float32, where a timestamp loses its seconds and 1e40 is an error."""
-    return np.clip(matrix - origin, -_LARGEST, _LARGEST).astype(np.float32)
+def _frame_of(matrix: Array, nominal: Array) -> Array:
+    """An origin and a scale for each column, where float32 alone would lose its differences.
+
+    Elsewhere they are 0 and 1. The booster's thresholds are data values, so a shift would let 0.3 in single
+    and in double precision fall on different sides.
+    """
+    known = np.ma.masked_invalid(matrix[:2000] / 4)
+    middle, spread = 4 * np.ma.median(known, axis=0).filled(0), known.ptp(axis=0).filled(0)
+    origin = np.where(~nominal & (np.abs(middle) / 4e4 > spread), middle, 0.0)
+    extreme = (spread > 1e30) | ((spread > 0) & (spread < 1e-30))
+    return np.stack([origin, np.where(extreme, np.ldexp(1.0, np.frexp(spread)[1]), 1.0)])
+
+
+def _narrow(matrix: Array, frame: Array) -> Array:
+    with np.errstate(over="ignore"):
+        return np.clip((matrix - frame[0]) / frame[1], -_LARGEST, _LARGEST).astype(np.float32)
 
 
 @dataclass(frozen=True)
 class Trees:
     booster: "Booster"
-    origin: Array
+    frame: Array
     classes: int | None
 
     @classmethod
@@ -43,17 +56,14 @@ class Trees:
         import xgboost
 
         nominal = np.array([column.kind == "category" for column in schema.columns])
-        middle = np.sort(np.nan_to_num(matrix[:1000], posinf=0, neginf=0), axis=0)[
-            min(len(matrix), 1000) // 2
-        ]
-        origin = np.where(nominal, 0.0, middle)
+        frame = _frame_of(matrix, nominal)
         layout: dict[str, Any] = {
             "feature_types": ["c" if n else "q" for n in nominal],
             "enable_categorical": True,
         }
         # On a small table threads gain little, and on a busy machine their waiting costs ten times the work.
         layout["nthread"] = 1 if matrix.size < _THREADED_CELLS else None
-        train = xgboost.QuantileDMatrix(_narrow(matrix, origin), y, **layout)
+        train = xgboost.QuantileDMatrix(_narrow(matrix, frame), y, **layout)
         settings: dict[str, Any] = {
             "eta": 0.15 if len(y) < 100_000 else 0.25,
             "max_depth": 6,
@@ -68,20 +78,20 @@ class Trees:
         elif classes:
             settings["num_class"] = classes
         if held_out is None:
-            return cls(xgboost.train(settings, train, rounds), origin, classes)
-        watched = xgboost.DMatrix(_narrow(held_out[0], origin), held_out[1], **layout)
+            return cls(xgboost.train(settings, train, rounds), frame, classes)
+        watched = xgboost.DMatrix(_narrow(held_out[0], frame), held_out[1], **layout)
         stop = xgboost.callback.EarlyStopping(rounds=_PATIENCE, min_delta=1e-4, save_best=True)
         booster = xgboost.train(
             settings, train, rounds, evals=[(watched, "held")], callbacks=[stop], verbose_eval=False
         )
-        return cls(booster, origin, classes)
+        return cls(booster, frame, classes)
 
     @property
     def rounds(self) -> int:
         return int(self.booster.num_boosted_rounds())
 
     def predict(self, matrix: Array) -> Array:
-        margins = self.booster.inplace_predict(_narrow(matrix, self.origin), predict_type="margin")
+        margins = self.booster.inplace_predict(_narrow(matrix, self.frame), predict_type="margin")
         margins = np.asarray(margins, np.float64)
         if self.classes is None:
             return margins
@@ -91,7 +101,7 @@ class Trees:
         return bytes(self.booster.save_raw("json"))
 
     @classmethod
-    def from_json(cls, model: bytes, origin: Array, classes: int | None) -> Self:
+    def from_json(cls, model: bytes, frame: Array, classes: int | None) -> Self:
         import xgboost
 
-        return cls(xgboost.Booster(model_file=bytearray(model)), origin, classes)
+        return cls(xgboost.Booster(model_file=bytearray(model)), frame, classes)

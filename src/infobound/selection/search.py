@@ -24,6 +24,7 @@ from infobound.data.streams import Seed, Streams
 from infobound.selection.candidates import Codes
 from infobound.selection.certify import Rules
 from infobound.selection.select import select
+from infobound.solvers.base import Bottleneck
 
 _MAX_DENSE_CELLS = 200_000_000
 
@@ -31,7 +32,7 @@ _MAX_DENSE_CELLS = 200_000_000
 def _encode(estimator: Any, X: Any, response: str) -> Any:
     if response == "auto":
         last = estimator[-1] if isinstance(estimator, Pipeline) else estimator
-        clusters = isinstance(last, BaseEstimator) and is_clusterer(last)
+        clusters = isinstance(last, Bottleneck) or (isinstance(last, BaseEstimator) and is_clusterer(last))
         response = "predict" if clusters or not hasattr(estimator, "transform") else "transform"
     return getattr(estimator, response)(X)
 

@@ -1,0 +1,67 @@
+"""What `compress` certifies on public data, over five seeds. Needs the --data folder."""
+
+import time
+
+import numpy as np
+import pandas as pd
+from sklearn.tree import DecisionTreeClassifier
+
+import infobound as ib
+from benchmarks.timing import data_folder
+from infobound.files.tables import ReadOptions, read_table
+
+SEEDS = range(5)
+
+
+def report(title, X, y, **settings):
+    start = time.process_time()
+    results = [ib.compress(X, y, rng=seed, **settings) for seed in SEEDS]
+    seconds = (time.process_time() - start) / len(SEEDS)
+    sizes = [r.chosen and next(c.cost for c in r.selection.candidates if c.name == r.chosen) for r in results]
+    figures = pd.concat([r.quality for r in results if r.chosen]).groupby(level=0).median().round(3)
+    floor = np.median([result.floor for result in results])
+    print(
+        f"{title}: sizes {sizes}, floor {floor:.3f} nats, {seconds:.1f} CPU s, {figures.T.to_dict()}",
+        flush=True,
+    )
+    return floor
+
+
+def plain_tree(X, y, floor):
+    """The fewest leaves of a scikit-learn tree that the same test certifies."""
+    tree, grid = DecisionTreeClassifier(criterion="entropy", random_state=0), {"max_leaf_nodes": range(2, 65)}
+    settings = {"floor": floor, "cost": lambda fitted: fitted.get_n_leaves(), "response": "predict_proba"}
+    searches = [ib.CertifiedSearch(tree, grid, random_state=seed, **settings) for seed in SEEDS]
+    return [
+        (search.fit(pd.get_dummies(X), y).best_params_ or {}).get("max_leaf_nodes") for search in searches
+    ]
+
+
+def main():
+    folder = data_folder(__doc__)
+    if folder is None:
+        print("Skipped: pass --data.")
+        return
+    bank, hour = (read_table(folder / "tables" / name).frame for name in ("bank-full.csv.gz", "hour.csv.gz"))
+    mushrooms = read_table(folder / "tables/agaricus-lepiota.data.gz", ReadOptions(header=False)).frame
+    X, y = bank.drop(columns="y"), bank.y
+    report("bank, segments, 85%", X, y, floor="85%")
+    report("hour, segments, 85%", hour.drop(columns=["cnt", "casual", "registered"]), hour.cnt, floor="85%")
+    report("mushrooms, columns, 95%", mushrooms.drop(columns="x0"), mushrooms.x0, by="columns", floor="95%")
+    noise = np.random.default_rng(0).normal(size=(10_000, 22))
+    report("XOR of signs, columns, 95%", noise, noise[:, 3] * noise[:, 17] > 0, by="columns", floor="95%")
+    for share in ("64%", "75%", "85%"):
+        floor = report(f"bank, rules, {share}", X, y, by="rules", floor=share)
+        if share == "64%":
+            print(f"  leaves of a plain tree at that floor: {plain_tree(X, y, floor)}")
+
+    from sentence_transformers import SentenceTransformer
+
+    intents = pd.concat(pd.read_csv(folder / "banking77" / name) for name in ("train.csv.gz", "test.csv.gz"))
+    vectors = SentenceTransformer("sentence-transformers/all-MiniLM-L6-v2").encode(intents.text.tolist())
+    report("banking77, bytes, 95%", vectors, intents.category, by="bytes", floor="95%")
+    report("banking77, bytes, recall 0.8", vectors, intents.category, by="bytes", floor="95%", min_recall=0.8)
+
+
+if __name__ == "__main__":
+    main()

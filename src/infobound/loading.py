@@ -1,10 +1,15 @@
 """`load`: open any saved result."""
 
+from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
 from infobound.data.errors import InputError, needs_extra
 from infobound.files.folder import read_folder
+
+
+def _rebuilt(result: Any, saved: dict[str, Any]) -> Any:
+    return result(**{field.name: saved[field.name] for field in fields(result)})
 
 
 def load(folder: str | Path, *, trunk: Any = None) -> Any:
@@ -19,6 +24,14 @@ def load(folder: str | Path, *, trunk: Any = None) -> Any:
             from infobound.selection.result import Selection
 
             return Selection.from_dict(saved.certificate)
+        case "information":
+            from infobound.bounds.screening import ColumnInformation
+
+            return _rebuilt(ColumnInformation, saved.certificate)
+        case "check":
+            from infobound.compression.check import Check
+
+            return _rebuilt(Check, saved.certificate)
         case "posterior":
             from infobound.bayes import saved as posteriors
 

@@ -19,6 +19,7 @@ from infobound.data.splits import group_codes, one_per_group, row_codes
 from infobound.data.streams import Seed, Streams
 from infobound.measures.units import nats_per
 from infobound.predictors.counts import tabulate
+from infobound.report.page import render
 
 Exact = tuple[Array, Array, Array | None, Array | None]
 """Codes and labels with nothing merged, then strata and counts if there are any."""
@@ -54,8 +55,6 @@ class Information:
         return {**asdict(self), "statement": str(self)}
 
     def _repr_html_(self) -> str:
-        from infobound.report.page import render
-
         return render("Mutual information", str(self), [], assumptions(self.grouped), fragment=True)
 
 

@@ -10,6 +10,7 @@ from infobound.data.checks import check_fraction
 from infobound.data.errors import InputError
 from infobound.data.streams import Seed
 from infobound.measures.units import nats_per
+from infobound.report.page import render
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,9 @@ class SampleSize:
 
     def to_dict(self) -> dict[str, Any]:
         return {**asdict(self), "statement": str(self)}
+
+    def _repr_html_(self) -> str:
+        return render("Rows needed", str(self), [], fragment=True)
 
 
 def rows_needed(

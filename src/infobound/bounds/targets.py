@@ -26,6 +26,8 @@ _FEW_CLASSES = 20
 
 def label_frame(y: Any, name: str = "y") -> pd.DataFrame:
     frame = as_frame(y, name)
+    if all(isinstance(dtype, np.dtype) and dtype.kind in "biu" for dtype in frame.dtypes):
+        return frame
     no_missing(frame, f"The label {name}")
     if np.isinf(frame.select_dtypes("floating")).any(axis=None):
         raise InputError(f"The label {name} has an infinite value.")

@@ -1,6 +1,7 @@
 """Retest a certified code on new labelled rows."""
 
 from dataclasses import asdict, dataclass
+from pathlib import Path
 from typing import Any, Literal
 
 import pandas as pd
@@ -9,10 +10,12 @@ from infobound.bounds.information import mutual_information, upper_bound
 from infobound.bounds.pairs import first_rows
 from infobound.bounds.rowwise import plan_given
 from infobound.bounds.targets import Target
-from infobound.bounds.wording import rounded_down, rounded_up, sampling
+from infobound.bounds.wording import assumptions, rounded_down, rounded_up, sampling
 from infobound.data.checks import Array
 from infobound.data.splits import row_codes
 from infobound.data.streams import Streams
+from infobound.files.folder import write_folder
+from infobound.report.page import Section, render
 
 
 @dataclass(frozen=True)
@@ -50,6 +53,23 @@ class Check:
 
     def to_dict(self) -> dict[str, Any]:
         return {**asdict(self), "statement": str(self)}
+
+    def _page(self, fragment: bool) -> str:
+        figures = [
+            {name: getattr(self, name) for name in ("rows", "floor", "lower", "estimate", "upper", "unit")}
+        ]
+        unseen = "None of these rows played a part in the fit."
+        sections = [Section("On the new rows", table=figures)]
+        return render(
+            "Check on new rows", str(self), sections, [unseen, *assumptions(self.grouped)], fragment
+        )
+
+    def _repr_html_(self) -> str:
+        return self._page(fragment=True)
+
+    def save(self, folder: str | Path, *, force: bool = False) -> None:
+        files = {"report.html": self._page(fragment=False).encode()}
+        write_folder(folder, {"kind": "check", **self.to_dict()}, files, force=force)
 
 
 def bounds_on_new_rows(

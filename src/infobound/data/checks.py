@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from decimal import Decimal
+from functools import lru_cache
 from numbers import Real
 from typing import Any
 
@@ -70,6 +71,11 @@ def as_floats(value: Any, name: str, ndim: int | None = None) -> Array:
     return array
 
 
+@lru_cache(maxsize=16)
+def _positional_names(count: int) -> pd.Index:
+    return pd.Index([f"x{position}" for position in range(count)])
+
+
 def as_frame(value: Any, name: str) -> pd.DataFrame:
     """A data frame with text column names and a plain index. Array columns are named x0, x1, ..."""
     if _library(value) in ("polars", "pyarrow"):
@@ -89,7 +95,9 @@ def as_frame(value: Any, name: str) -> pd.DataFrame:
         if array.dtype == np.float16:
             array = array.astype(np.float32)
         array = array[:, None] if array.ndim == 1 else array
-        frame = pd.DataFrame(array, columns=[f"x{i}" for i in range(array.shape[1])], copy=False)
+        frame = pd.DataFrame(array, columns=_positional_names(array.shape[1]).copy(), copy=False)
+        if array.dtype.kind in "biuf" and array.shape[1]:
+            return frame
     if frame.shape[1] == 0:
         raise InputError(f"{name} has no columns.")
     frame = frame.set_axis([str(label) for label in frame.columns], axis=1).reset_index(drop=True)

@@ -1,6 +1,5 @@
 """Read a file of any length in batches, with its columns read as they were when a model was fitted."""
 
-import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -11,13 +10,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from infobound.data.errors import InputError
-from infobound.files.cells import MISSING, as_labels, is_text, is_usable, tidy, to_frame
+from infobound.files.cells import MISSING, as_labels, is_text, is_usable, one_spelling, tidy, to_frame
 from infobound.files.columns import Written
 from infobound.files.formats import open_source
 from infobound.files.layout import Expected
-from infobound.files.names import column_names, fold, listing, match_name
+from infobound.files.names import column_names, fold, listing, match_name, quoted
 from infobound.files.options import ReadOptions
 from infobound.files.source import TEXT, UNTYPED, Source, first_true, is_list, spread
+
+_JUDGED_ROWS = 20
 
 
 @dataclass(frozen=True)
@@ -54,7 +55,7 @@ def stream_table(
         kinds: "number", "date" or "category" for each fitted column, in the fitted order.
         reading: `Table.reading` of the file that was fitted, if there was one.
         levels: The fitted values of categories. A cell that differs from one only as files make values differ
-            (padding, TRUE for True, 1.0 for 1) is given that value.
+            (padding, TRUE or 1 for True, 1.0 for 1) is given that value.
     """
     path, options, reading = Path(path), options or ReadOptions(), reading or {}
     source = open_source(path, options, Expected(list(kinds), reading.get("header")), whole=False)
@@ -84,6 +85,8 @@ def stream_table(
         if (empty := _first_empty_row(frame)) is not None and not told_of_empty:
             row, told_of_empty = parser.rows - len(frame) + empty + 1, True
             notes.append(f"Rows with no value in any fitted column are kept, from data row {row:,}.")
+        if len(frame) == parser.rows:
+            notes += _surprises(frame, levels or {})
         if not source.typed:
             labels = {place for name, place in places.items() if kinds[name] == "category"}
             fields = [f if f.name in labels else f.with_metadata(UNTYPED) for f in cells.schema]
@@ -99,6 +102,22 @@ def _first_empty_row(frame: pd.DataFrame) -> int | None:
     if not frame.iloc[:, :1].isna().to_numpy().any():
         return None
     return first_true(pa.array(frame.isna().all(axis=1)))
+
+
+def _surprises(frame: pd.DataFrame, levels: Mapping[str, Sequence[str]]) -> list[str]:
+    """Signs that a column was emptied or recoded, as when a spreadsheet turns 007 into 7."""
+    if len(frame) < _JUDGED_ROWS:
+        return []
+    blank = list(frame.columns[frame.isna().all()])
+    notes = [f"The first {len(frame):,} rows have no value for {listing(blank)}."] if blank else []
+    for name in (name for name in frame.columns if levels.get(name)):
+        new = frame[name][frame[name].notna() & ~frame[name].isin(levels[name])]
+        if len(new) > len(frame) / 10:
+            notes.append(
+                f"{len(new) / len(frame):.0%} of the first {len(frame):,} rows have a value for {name!r} "
+                f"that was rare or absent at fitting, such as {quoted(new.iloc[0])}."
+            )
+    return notes
 
 
 def _by_name(source: str, found: list[str], fitted: list[str], reading: Mapping[str, Any]) -> dict[str, str]:
@@ -137,7 +156,7 @@ def _by_position(
 
 
 def _loosely(label: str) -> str:
-    label = unicodedata.normalize("NFC", label.strip())
+    label = one_spelling(label.strip())
     if label.lower() in ("true", "false"):
         return label.title()
     whole, _, fraction = label.partition(".")
@@ -187,6 +206,8 @@ class _Parser:
             return labels
         # A model fitted in Python has usually seen NA as missing, unless NA is one of its levels.
         spellings: dict[str, str | None] = {} if self.reading else dict.fromkeys(MISSING)
+        if set(known) <= {"True", "False"}:
+            spellings |= {"1": "True", "0": "False"}
         spellings |= {_loosely(level): level for level in reversed(known)} | {level: level for level in known}
         encoded = labels.dictionary_encode()
         found = [spellings.get(t) or spellings.get(_loosely(t), t) for t in encoded.dictionary.to_pylist()]

@@ -15,7 +15,7 @@ from infobound.data.errors import InputError
 def apply(
     folder: Folder, file: File, out: OutFile, flags: ReadFlags, choose: Choose = None, force: Force = False
 ) -> None:
-    """Encode new rows with a saved code, in order and in bounded memory.
+    """Encode new rows with a saved code, in bounded memory.
 
     Segments and rules add one column to the file's own. Columns keeps only the certified ones. Bytes takes
     the place of the vectors. An .npy file gets the codes alone.

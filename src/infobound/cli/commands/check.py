@@ -6,8 +6,19 @@ from typer import Option
 
 from infobound.cli.app import app
 from infobound.cli.inputs import labelled_rows
-from infobound.cli.jobs import finish
-from infobound.cli.options import DropMissing, File, Folder, Groups, Json, ReadFlags, Seed, bundled
+from infobound.cli.jobs import finish, reserve
+from infobound.cli.options import (
+    DropMissing,
+    File,
+    Folder,
+    Force,
+    Groups,
+    Json,
+    Out,
+    ReadFlags,
+    Seed,
+    bundled,
+)
 from infobound.cli.output import note
 from infobound.cli.saved import Choose, batches, open_compression
 from infobound.data.errors import InputError
@@ -27,13 +38,19 @@ def check(
         float | None, Option(help="The chance of a false verdict; by default as fitted.")
     ] = None,
     seed: Seed = 0,
+    out: Out = None,
+    force: Force = False,
     json: Json = False,
 ) -> None:
-    """Retest a saved code on new labelled rows: holds (exit 0), fails or undecided (exit 3)."""
+    """Retest a saved code on new labelled rows.
+
+    It holds (exit 0), fails or is undecided (exit 3).
+    """
     import pandas as pd
 
     from infobound.files.source import MAX_CELLS
 
+    reserve(out, force)
     result = open_compression(folder, choose)
     label = result.label
     targets = [target] if target else list(label.columns)
@@ -54,4 +71,4 @@ def check(
     verdict = result.check(
         frame[result.columns], y, groups=frame[groups] if groups else None, delta=delta, rng=seed
     )
-    finish(verdict, [], None, False, json, verdict.verdict == "holds")
+    finish(verdict, [], out, force, json, verdict.verdict == "holds")

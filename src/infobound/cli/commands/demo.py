@@ -16,7 +16,7 @@ def demo(
     force: Force = False,
     json: Json = False,
 ) -> None:
-    """Compress scikit-learn's handwritten digits into a few certified segments."""
+    """Compress handwritten digits into certified segments."""
     from sklearn.datasets import load_digits
 
     from infobound.compression.compress import compress

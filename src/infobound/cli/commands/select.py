@@ -49,7 +49,7 @@ def select(
     jobs: Jobs = 1,
     scheduler: Scheduler = None,
 ) -> None:
-    """Pick the cheapest of your own encodings that provably keeps a floor.
+    """Pick the cheapest of your own codes that keeps a floor.
 
     Each other column, or array of an .npz, is a candidate. None may have been trained on these rows.
     """

@@ -1,0 +1,26 @@
+"""Folders saved in earlier formats must open whole. Add to tests/saved; never regenerate it."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import infobound as ib
+
+SAVED = Path(__file__).parent / "saved"
+ENCODERS = ["segments", "segments-linear", "rules", "columns", "bytes"]
+
+
+@pytest.mark.parametrize("name", [*ENCODERS, "selection", "information", "check"])
+def test_the_statement_survives(name):
+    certificate = json.loads((SAVED / name / "certificate.json").read_bytes())
+    assert str(ib.load(SAVED / name)) == certificate["statement"]
+
+
+@pytest.mark.parametrize("name", ENCODERS)
+def test_the_codes_survive(name):
+    expected = json.loads((SAVED / "codes.json").read_bytes())
+    codes = ib.load(SAVED / name).transform(pd.DataFrame(expected["rows"]))
+    assert np.asarray(codes).tolist() == expected[name]

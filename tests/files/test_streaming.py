@@ -168,3 +168,23 @@ def test_what_a_format_cannot_hold_is_refused(tmp_path, monkeypatch):
         with pytest.raises(InputError, match=message):
             write_table(tmp_path / name, [table])
     assert not list(tmp_path.iterdir())
+
+
+def test_flags_may_come_as_digits_and_spaces_as_no_break_ones(save):
+    levels = {"paid": ("False", "True"), "city": ("New York", "Le\u00a0Mans")}
+    path = save("paid,city\n1,New\u00a0York\n0,Le Mans\n")
+    frame = parsed(path, dict.fromkeys(levels, "category"), levels=levels)
+    assert frame.to_dict("list") == {"paid": ["True", "False"], "city": ["New York", "Le\u00a0Mans"]}
+
+
+def test_a_recoded_or_emptied_column_is_named(save):
+    kinds, levels = {"zip": "category", "size": "number"}, {"zip": ("007", "120")}
+
+    def notes(rows):
+        return next(stream_table(save("zip,size\n" + rows * 10), None, kinds, None, levels)).notes
+
+    assert notes("007,1\n120,2\n") == ()
+    assert notes("7,\n120,\n") == (
+        "The first 20 rows have no value for 'size'.",
+        "50% of the first 20 rows have a value for 'zip' that was rare or absent at fitting, such as '7'.",
+    )

@@ -306,3 +306,8 @@ def test_whatever_a_csv_writer_wrote_comes_back(save, rows, separator, encoding)
     csv.writer(buffer, delimiter=separator).writerows([("real", "whole", "text"), *rows])
     frame = read_table(save(buffer.getvalue(), encoding=encoding), ReadOptions(decimal=".")).frame
     assert list(frame.itertuples(index=False, name=None)) == rows
+
+
+def test_a_no_break_space_makes_no_new_category(save):
+    frame = read_table(save("city,size\nNew York,1\nNew\u00a0York,2\n")).frame
+    assert frame["city"].tolist() == ["New York", "New York"]

@@ -65,6 +65,11 @@ def without_missing(cells: pa.Array) -> tuple[pa.Array, pa.Array]:
     return blank_out(cells, mask), cells.filter(mask)
 
 
+def one_spelling(text: str) -> str:
+    """Text with its accents composed, and with plain spaces for no-break ones."""
+    return unicodedata.normalize("NFC", text).replace("\u00a0", " ").replace("\u202f", " ")
+
+
 def as_labels(values: pa.Array) -> pa.Array:
     """Text in one Unicode spelling. Other values are spelled as Python would: 1, 2.5, True."""
     if pa.types.is_boolean(values.type):
@@ -73,7 +78,7 @@ def as_labels(values: pa.Array) -> pa.Array:
     if pc.all(pc.string_is_ascii(values), min_count=0).as_py():
         return values
     encoded = values.dictionary_encode()
-    composed = [unicodedata.normalize("NFC", text) for text in encoded.dictionary.to_pylist()]
+    composed = [one_spelling(text) for text in encoded.dictionary.to_pylist()]
     return pa.array(composed, TEXT).take(encoded.indices)
 
 

@@ -1,8 +1,9 @@
-"""Tempered posteriors against NumPyro, and their time and memory as rows grow. CPU seconds."""
+"""Tempered posteriors against NumPyro, and their time and memory as rows grow. CPU seconds; Linux."""
 
-import tracemalloc
-from collections.abc import Callable
+import re
 from functools import partial
+from multiprocessing import get_context
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -64,28 +65,31 @@ def against_numpyro(n: int = 10_000, size: int = 20, steps: int = 10_000) -> Non
     print(f"  NUTS: means within {shift.max():.3f} sd; sd ratios {widths.min():.3f} to {widths.max():.3f}")
 
 
-def _traced(call: Callable[[], Any]) -> tuple[float, int, Any]:
-    tracemalloc.start()
-    seconds, result = cpu_seconds(call, 1)
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    return seconds, peak, result
-
-
 def _whole_job(X: np.ndarray, y: np.ndarray, family: str) -> list[float]:
     fitting, p = cpu_seconds(partial(tempered_posterior, X, y, family), 1)
     later = (partial(p.predict, X), p.risk_certificate, p.divergence_certificate)
     return [fitting, *(cpu_seconds(call, 1)[0] for call in later)]
 
 
+def _measure(family: str, n: int, size: int) -> list[float]:
+    """Seconds for each step, and the growth of this process, data included, as a multiple of the data."""
+    _whole_job(*simulate(family, 100, 2), family)  # imports
+    before = _peak_bytes()
+    X, y = simulate(family, n, size)
+    return [*_whole_job(X, y, family), (_peak_bytes() - before) / X.nbytes]
+
+
+def _peak_bytes() -> int:
+    return 1024 * int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0])
+
+
 def scaling(size: int = 100) -> None:
     print(f"k = {size}: family, n, seconds to fit, predict, certify risk and divergence; peak memory / data")
-    _whole_job(*simulate("logistic", 100, 2), "logistic")  # imports
     for family, largest in (("logistic", 10**6), ("poisson", 10**5), ("linear", 10**5)):
         for n in (largest // 10, largest):
-            X, y = simulate(family, n, size)
-            _, peak, seconds = _traced(partial(_whole_job, X, y, family))
-            print(f"  {family:8} {n:9,}", *(f"{s:7.2f}" for s in seconds), f"{1 + peak / X.nbytes:6.2f}")
+            with get_context("spawn").Pool(1) as fresh:
+                figures = fresh.apply(_measure, (family, n, size))
+            print(f"  {family:8} {n:9,}", *(f"{figure:7.2f}" for figure in figures))
 
 
 def main() -> None:

@@ -199,7 +199,7 @@ def feature_blocks(design: Features, values: Array, index: Array | None = None) 
     step = max(1024, _BLOCK_CELLS // design.size)
     for start in range(0, values.shape[1] if index is None else len(index), step):
         part = slice(start, start + step)
-        yield design.expand(values[:, part] if index is None else values[:, index[part]])
+        yield design.expand(values[:, part] if index is None else values.take(index[part], axis=1))
 
 
 @dataclass(frozen=True, eq=False)

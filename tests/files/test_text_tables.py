@@ -311,3 +311,11 @@ def test_whatever_a_csv_writer_wrote_comes_back(save, rows, separator, encoding)
 def test_a_no_break_space_makes_no_new_category(save):
     frame = read_table(save("city,size\nNew York,1\nNew\u00a0York,2\n")).frame
     assert frame["city"].tolist() == ["New York", "New York"]
+
+
+@pytest.mark.parametrize(
+    ("rows", "header"), [("cat\ndog\n", "label\n"), ("cat,tame\nfox,wild\n", "kind,y\n")]
+)
+def test_a_first_row_that_keeps_recurring_is_data(save, rows, header):
+    assert len(read_table(save(rows * 20)).frame) == 40
+    assert len(read_table(save(header + rows * 20)).frame) == 40

@@ -52,7 +52,9 @@ def _evidence(row: Row, body: Sequence[Row]) -> Counter[str]:
     or "new" to a column that has few other surprises.
     """
     found: Counter[str] = Counter()
-    body = [other for other in body if other != row]
+    # A few copies of a row may be a header that is repeated. Many, or those of a lone cell, are data.
+    if len(row) > 1 and body.count(row) <= max(2, len(body) / 20):
+        body = [other for other in body if other != row]
     for position in sorted({*range(len(row))[:_COLUMNS_HEARD], len(row) - 1}):
         cell = row[position]
         below = Counter(other[position] for other in body if position < len(other) and other[position])

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -13,6 +14,7 @@ from infobound.bounds.stakes import Forecast, choose_stake
 from infobound.bounds.stefani import StefaniEvidence, stefani_margin
 from infobound.bounds.tables import Deal, TableGame, UpperGame
 from infobound.measures.plugin import information
+from infobound.predictors.blur import blur_kernel
 from infobound.predictors.counts import fit_counts, tabulate
 
 
@@ -116,6 +118,10 @@ def test_a_count_table_is_a_decoder(seed):
     cells, index = tabulate(t, y, strata)
     table = fit_counts(cells, np.bincount(index, rng.poisson(0.7, len(t))))
     assert np.bincount(cells.code, table.likelihood).max() <= 1 + 1e-12
+    cells, index = tabulate(t, y)
+    kernels = (blur_kernel(rng.poisson(5, size), rng.random()) for size in (4, 4))
+    blurred = fit_counts(replace(cells, blur=tuple(kernels)), np.bincount(index, rng.poisson(0.7, len(t))))
+    assert np.bincount(cells.code, blurred.likelihood).max() <= 1 + 1e-12
 
 
 @pytest.mark.parametrize("seed", range(40))

@@ -104,7 +104,7 @@ def test_sorted_rows_keep_the_level(draw, at_most):
 def test_continuous_coverage(at_most):
     found = [ib.mutual_information(*gaussian_pairs(3000, seed), delta=0.2).lower for seed in range(30)]
     assert at_most(sum(bound > GAUSSIAN for bound in found), 30, 0.2)
-    assert np.median(found) > 0.37
+    assert np.median(found) > 0.38
 
 
 def test_scale_and_storage_do_not_matter():

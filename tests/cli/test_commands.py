@@ -141,6 +141,10 @@ def test_vectors_from_arrays(command, tmp_path):
         )
         assert command("apply", saved, tmp_path / "vectors.npy", "--out", tmp_path / f"{name}.npy")[0] == 0
         np.testing.assert_array_equal(np.load(tmp_path / f"{name}.npy"), ib.load(saved).transform(vectors))
+    np.save(tmp_path / "new.npy", np.eye(4, 12)[y] * 4 + rng.normal(size=(1500, 12)))
+    assert (
+        command("check", tmp_path / "npy", tmp_path / "new.npy", "--labels", tmp_path / "labels.npy")[0] == 0
+    )
     command("apply", tmp_path / "parquet", tmp_path / "data.parquet", "--out", tmp_path / "out.parquet")
     assert list(pd.read_parquet(tmp_path / "out.parquet"))[:3] == ["id", "y", "byte_0"]
 

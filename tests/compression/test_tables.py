@@ -242,3 +242,24 @@ def test_storage_types_do_not_change_the_codes(by, fitted_as):
     for dtype in ("float32", "float64"):
         stored = pd.DataFrame({"price": tenths / 10, "flag": flag}).astype(dtype)
         np.testing.assert_array_equal(result.transform(stored), result.transform(X))
+
+
+def test_a_date_can_be_the_label():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(4000, 2))
+    due = pd.Series(
+        pd.Timestamp("2024-01-01") + pd.to_timedelta(30 * X[:, 0] + rng.normal(size=4000), unit="D")
+    )
+    result = ib.compress(X[:2000], due[:2000], floor=0.5)
+    assert result.check(X[2000:], due[2000:]).verdict == "holds"
+    assert result.check(X[2000:], due[:2000].to_numpy()).verdict == "fails"
+
+
+def test_a_category_with_many_rare_levels_is_used():
+    rng = np.random.default_rng(0)
+    shop = rng.integers(0, 600, 8000)
+    X = pd.DataFrame({"shop": shop.astype(str), "noise": rng.normal(size=8000)})
+    assert (
+        ib.compress(X, (rng.random(600) < 0.5)[shop] ^ (rng.random(8000) < 0.05), floor=0.35).chosen
+        == "2 segments"
+    )

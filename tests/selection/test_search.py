@@ -5,6 +5,7 @@ from sklearn.cluster import KMeans
 from sklearn.datasets import make_blobs
 from sklearn.decomposition import PCA
 from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.frozen import FrozenEstimator
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -75,3 +76,9 @@ def test_the_bottleneck_solvers_are_certified_by_their_clusters():
         values, Y
     )
     assert len(np.unique(search.transform(values))) == 4
+
+
+def test_a_frozen_step_keeps_the_caveat_about_training_rows():
+    frozen = FrozenEstimator(KNeighborsClassifier(1).fit(X, Y))
+    for estimator in (frozen, make_pipeline(frozen)):
+        assert "unseen in training" in str(ib.CertifiedSearch(estimator, {}, floor=0.5).fit(X, Y).selection_)

@@ -1,5 +1,6 @@
 """Mutual information with bounds that hold at every sample size."""
 
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -128,6 +129,8 @@ def _declared_labels(y: Any, labels: Any) -> int:
     if frame.shape[1] > 1:
         raise InputError("An upper bound needs a label of one column.")
     if labels is not None:
+        if isinstance(labels, str) or not isinstance(labels, Iterable):
+            raise InputError(f"labels must list every value that the label can take, not {labels!r}.")
         declared = pd.Index(as_array(list(labels), "labels")).unique()
         strays = [value for value in column.unique().tolist() if value not in set(declared)]
         if strays:

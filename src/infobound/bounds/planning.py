@@ -18,7 +18,7 @@ class SampleSize:
     """A plan and no guarantee: it takes the pilot's estimate for the truth."""
 
     rows: int | None
-    """None if the estimate does not exceed the floor. With groups, the number of groups."""
+    """None unless the estimate is clearly positive and above the floor. With groups, the number of groups."""
     floor: float
     estimate: float
     standard_error: float

@@ -189,7 +189,8 @@ def plan_decoder(t: pd.DataFrame, target: Target, test_rows: int, method: str = 
         plans.append(_plan_classes(t, target, *target.ladder[0]))
     elif target.kind == "numeric":
         plans.append(_plan_regression(t, target, test_rows))
-        if plans[-1].forecast.estimate < 0.05:  # the columns may move the label's spread and not its mean
+        # The columns may move the label's spread more than its mean. Looking costs several fits.
+        if plans[-1].forecast.estimate < (0.3 if len(t) <= 10_000 else 0.1):
             plans.append(_plan_classes(t, target, *target.ladder[:2][-1]))
     else:
         plans.append(_plan_vectors(t, target))

@@ -11,6 +11,7 @@ from infobound.bounds.information import mutual_information
 from infobound.bounds.targets import label_frame
 from infobound.bounds.wording import assumptions, rounded_down, sampling
 from infobound.data.checks import as_frame, check_fraction, same_rows
+from infobound.data.errors import InputError
 from infobound.data.parallel import sweep
 from infobound.data.progress import Progress, silent
 from infobound.data.schema import kind_of
@@ -101,8 +102,9 @@ def information_by_column(
 
     ``vectors`` names sets of columns that count as one variable.
     """
+    labels = label_frame(y)
     same_rows(X=X, y=y, groups=groups)
-    frame, labels = as_frame(X, "X"), label_frame(y)
+    frame = as_frame(X, "X")
     if target_type != "numeric" and all(kind_of(values) == "category" for _, values in labels.items()):
         labels, target_type = pd.DataFrame(row_codes(labels)), "class"
     variables = variables_of(frame, vectors or {})
@@ -124,6 +126,11 @@ def information_by_column(
 
 def variables_of(frame: pd.DataFrame, vectors: Mapping[str, Sequence[str]]) -> dict[str, Any]:
     """Each column alone, but those that belong to a vector together."""
+    vectors = {str(name): [str(column) for column in columns] for name, columns in vectors.items()}
     taken = {column for columns in vectors.values() for column in columns}
+    if unknown := sorted(taken.difference(frame.columns)):
+        raise InputError(f"vectors names the column {unknown[0]!r}, which X lacks.")
     single = {str(name): values for name, values in frame.items() if name not in taken}
+    if clashes := sorted(single.keys() & vectors.keys()):
+        raise InputError(f"{clashes[0]!r} names both a column and a vector.")
     return single | {name: frame[list(columns)] for name, columns in vectors.items() if columns}

@@ -26,6 +26,8 @@ class Forecast:
     rows: float
     deficit: float = 0.0
     """How far the mean is expected to rise as the decoder learns."""
+    ceiling: float = math.inf
+    """The label's entropy, which leaving a row out can overshoot by a hair."""
 
     @classmethod
     def of_ratios(cls, ratios: Array, weights: Array | None = None, deficit: float = 0.0) -> Self:
@@ -50,13 +52,19 @@ class Forecast:
     @property
     def estimate(self) -> float:
         """What the decoder achieves on held-out rows."""
-        best = float(self.means.max())
+        best = min(float(self.means.max()), self.ceiling)
         return best if best > 1e-10 else 0.0
 
     @property
     def spread(self) -> float:
         """The standard deviation of a row's score."""
         return math.sqrt(self.variances[self.bounds(self.rows, 0.05).argmax()])
+
+    @property
+    def evident(self) -> bool:
+        """Whether the estimate stands out from the noise of its rows."""
+        best = self.means.argmax()
+        return bool(self.estimate > 2 * math.sqrt(self.variances[best] / self.rows))
 
     def bounds(self, rows: float, delta: float) -> Array:
         """The lower bound to expect from ``rows`` test rows, for each mix."""
@@ -72,9 +80,9 @@ class Forecast:
         return max(0.0, float(floors.max()))
 
     def rows_for(self, floor: float, delta: float, power: float = 0.8) -> int | None:
-        """About how many test rows the floor needs; None if the estimate does not exceed it."""
+        """About how many test rows the floor needs; None unless the estimate is evident and above it."""
         low, high = 1.0, 1e13
-        if self.supported(high, delta, power) < floor:
+        if not self.evident or self.supported(high, delta, power) < floor:
             return None
         while high > 1.002 * low:
             middle = math.sqrt(low * high)

@@ -1,6 +1,7 @@
 """Decoding a code, or one binned column, with a count table."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -12,11 +13,20 @@ from infobound.bounds.targets import LEVELS, Quantiser, Target
 from infobound.data.checks import Array
 from infobound.data.schema import as_numbers, kind_of
 from infobound.data.splits import row_codes
-from infobound.predictors.counts import Cells, CountTable, fit_counts, tabulate
+from infobound.predictors.blur import blur_kernel
+from infobound.predictors.counts import Cells, fit_counts, tabulate
 from infobound.predictors.quantisers import Bins, fit_bins
 
 FEW_VALUES = 16
 """A column with no more values than this is counted as it is."""
+
+# A numeric label is also tried in fine bins that share counts with their neighbours.
+_WIDTHS = (0.04, 0.08, 0.15, 0.25, 0.4)
+_BLURRED_RUNGS, _BLURRED_CODES = 6, 1000
+_BLURRED_FROM = 0.12
+"""Nats. Below this, fine bins cost more than they gain."""
+
+View = tuple[Bins | None, Array]
 
 
 def column_values(frame: pd.DataFrame) -> tuple[Array, bool]:
@@ -38,9 +48,11 @@ class TablePlan:
     """None counts each value apart."""
     quantiser: Quantiser
     forecast: Forecast
+    blur: tuple[Array | None, Array] | None = None
 
     def tabulate(self, values: Array, y: Array, strata: Array | None = None) -> tuple[Cells, Array]:
-        return tabulate(_codes(values, self.bins), self.quantiser(y), strata)
+        cells, index = tabulate(_codes(values, self.bins), self.quantiser(y), strata)
+        return replace(cells, blur=self.blur), index
 
     def game_on(self, values: Array, y: Array, strata: Array | None, pilot: int) -> TableGame:
         cells, index = self.tabulate(values, y, strata)
@@ -54,37 +66,51 @@ def stefani_evidence(game: TableGame) -> StefaniEvidence:
     return StefaniEvidence.of(game.cells, game.deal.pilot, game.deal.total - game.deal.pilot)
 
 
+def _kernel(bins: Quantiser, levels: Array, weights: Array | None, width: float) -> Array:
+    assert isinstance(bins, Bins)
+    count = len(bins.edges) + 1
+    return blur_kernel(np.bincount(levels, weights, count)[:count], width)
+
+
 def plan_table(
     values: Array, ordered: bool, target: Target, test_rows: int, method: str = "betting"
 ) -> TablePlan:
     """Choose the bins and the label's quantiser that promise the highest bound, from the pilot rows."""
     rows = target.rows
     exact = _codes(values, None)
-    views: list[tuple[Bins | None, Array]] = [(None, exact)]
+    views: list[View] = [(None, exact)]
     if ordered and exact.max() >= min(FEW_VALUES, rows / 4):
         counts = [count for count in LEVELS if count <= max(2, min(rows / 8, exact.max()))]
         ladder = fit_bins(values, counts, target.weights)
         views = [(bins, bins(values)) for bins in ladder] + (views if exact.max() < 0.7 * rows else [])
 
-    def promise(table: CountTable, codes: int, labels: int) -> float:
+    def attempt(view: View, rung: int, width: float = 0.0) -> tuple[float, Callable[[], TablePlan]]:
+        (bins, codes), (quantiser, labels) = view, target.ladder[rung]
+        cells, index = tabulate(codes, labels, target.strata)
+        if width:
+            over_codes = None if bins is None else _kernel(bins, codes, target.weights, width)
+            cells = replace(cells, blur=(over_codes, _kernel(quantiser, labels, target.weights, width)))
+        table = fit_counts(cells, np.bincount(index, target.weights))
         if method == "stefani":
-            return table.score - stefani_margin(codes + 1, labels + 1, test_rows, 0.05)
-        # A table goes on learning from the test rows, but a sparse one's deficit is no guide to how much.
-        dense = rows >= 3 * len(table.weights)
-        return table.score + dense * table.deficit * test_rows / (test_rows + 3 * rows)
+            sizes = [len(np.unique(part)) + 1 for part in (cells.code, cells.label)]
+            promise = table.score - stefani_margin(sizes[0], sizes[1], test_rows, 0.05)
+        else:
+            # A table goes on learning from the test rows, but a sparse one's deficit is no guide to how much.
+            dense = rows >= 3 * len(table.weights) or (width > 0 and table.deficit < table.score / 5)
+            promise = table.score + dense * table.deficit * test_rows / (test_rows + 3 * rows)
+            promise -= len(cells.stratum) / (2 * test_rows)  # the price of not knowing p(y)
+        return promise, lambda: TablePlan(bins, quantiser, table_forecast(table), cells.blur)
 
-    best: tuple[float, Bins | None, Quantiser, CountTable] | None = None
-    for bins, codes in views:
-        previous = -np.inf
-        for rung, (quantiser, labels) in enumerate(target.ladder):
-            cells, index = tabulate(codes, labels, target.strata)
-            table = fit_counts(cells, np.bincount(index, target.weights))
-            sizes = [len(np.unique(part)) for part in (cells.code, cells.label)]
-            value = promise(table, *sizes)
-            if best is None or value > best[0] + 1e-12:
-                best = (value, bins, quantiser, table)
-            if rung >= 2 and value <= previous:
+    attempts = []
+    for view in views:
+        for rung in range(len(target.ladder)):
+            attempts.append(attempt(view, rung))
+            if rung >= 2 and attempts[-1][0] <= attempts[-2][0]:
                 break
-            previous = value
-    assert best is not None
-    return TablePlan(best[1], best[2], table_forecast(best[3]))
+    few_codes = views[0][0] is not None or exact.max() < _BLURRED_CODES
+    strong = max(promise for promise, _ in attempts) > _BLURRED_FROM
+    if target.kind == "numeric" and target.strata is None and method == "betting" and few_codes and strong:
+        binned = [view for view in views if view[0] is not None][:_BLURRED_RUNGS] or views
+        rung = min(_BLURRED_RUNGS, len(target.ladder)) - 1
+        attempts += [attempt(binned[-1], rung, width) for width in _WIDTHS]
+    return max(attempts, key=lambda each: round(each[0], 12))[1]()

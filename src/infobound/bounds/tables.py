@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Self
 
@@ -56,7 +56,9 @@ class Deal:
 
 
 def table_forecast(table: CountTable) -> Forecast:
-    return Forecast.of_ratios(table.ratios, table.weights, table.deficit)
+    return replace(
+        Forecast.of_ratios(table.ratios, table.weights, table.deficit), ceiling=table.label_entropy
+    )
 
 
 class TableGame(Game):

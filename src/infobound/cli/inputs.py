@@ -39,6 +39,19 @@ def read_file(file: Path, flags: ReadFlags) -> "Table":
     return table
 
 
+def read_labels(file: Path, flags: ReadFlags, rows: int) -> "pd.Series":
+    """A file of one column, with a label for each of so many rows."""
+    frame = read_file(file, ReadFlags(header=flags.header)).frame
+    if frame.shape[1] != 1:
+        raise InputError(f"--labels needs a file of one column, and {file.name} has {frame.shape[1]}.")
+    if len(frame) != rows:
+        hint = ": say with --header or --no-header whether its first line is a label" * (
+            abs(len(frame) - rows) == 1
+        )
+        raise InputError(f"{file.name} has {len(frame):,} labels for {rows:,} rows{hint}.")
+    return frame.iloc[:, 0]
+
+
 def read_inputs(file: Path, target: str | None, flags: TableFlags, aside: str | None = None) -> Inputs:
     return split_table(read_file(file, flags), target, flags, aside)
 

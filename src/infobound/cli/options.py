@@ -45,6 +45,10 @@ Jobs = Annotated[int, Option("--jobs", help="Parallel workers; -1 uses every cor
 Scheduler = Annotated[
     str | None, Option("--scheduler", metavar="ADDRESS", help="Run the sweep on this Dask scheduler.")
 ]
+Labels = Annotated[
+    Path | None,
+    Option("--labels", metavar="FILE", help="The outcome as a file of one column, in place of --target."),
+]
 Method = Annotated[
     Literal["betting", "stefani"], Option("--method", help="stefani is the paper's far weaker bound.")
 ]

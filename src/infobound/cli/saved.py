@@ -1,6 +1,6 @@
 """Open a saved compression and stream a file through its columns, for `apply` and `check`."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -37,7 +37,7 @@ def open_compression(folder: Path, choose: str | None) -> "Compression":
 
 
 def batches(
-    result: "Compression", file: Path, flags: ReadFlags, more: Mapping[str, str]
+    result: "Compression", file: Path, flags: ReadFlags, more: Mapping[str, str], targets: Sequence[str] = ()
 ) -> Iterator["Batch"]:
     """The file's rows, with the winner's columns and ``more`` (name: kind) read as they were at fitting."""
     from infobound.files.streaming import stream_table
@@ -45,8 +45,8 @@ def batches(
     needed = set(result.columns)
     columns = [column for column in result.family.schema.columns if column.name in needed]
     reading = result.reading or {"columns": {name: {} for name in result.inputs}}
-    levels = {column.name: column.levels for column in columns}
-    levels |= dict.fromkeys(more, tuple(result.label.classes))
+    levels = {column.name: column.levels for column in columns if result.by != "columns"}
+    levels |= dict.fromkeys(targets if len(targets) == 1 else (), tuple(result.label.classes))
     for batch in stream_table(
         file, flags.options, {c.name: c.kind for c in columns} | dict(more), reading, levels
     ):

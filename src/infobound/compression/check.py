@@ -1,5 +1,6 @@
 """Retest a certified code on new labelled rows."""
 
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, Literal
@@ -33,8 +34,13 @@ class Check:
     unit: str
     rows: int
     grouped: bool
+    untested: Sequence[str] = ()
+    """Floors of the certificate other than that on information."""
 
     def __str__(self) -> str:
+        return self._verdict() + "".join(f" The floor on {name} was not retested." for name in self.untested)
+
+    def _verdict(self) -> str:
         floor = f"the floor of {rounded_down(self.floor)} {self.unit}"
         risk = f"wrong with probability at most {self.delta:g}, {sampling(self.grouped)}."
         if self.verdict == "holds":

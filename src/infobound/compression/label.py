@@ -11,7 +11,7 @@ from infobound.bounds.plans import check_classes
 from infobound.bounds.targets import TargetKind, read_target
 from infobound.data.checks import Array
 from infobound.data.errors import InputError
-from infobound.data.schema import Column, as_text
+from infobound.data.schema import Column, as_text, kind_of
 from infobound.predictors.quantisers import Bins
 
 
@@ -45,7 +45,8 @@ class Label:
     def levels(self, frame: pd.DataFrame, edges: Sequence[float] | None) -> tuple[Array, int] | None:
         """New labels as levels that were fixed at fitting, and how many such levels there are."""
         if self.kind == "numeric" and edges is not None:
-            numbers = Column(str(self.name), "number").encode(frame.iloc[:, 0])
+            values = frame.iloc[:, 0]
+            numbers = Column(str(self.name), "date" if kind_of(values) == "date" else "number").encode(values)
             return Bins(np.array(edges))(numbers), len(edges) + 1
         if self.kind != "class":
             return None

@@ -170,6 +170,7 @@ class Compression:
             selection.unit,
             len(order),
             group is not None,
+            [each.name for each in selection.requirements[1:]],
         )
 
     def __str__(self) -> str:

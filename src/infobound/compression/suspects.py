@@ -43,7 +43,7 @@ def _linear_leak(frame: pd.DataFrame, y: Array) -> list[str]:
     numbers = numbers.loc[:, np.isfinite(numbers).all() & (numbers.max() > numbers.min())]
     if not 0 < numbers.shape[1] < len(frame) / 3:
         return []
-    scaled = (numbers / numbers.abs().max()).to_numpy()
+    scaled, y = (numbers / numbers.abs().max()).to_numpy(), y / np.abs(y).max()
     scaled, y = (scaled - scaled.mean(axis=0)) / scaled.std(axis=0), (y - y.mean()) / y.std()
     weights = np.linalg.lstsq(scaled, y)[0]
     return list(numbers.columns[np.abs(weights) > 0.01]) if np.std(y - scaled @ weights) < 0.005 else []

@@ -146,10 +146,13 @@ def check_vectors(frame: pd.DataFrame) -> None:
         if dtype.kind not in "iufb":
             raise InputError(f"Compressing to bytes needs columns of numbers, and {name!r} is not one.")
     for at in range(0, len(frame), 65536):
-        finite = np.isfinite(frame.iloc[at : at + 65536].to_numpy(np.float32, na_value=np.nan)).all(axis=1)
+        with np.errstate(over="ignore"):
+            finite = np.isfinite(frame.iloc[at : at + 65536].to_numpy(np.float32, na_value=np.nan)).all(
+                axis=1
+            )
         if not finite.all():
             raise InputError(
-                f"The vector at position {at + finite.argmin()} has a missing or infinite value."
+                f"The vector at position {at + finite.argmin()} has a value that is missing or beyond 3e38."
             )
 
 

@@ -50,7 +50,7 @@ def as_array(value: Any, name: str) -> Array:
         raise InputError(f"{name} must hold one entry a row, not a single {type(value).__name__}.")
     if array.dtype.kind in "US" and not isinstance(value, np.ndarray):
         return np.asarray(value, dtype=object)  # NumPy would spell a NaN among strings as "nan".
-    return array
+    return array if array.dtype.isnative else array.astype(array.dtype.newbyteorder("="))
 
 
 def as_floats(value: Any, name: str, ndim: int | None = None) -> Array:
@@ -85,6 +85,8 @@ def as_frame(value: Any, name: str) -> pd.DataFrame:
         frame = pd.DataFrame({"x0" if label is None else label: value})
     elif isinstance(value, pd.DataFrame):
         frame = value
+    elif isinstance(value, np.ndarray) and value.dtype.names:
+        frame = pd.DataFrame(as_array(value, name))
     elif isinstance(value, dict):
         same_rows(**{str(key): column for key, column in value.items()})
         frame = pd.DataFrame(value)

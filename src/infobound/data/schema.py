@@ -49,7 +49,8 @@ def _number(text: str) -> float | None:
 def named_frame(data: Any, names: Sequence[str]) -> pd.DataFrame:
     """``data`` as a frame. If it has no column names of its own, it takes these."""
     frame = as_frame(data, "X")
-    if hasattr(data, "columns") or isinstance(data, dict) or getattr(data, "name", None):
+    fields = isinstance(data, np.ndarray) and data.dtype.names
+    if hasattr(data, "columns") or isinstance(data, dict) or getattr(data, "name", None) or fields:
         return frame
     if frame.shape[1] != len(names):
         raise InputError(f"X has {frame.shape[1]} columns, but {len(names)} were fitted.")

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from infobound.data.checks import Array
+from infobound.measures.plugin import entropy
 
 # Pseudo-rows that pull each p(y|t) toward p(y). The first makes the two equal, and wins ties.
 _STRENGTHS = np.array([1e15, 1e4, 2e3, 500, 150, 60, 25, 12, 6, 3, 1.5, 0.6, 0.2])
@@ -31,6 +32,8 @@ class Cells:
     label: Array
     stratum: Array
     """Of each label."""
+    blur: tuple[Array | None, Array] | None = None
+    """Kernels that spread a row over neighbouring codes and labels. Codes past the kernel keep their own."""
 
 
 def tabulate(codes: Array, labels: Array, strata: Array | None = None) -> tuple[Cells, Array]:
@@ -56,27 +59,46 @@ class CountTable:
     """Mean log of the ratios, with a label that occurs once counted as uninformed."""
     deficit: float
     """About how many nats more the table would score with endless rows."""
+    label_entropy: float
+
+
+def _blurred(cells: Cells, counts: Array) -> tuple[Array, Array, Array | float]:
+    """For each cell: its count and its code's, and what one of its own rows adds to the first."""
+    if cells.blur is None:
+        return counts, np.bincount(cells.code, counts)[cells.code], 1.0
+    over_codes, over_labels = cells.blur
+    binned = 0 if over_codes is None else len(over_codes)
+    table = np.zeros((max(binned, int(cells.code.max()) + 1), len(over_labels)))
+    table[cells.code, cells.label] = counts
+    if over_codes is not None:  # scaled so that a row counts once for its own code
+        table[:binned] = over_codes @ table[:binned] / np.diag(over_codes)[:, None]
+    table = table @ over_labels
+    return table[cells.code, cells.label], table.sum(axis=1)[cells.code], np.diag(over_labels)[cells.label]
 
 
 def fit_counts(cells: Cells, counts: Array) -> CountTable:
     counts = counts.astype(np.float64)
     by_label = np.bincount(cells.label, counts, len(cells.stratum))
-    code_rows = np.bincount(cells.code, counts)[cells.code]
+    cell_rows, code_rows, own = _blurred(cells, counts)
     label_rows = by_label[cells.label]
+    if cells.blur is not None:
+        label_rows = (by_label @ cells.blur[1][: len(by_label)])[cells.label]
     stratum_rows = np.bincount(cells.stratum, by_label)[cells.stratum][cells.label]
 
     seen = counts > 0
-    weights, others = counts[seen], code_rows[seen] - 1
-    prior = (label_rows[seen] - 1) / np.maximum(stratum_rows[seen] - 1, 1)
-    repeated = prior > 0
-    scaled = np.divide(weights - 1, prior, out=others.copy(), where=repeated)
+    weights, others = counts[seen], np.maximum(code_rows[seen] - 1, 0)
+    prior = (label_rows - own)[seen] / np.maximum(stratum_rows[seen] - 1, 1)
+    repeated = prior > 1e-12
+    scaled = np.divide(np.maximum(cell_rows - own, 0)[seen], prior, out=others.copy(), where=repeated)
     ratios = (scaled + _STRENGTHS[:, None]) / (others + _STRENGTHS[:, None])
     scores = np.log(ratios) @ weights / weights.sum()
     best = int(np.argmax(scores > scores.max() - 1e-12))
 
     strength = _STRENGTHS[best]
     marginal = label_rows / np.maximum(stratum_rows, 1)
-    likelihood = (counts + strength * marginal) / (code_rows + strength)
+    likelihood = (cell_rows + strength * marginal) / (code_rows + strength)
     fitted = np.log(likelihood[seen] / marginal[seen]) @ weights / weights.sum()
     deficit = max(0.0, (fitted - scores[best]) / 2)
-    return CountTable(likelihood, ratios[best] * repeated, weights, float(scores[best]), float(deficit))
+    return CountTable(
+        likelihood, ratios[best] * repeated, weights, float(scores[best]), float(deficit), entropy(by_label)
+    )

@@ -17,6 +17,7 @@ from infobound.predictors.trees import Trees
 
 _TREE_WORK = 2000
 """Most columns times trees a round; wider problems, such as embeddings, get the linear model alone."""
+_ROWS_A_TREE = 12
 _SLACKS = (0.003, 0.03, 0.3, 3.0, 30.0)
 _BATCH_CELLS = 2_000_000
 _STAGE = "Fitting the predictor"
@@ -65,7 +66,7 @@ def normal_scores(values: Array) -> Array:
 
 def _refit(like: Predictor, matrix: Array, y: Array) -> Linear | Trees:
     if isinstance(like.model, Trees):
-        return Trees.fit(matrix, like.schema, y, like.classes, like.model.rounds)
+        return Trees.fit(matrix, like.schema, y, like.classes, like.model.rare_levels, like.model.rounds)
     return Linear.fit(matrix, like.schema, y, like.classes, like.model.slack)
 
 
@@ -87,11 +88,16 @@ def _tune(
         if loss > least - 1e-4:
             break
         linear, least = looser, loss
-    if trees and matrix.shape[1] * (classes if classes and classes > 2 else 1) <= _TREE_WORK:
-        boosted = Trees.fit(*train, held_out=test)
-        if _loss(boosted.predict(test[0]), test[1]) < least:
-            return Predictor(schema, boosted, classes)
-    return Predictor(schema, linear, classes)
+    best: Linear | Trees = linear
+    each_round = classes if classes and classes > 2 else 1
+    if trees and matrix.shape[1] * each_round <= _TREE_WORK and len(y) >= _ROWS_A_TREE * each_round:
+        levels = max(len(column.levels) for column in schema.columns)
+        for rare_levels in (False, True) if levels > max(30, len(y) / 300) else (False,):
+            boosted = Trees.fit(*train, rare_levels, held_out=test)
+            loss = _loss(boosted.predict(test[0]), test[1])
+            if loss < least:
+                best, least = boosted, loss
+    return Predictor(schema, best, classes)
 
 
 def _fit_without(
@@ -115,7 +121,7 @@ def cross_fit(
     ``y`` holds class numbers below ``classes``, or numbers. Rows of fold -1 are only trained on and get
     no prediction. With a single fold besides them, that fold's model is the predictor.
     """
-    schema = Schema.fit(frame)
+    schema = Schema.fit(frame, max_levels=max(255, min(4096, len(frame) // 5)))
     matrix = schema.encode(frame)
     count = int(fold.max()) + 1
     # The last fit holds out fold `count`, which is empty: it is the predictor.

@@ -41,6 +41,8 @@ class Trees:
     booster: "Booster"
     frame: Array
     classes: int | None
+    rare_levels: bool = False
+    """The booster ignores a level lighter than its least leaf. This allows tiny leaves, at some risk."""
 
     @classmethod
     def fit(
@@ -49,6 +51,7 @@ class Trees:
         schema: Schema,
         y: Array,
         classes: int | None,
+        rare_levels: bool,
         rounds: int = _MAX_ROUNDS,
         held_out: tuple[Array, Array] | None = None,
     ) -> Self:
@@ -67,8 +70,9 @@ class Trees:
         settings: dict[str, Any] = {
             "eta": 0.15 if len(y) < 100_000 else 0.25,
             "max_depth": 6,
+            "max_cat_threshold": 4096,
             "nthread": layout["nthread"],
-            "min_child_weight": min(8.0, max(0.5, len(y) / 2000)),
+            "min_child_weight": 0.05 if rare_levels else min(8.0, max(0.5, len(y) / 2000)),
             "lambda": 2.0,
             "colsample_bynode": 0.5 if len(nominal) > 32 else 1.0,
             "objective": {None: "reg:squarederror", 2: "binary:logistic"}.get(classes, "multi:softprob"),
@@ -78,13 +82,13 @@ class Trees:
         elif classes:
             settings["num_class"] = classes
         if held_out is None:
-            return cls(xgboost.train(settings, train, rounds), frame, classes)
+            return cls(xgboost.train(settings, train, rounds), frame, classes, rare_levels)
         watched = xgboost.DMatrix(_narrow(held_out[0], frame), held_out[1], **layout)
         stop = xgboost.callback.EarlyStopping(rounds=_PATIENCE, min_delta=1e-4, save_best=True)
         booster = xgboost.train(
             settings, train, rounds, evals=[(watched, "held")], callbacks=[stop], verbose_eval=False
         )
-        return cls(booster, frame, classes)
+        return cls(booster, frame, classes, rare_levels)
 
     @property
     def rounds(self) -> int:

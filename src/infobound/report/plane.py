@@ -52,7 +52,7 @@ def information_plane(
             markersize=9,
         )
     for row in rows:
-        if row["name"] == chosen:
+        if chosen is not None and str(row["name"]) == str(chosen):
             draw(
                 f"chosen: {drawable(str(chosen))}",
                 [row],

@@ -109,9 +109,10 @@ def _explained(result: Selection, best: Entry, split: Split) -> Selection:
         ceiling = first.amount(math.log(split.classes) / _size(first))
         reason = (
             f"{first} is out of reach, since a label with {split.classes} classes holds at most {ceiling}."
+        reason += f" Did you mean {first.floor:g}%?" if 10 <= (first.floor or 0) <= 100 else ""
         )
-    elif forecast.estimate == 0:
-        reason = f"no candidate shows any information on the {split.ranking_rows:,} ranking rows."
+    elif not forecast.evident:
+        reason = f"no candidate shows any clear information on the {split.ranking_rows:,} ranking rows."
     elif not floors:
         reason = f"{split.test_rows:,} test rows are too few for a positive bound; {estimate}."
     elif needed is None:
@@ -120,6 +121,9 @@ def _explained(result: Selection, best: Entry, split: Split) -> Selection:
         reason = f"{split.test_rows:,} test rows could not show {requirement}; {estimate}."
     if result.method == "stefani":
         return replace(result, reason=f"{reason} The default method needs far fewer rows than 'stefani'.")
+    if floors and supported * size >= floors[at]:
+        fell = " The test rows fell short of the estimate, by chance or because the estimate flatters."
+        return replace(result, reason=reason + fell)
     if supported > 0 and floors:
         reason += f" Data like these would probably support a floor of {requirement.amount(supported)}."
     return replace(result, reason=reason, supported_floor=supported, rows_needed=needed)

@@ -168,7 +168,7 @@ class Selection:
 
     def candidate_section(self, front_only: bool = False) -> Section:
         def result(outcome: Outcome) -> str:
-            if outcome.name == self.chosen:
+            if self.chosen is not None and str(outcome.name) == str(self.chosen):
                 return "chosen"
             if outcome.tested:
                 return "passed" if outcome.passed else "failed"

@@ -9,6 +9,7 @@ import joblib
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, MetaEstimatorMixin, TransformerMixin, clone, is_clusterer
+from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection import ParameterGrid
 from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing, indexable
@@ -42,7 +43,9 @@ def _attempt(
 ) -> tuple[Any, Codes, Any] | str:
     """The fitted candidate, its codes and its cost; or what went wrong."""
     try:
-        fitted = clone(estimator).set_params(**clone(params, safe=False)).fit(*train)
+        fitted = clone(estimator)
+        fitted.set_params(**clone(params, safe=False))
+        fitted.fit(*train)
         codes = _encode(fitted, held, response)
         if hasattr(codes, "toarray") and codes.shape[0] * codes.shape[1] <= _MAX_DENSE_CELLS:
             codes = codes.toarray()
@@ -50,6 +53,12 @@ def _attempt(
         return fitted, Codes(codes, "its output"), cost(fitted) if cost else None
     except Exception as error:  # a user's estimator may raise anything, and the search must go on
         return f"{type(error).__name__}: {error}"
+
+
+def _prefitted(estimator: Any) -> bool:
+    """Whether a part keeps a fit made elsewhere, perhaps on these very rows."""
+    parts = [estimator, *estimator.get_params(deep=True).values()] if hasattr(estimator, "get_params") else []
+    return any(isinstance(part, FrozenEstimator) or getattr(part, "prefit", False) for part in parts)
 
 
 def _names(grid: list[dict[str, Any]]) -> list[str]:
@@ -120,7 +129,10 @@ class CertifiedSearch(MetaEstimatorMixin, TransformerMixin, BaseEstimator):
         share = check_fraction(self.train_share, "train_share")
         train, held = split_rows(rows, [share], streams("training rows"), group)
 
-        grid = list(ParameterGrid(self.param_grid))
+        try:
+            grid = list(ParameterGrid(self.param_grid))
+        except (TypeError, ValueError) as error:
+            raise InputError(f"param_grid is not a grid: {error}") from error
         self._params = dict(zip(_names(grid), grid, strict=True))
         data = (_safe_indexing(X, train), _safe_indexing(y, train)), _safe_indexing(X, held)
         jobs = ((self.estimator, params, *data, self.response, self.cost) for params in grid)
@@ -146,7 +158,9 @@ class CertifiedSearch(MetaEstimatorMixin, TransformerMixin, BaseEstimator):
             n_jobs=self.n_jobs,
         )
         needed = selection.rows_needed and round(selection.rows_needed / (1 - share))
-        self.selection_ = replace(selection, own_split=True, rows_needed=needed, seed=streams.seed)
+        own = not any(_prefitted(estimator) for estimator, _, _ in fitted.values())
+        self.selection_ = replace(selection, own_split=own, rows_needed=needed, seed=streams.seed)
+        self._widths = {name: fitted[str(name)][1].width for name in selection.certified}
         self._estimators = {name: fitted[str(name)][0] for name in selection.certified}
         return self
 
@@ -176,6 +190,10 @@ class CertifiedSearch(MetaEstimatorMixin, TransformerMixin, BaseEstimator):
         check_is_fitted(self)
         codes = _encode(self._estimators[self.selection_.winner()], X, self.response)
         return np.asarray(codes)[:, None] if np.ndim(codes) == 1 else codes
+
+    def get_feature_names_out(self, input_features: Any = None) -> Any:
+        check_is_fitted(self)
+        return np.array([f"code{at}" for at in range(self._widths[self.selection_.winner()])], dtype=object)
 
     def save(self, folder: str | Path, *, force: bool = False) -> None:
         """Write the certificate and its report. The estimator is the user's own code, and is not saved."""

@@ -77,6 +77,8 @@ def _requirements(y: Any, floor: Any, unit: str) -> tuple[list[Requirement], lis
 
 
 def checked_costs(cost: Mapping[Any, Any], names: list[Hashable]) -> list[float]:
+    if not isinstance(cost, Mapping | pd.Series):
+        raise InputError("cost must be a dict with a number for each name.")
     for name in names:
         if name not in cost:
             raise InputError(f"cost has no entry for the candidate {name!r}.")
@@ -134,12 +136,16 @@ def select(
         n_jobs: Processes that rank the candidates, as in joblib.
     """
     rules = Rules(delta, unit, method, procedure)
+    if y is None:
+        raise InputError("select needs the label y.")
     if hasattr(candidates, "columns"):
-        candidates = {name: candidates[name] for name in candidates.columns}
+        candidates = {
+            name: candidates[name] for name in getattr(candidates, "column_names", candidates.columns)
+        }
     if not isinstance(candidates, Mapping) or not candidates:
         raise InputError("candidates must be a dict of one or more names, each with that encoder's codes.")
     names = sorted(candidates, key=str)
-    if None in names or len({str(name) for name in names}) < len(names):
+    if any(name is None for name in names) or len({str(name) for name in names}) < len(names):
         raise InputError("Candidates need names that differ when printed, and None is not a name.")
     costs = None if cost is None else checked_costs(cost, names)
     requirements, given = _requirements(y, floor, unit)

@@ -5,7 +5,7 @@ from typing import Annotated
 from typer import Option
 
 from infobound.cli.app import app
-from infobound.cli.inputs import labelled_rows
+from infobound.cli.inputs import labelled_rows, read_labels
 from infobound.cli.jobs import finish, reserve
 from infobound.cli.options import (
     DropMissing,
@@ -14,6 +14,7 @@ from infobound.cli.options import (
     Force,
     Groups,
     Json,
+    Labels,
     Out,
     ReadFlags,
     Seed,
@@ -31,6 +32,7 @@ def check(
     file: File,
     flags: ReadFlags,
     target: Annotated[str | None, Option(metavar="COL", help="The outcome, if its name has changed.")] = None,
+    labels: Labels = None,
     groups: Groups = None,
     choose: Choose = None,
     drop_missing: DropMissing = False,
@@ -53,21 +55,28 @@ def check(
     reserve(out, force)
     result = open_compression(folder, choose)
     label = result.label
-    targets = [target] if target else list(label.columns)
+    if result.reading and not result.reading["target"] and label.columns and not (target or labels):
+        raise InputError(
+            "This code was fitted with --labels: give the new rows' labels with --labels or --target."
+        )
+    targets = [] if labels else [target] if target else list(label.columns)
     groups = groups or (result.reading or {}).get("groups")
-    kinds = dict.fromkeys(targets, "category" if label.kind == "class" else "number")
+    fitted = (result.reading or {}).get("columns", {}).get(label.name, {}).get("kind")
+    kinds = dict.fromkeys(
+        targets, "category" if label.kind == "class" else "date" if fitted == "date" else "number"
+    )
     kinds |= {groups: "category"} if groups else {}
     if shared := set(kinds) & set(result.columns):
         raise InputError(f"The code reads column {shared.pop()!r}, so it cannot be the target or the groups.")
     frames, cells = [], 0
-    for batch in batches(result, file, flags, kinds):
+    for batch in batches(result, file, flags, kinds, targets):
         frames.append(batch.frame)
         cells += batch.frame.size
         if cells > MAX_CELLS:
             raise InputError(f"{file.name} has over {MAX_CELLS:,} cells: check a random sample of its rows.")
     frame = labelled_rows(pd.concat(frames, ignore_index=True), list(kinds), drop_missing)
     note(f"Read {len(frame):,} rows from {file.name}.")
-    y = frame[targets] if targets else None
+    y = read_labels(labels, flags, len(frame)) if labels else frame[targets] if targets else None
     verdict = result.check(
         frame[result.columns], y, groups=frame[groups] if groups else None, delta=delta, rng=seed
     )

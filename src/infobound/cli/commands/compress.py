@@ -1,13 +1,12 @@
 """infobound compress"""
 
 from dataclasses import replace
-from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from typer import Option
 
 from infobound.cli.app import app
-from infobound.cli.inputs import Inputs, read_file, read_inputs
+from infobound.cli.inputs import Inputs, read_inputs, read_labels
 from infobound.cli.jobs import finish, parse_costs, reserve, workers
 from infobound.cli.options import (
     Costs,
@@ -17,8 +16,8 @@ from infobound.cli.options import (
     Force,
     Jobs,
     Json,
+    Labels,
     Out,
-    ReadFlags,
     Scheduler,
     Seed,
     TableFlags,
@@ -28,13 +27,6 @@ from infobound.cli.options import (
 )
 from infobound.cli.output import note, progress_bar
 from infobound.data.errors import InputError
-
-
-def _labels(path: Path, flags: TableFlags) -> Any:
-    table = read_file(path, ReadFlags(header=flags.header))
-    if table.frame.shape[1] != 1:
-        raise InputError(f"--labels needs a file of one column, and {path.name} has {table.frame.shape[1]}.")
-    return table.frame.iloc[:, 0]
 
 
 def _vectors(data: Inputs, flags: TableFlags) -> Any:
@@ -66,9 +58,7 @@ def compress(
     json: Json = False,
     max_size: Annotated[int | None, Option(min=1, help="The most segments, rules, columns or bytes.")] = None,
     cost: Costs = None,
-    labels: Annotated[
-        Path | None, Option(metavar="FILE", help="The outcome as a file of one column, in place of --target.")
-    ] = None,
+    labels: Labels = None,
     min_accuracy: Annotated[float | None, Option(help="With --by bytes: also certify this accuracy.")] = None,
     min_recall: Annotated[float | None, Option(help="With --by bytes: also certify this recall@10.")] = None,
     time: Annotated[
@@ -99,7 +89,7 @@ def compress(
     with workers(jobs, scheduler) as n_jobs, progress_bar() as progress:
         result = library.compress(
             X,
-            data.y if labels is None else _labels(labels, flags),
+            data.y if labels is None else read_labels(labels, flags, len(X)),
             by=by,
             floor=wanted,
             delta=delta,

@@ -109,8 +109,8 @@ def _explained(result: Selection, best: Entry, split: Split) -> Selection:
         ceiling = first.amount(math.log(split.classes) / _size(first))
         reason = (
             f"{first} is out of reach, since a label with {split.classes} classes holds at most {ceiling}."
-        reason += f" Did you mean {first.floor:g}%?" if 10 <= (first.floor or 0) <= 100 else ""
         )
+        reason += f" Did you mean {first.floor:g}%?" if 10 <= (first.floor or 0) <= 100 else ""
     elif not forecast.evident:
         reason = f"no candidate shows any clear information on the {split.ranking_rows:,} ranking rows."
     elif not floors:

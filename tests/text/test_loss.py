@@ -47,7 +47,7 @@ def test_stage_two_wants_the_positive_and_not_the_negative():
     assert losses[1] > 10
 
 
-@pytest.mark.parametrize("width", [3, 8, 12], ids=["narrow", "wider than the teacher", "identity"])
+@pytest.mark.parametrize("width", [3, 8, 12], ids=["narrow", "wider than the teacher", "full width"])
 def test_an_exported_head_gives_the_same_codes(width):
     features = normal(0, 100, 12) + 2
     heads = Heads(features, normalize(normal(1, 100, 6)), width, (0.1, 1.0))

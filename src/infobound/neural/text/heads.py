@@ -15,8 +15,7 @@ _ROUNDING = 1e-10
 class Heads(nn.Module):
     """Each head starts as the rank-``width`` least-squares map to the teacher, and learns on its own.
 
-    Heads act on whitened features, so that one learning rate suits every backbone. A head as wide as its
-    backbone would change no information: it is the identity, and stays so.
+    Heads act on whitened features, so that one learning rate suits every backbone.
     """
 
     mean: Tensor
@@ -33,21 +32,14 @@ class Heads(nn.Module):
         real = variances > _ROUNDING * features.square().mean()
         whitening = axes * torch.where(real, (variances + _RIDGE * variances.mean()).rsqrt(), 0)
         cross = whitening.T @ (centred.T @ teacher) / len(centred)
-        narrower = width < len(mean)
-        if narrower:
-            left, strengths, right = torch.linalg.svd(cross, full_matrices=False)
-            spare = width - len(strengths)  # Negative padding crops.
-            weight = pad(left * strengths, (0, spare))
-            weight = weight / weight.square().sum(dim=0).mean().clamp(min=1e-24).sqrt()
-            lift = pad(right, (0, 0, 0, spare))
-        else:
-            lift = whitening @ cross
-            lift = lift / lift.square().sum(dim=1).mean().clamp(min=1e-24).sqrt()
-            mean, whitening, weight = torch.zeros(width), torch.eye(width), torch.eye(width)
+        left, strengths, right = torch.linalg.svd(cross, full_matrices=False)
+        spare = width - len(strengths)  # Negative padding crops.
+        weight, lift = pad(left * strengths, (0, spare)), pad(right, (0, 0, 0, spare))
+        weight = weight / weight.square().sum(dim=0).mean().clamp(min=1e-24).sqrt()
         self.register_buffer("mean", mean)
         self.register_buffer("whitening", whitening)
         self.register_buffer("rate_weights", torch.tensor(rate_weights))
-        self.weight = nn.Parameter(weight.repeat(len(rate_weights), 1, 1), requires_grad=narrower)
+        self.weight = nn.Parameter(weight.repeat(len(rate_weights), 1, 1))
         self.lift = nn.Parameter(lift.repeat(len(rate_weights), 1, 1))
 
     def forward(self, features: Tensor) -> Tensor:

@@ -6,6 +6,7 @@ from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 
+from infobound.data.checks import Array
 from infobound.files.folder import SavedFolder, check_free, pack_arrays, write_folder
 from infobound.neural.runtime import choose_device
 from infobound.neural.text.models import load_backbone, save_model
@@ -28,7 +29,8 @@ def save(result: Distillation, folder: str | Path, force: bool) -> None:
         else:
             places = ["."]
             save_model(result.model(), Path(scratch))
-        listed, heads = [], {}
+        listed = []
+        heads: dict[str, Array] = {}
         for number, (name, student) in enumerate(kept.items()):
             place = places[backbones.index(student.backbone)]
             listed.append({"name": name, "backbone": place, "shape": asdict(student.shape)})

@@ -113,7 +113,7 @@ class School:
         teacher = torch.from_numpy(examiner.teacher[corpus.training])
         lessons = Lessons(texts, teacher, positions[len(teacher) :].reshape(-1, 3))
         trainer = Trainer(lessons, self.recipe, streams, self.teacher.device, cache.progress)
-        lessons_hash = fingerprint(models.model_hash(self.teacher), corpus.training, lessons.triples)
+        lessons_hash = fingerprint(models.model_hash(self.teacher), repr(texts.tolist()), positions)
         scored: dict[str, Scored] = {}
         for base in self.bases:
             means = cache.layer_means(base.model, corpus.texts, f"Running {base.name}")

@@ -72,6 +72,13 @@ def test_a_spreadsheets_file_gives_the_same_result(command, files, customers, tm
     np.testing.assert_array_equal(np.load(tmp_path / "a.npy"), np.load(tmp_path / "b.npy"))
 
 
+def test_apply_gives_a_posteriors_predictions(command, files, customers, tmp_path):
+    assert command("posterior", files / "old.csv", "--target", "churn", "--out", tmp_path / "fit")[0] == 0
+    assert command("apply", tmp_path / "fit", files / "new.csv", "--out", tmp_path / "out.parquet")[0] == 0
+    expected = ib.load(tmp_path / "fit").predict(customers(3000, 1)[0])
+    np.testing.assert_allclose(pd.read_parquet(tmp_path / "out.parquet")["chance of yes"], expected)
+
+
 def test_check(command, files, tmp_path):
     assert command("check", files / "code", files / "new.csv")[1].startswith("Holds")
     table = pd.read_csv(files / "new.csv", dtype=str, keep_default_na=False)

@@ -29,7 +29,7 @@ from infobound.selection.result import Selection
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-FAMILIES: dict[str, type[Family]] = {family.kind: family for family in (Segments, Rules, Columns, Bytes)}
+FAMILIES: dict[str, type[Family]] = {"segments": Segments, "rules": Rules, "columns": Columns, "bytes": Bytes}
 
 _Kind = TypeVar("_Kind", bound=Family)
 

@@ -1,13 +1,40 @@
 """infobound apply"""
 
 from collections.abc import Iterator
-from typing import Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from infobound.cli.app import app
 from infobound.cli.options import File, Folder, Force, OutFile, ReadFlags, bundled
 from infobound.cli.output import note, progress_bar
-from infobound.cli.saved import Choose, batches, open_compression
+from infobound.cli.saved import Choose, batches, open_compression, stream
 from infobound.data.errors import InputError
+
+if TYPE_CHECKING:
+    from infobound.compression.result import Compression
+    from infobound.files.folder import SavedFolder
+
+
+def _encoded(result: "Compression", file: Path, flags: ReadFlags, bare: bool) -> Iterator[Any]:
+    for batch in batches(result, file, flags):
+        codes = result.transform(batch.frame)
+        if bare:
+            yield codes
+        elif result.by == "columns":
+            yield batch.cells.select(batch.sources) if len(batch.sources) == codes.shape[1] else codes
+        else:
+            added = dict(zip(result.code_names, codes.reshape(len(codes), -1).T, strict=True))
+            yield batch.with_columns(added, without=batch.sources if result.by == "bytes" else ())
+
+
+def _predicted(saved: "SavedFolder", file: Path, flags: ReadFlags, bare: bool) -> Iterator[Any]:
+    from infobound.bayes.saved import load
+
+    posterior = load(saved)
+    name = f"chance of {posterior.classes[1]}" if posterior.classes else "predicted mean"
+    for batch in stream(file, flags, posterior.design.schema.columns, saved.certificate.get("reading")):
+        predictions = posterior.predict(batch.frame)
+        yield predictions if bare else batch.with_columns({name: predictions})
 
 
 @app.command()
@@ -17,30 +44,29 @@ def apply(
 ) -> None:
     """Encode new rows with a saved code, in bounded memory.
 
-    Segments and rules add one column to the file's own. Columns keeps only the certified ones. Bytes takes
-    the place of the vectors. An .npy file gets the codes alone.
+    Segments, rules and a posterior's prediction add one column to the file's own. Columns keeps only the
+    certified ones. Bytes takes the place of the vectors. An .npy file gets the codes alone.
     """
     from infobound.files.export import check_table_free, write_table
+    from infobound.files.folder import read_folder
 
     check_table_free(out, force)
     if out.exists() and file.exists() and out.samefile(file):
         raise InputError("--out names the file that is being read: choose another name.")
-    result = open_compression(folder, choose)
+    saved, bare = read_folder(folder), out.suffix.lower() == ".npy"
+    if saved.certificate.get("kind") == "posterior":
+        parts, made = _predicted(saved, file, flags, bare), "with the posterior's predictions"
+    else:
+        result = open_compression(saved, choose)
+        parts, made = _encoded(result, file, flags, bare), f"encoded with {result.chosen!r}"
 
-    def encoded() -> Iterator[Any]:
+    def counted() -> Iterator[Any]:
         rows = 0
-        for batch in batches(result, file, flags, {}):
-            codes = result.transform(batch.frame)
-            if out.suffix.lower() == ".npy":
-                yield codes
-            elif result.by == "columns":
-                yield batch.cells.select(batch.sources) if len(batch.sources) == codes.shape[1] else codes
-            else:
-                added = dict(zip(result.code_names, codes.reshape(len(codes), -1).T, strict=True))
-                yield batch.with_columns(added, without=batch.sources if result.by == "bytes" else ())
-            rows += len(codes)
-            progress("Encoding rows", rows, 0)
+        for part in parts:
+            rows += len(part)
+            progress("Writing rows", rows, 0)
+            yield part
 
     with progress_bar() as progress:
-        written = write_table(out, encoded(), force)
-    note(f"Wrote {written:,} rows to {out}, encoded with {result.chosen!r}.")
+        written = write_table(out, counted(), force)
+    note(f"Wrote {written:,} rows to {out}, {made}.")

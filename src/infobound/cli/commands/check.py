@@ -50,10 +50,12 @@ def check(
     """
     import pandas as pd
 
+    from infobound.data.schema import Column, Kind
+    from infobound.files.folder import read_folder
     from infobound.files.source import MAX_CELLS
 
     reserve(out, force)
-    result = open_compression(folder, choose)
+    result = open_compression(read_folder(folder), choose)
     label = result.label
     if result.reading and not result.reading["target"] and label.columns and not (target or labels):
         raise InputError(
@@ -62,19 +64,19 @@ def check(
     targets = [] if labels else [target] if target else list(label.columns)
     groups = groups or (result.reading or {}).get("groups")
     fitted = (result.reading or {}).get("columns", {}).get(label.name, {}).get("kind")
-    kinds = dict.fromkeys(
-        targets, "category" if label.kind == "class" else "date" if fitted == "date" else "number"
-    )
-    kinds |= {groups: "category"} if groups else {}
-    if shared := set(kinds) & set(result.columns):
+    kind: Kind = "category" if label.kind == "class" else "date" if fitted == "date" else "number"
+    more = [Column(name, kind, tuple(label.classes) if len(targets) == 1 else ()) for name in targets]
+    more += [Column(groups, "category")] if groups else []
+    names = [column.name for column in more]
+    if shared := set(names) & set(result.columns):
         raise InputError(f"The code reads column {shared.pop()!r}, so it cannot be the target or the groups.")
     frames, cells = [], 0
-    for batch in batches(result, file, flags, kinds, targets):
+    for batch in batches(result, file, flags, more):
         frames.append(batch.frame)
         cells += batch.frame.size
         if cells > MAX_CELLS:
             raise InputError(f"{file.name} has over {MAX_CELLS:,} cells: check a random sample of its rows.")
-    frame = labelled_rows(pd.concat(frames, ignore_index=True), list(kinds), drop_missing)
+    frame = labelled_rows(pd.concat(frames, ignore_index=True), names, drop_missing)
     note(f"Read {len(frame):,} rows from {file.name}.")
     y = read_labels(labels, flags, len(frame)) if labels else frame[targets] if targets else None
     verdict = result.check(

@@ -100,6 +100,11 @@ def test_noise_and_tiny_inputs_certify_nothing():
         assert ib.compress(np.ones((rows, 6)), by="bytes", floor="90%").chosen is None
 
 
+def test_repeated_vectors_are_named():
+    X, y = embeddings(200)
+    assert "copies" in ib.compress(np.tile(X, (3, 1)), np.tile(y, 3), by="bytes", floor="50%").notes[0]
+
+
 def test_bad_vectors_are_named():
     X, y = embeddings(100)
     with pytest.raises(ib.InputError, match="'word'"):

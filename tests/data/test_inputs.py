@@ -51,6 +51,11 @@ def test_streams_depend_on_seed_data_and_purpose():
     assert first not in [rng.random() for rng in [*others, np.random.default_rng(0)]]
 
 
+def test_the_order_of_columns_does_not_change_the_split():
+    frame = as_frame(np.random.default_rng(0).normal(size=(50, 3)), "X")
+    assert Streams.of(0, frame) == Streams.of(0, frame[["x2", "x0", "x1"]])
+
+
 def test_tiny_values_fill_equal_bins():
     values = np.arange(100) * 1e-11
     assert np.bincount(fit_bins(values, [4])[0](values)).tolist() == [25] * 4

@@ -15,7 +15,7 @@ from infobound.compression.family import Study, TestRows
 from infobound.compression.label import Label
 from infobound.compression.result import FAMILIES, Compression
 from infobound.compression.reuse import mark_rows
-from infobound.compression.suspects import id_columns, warnings_about
+from infobound.compression.suspects import copied_rows, id_columns, warnings_about
 from infobound.compression.vectors import ACCURACY, RECALL, check_vectors
 from infobound.data.checks import Array, as_frame, check_choice, no_missing, same_rows
 from infobound.data.errors import InputError
@@ -153,6 +153,7 @@ def compress(
         elif ids:
             notes.append(f"Kept although it looks like a row id: {listed}.")
         notes += warnings_about(known, Target(label.kind, values[: len(studied)], streams))
+    notes += copied_rows(known) if group is None else []
 
     study = Study(
         known,

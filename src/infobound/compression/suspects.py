@@ -73,10 +73,16 @@ def warnings_about(frame: pd.DataFrame, target: Target) -> list[str]:
         notes.append(
             f"{named[0]!r} looks like an id. If rows that share one are related, declare it as groups."
         )
-    copies = int(frame.duplicated().sum())
-    if copies > len(frame) / 50 and frame.nunique().max() > max(100, 0.5 * (len(frame) - copies)):
-        notes.append(
-            f"{copies / len(frame):.0%} of the rows are exact copies of others. Copies are not independent "
-            "draws: remove them, or declare groups."
-        )
     return notes
+
+
+def copied_rows(frame: pd.DataFrame) -> list[str]:
+    """A note if many rows repeat although their values are too varied to repeat by chance."""
+    frame = frame.iloc[: 10 * _JUDGED_ROWS, :: 1 + frame.shape[1] // 48]
+    copies = int(frame.duplicated().sum())
+    if copies <= len(frame) / 50 or frame.nunique().max() <= max(100, 0.5 * (len(frame) - copies)):
+        return []
+    return [
+        f"{copies / len(frame):.0%} of the rows are exact copies of others. Copies are not independent "
+        "draws: remove them, or declare groups."
+    ]

@@ -48,11 +48,12 @@ def fingerprint(*parts: Array | pd.DataFrame | pd.Series | str | None) -> str:
             arrays = [part]
         else:
             frame = pd.DataFrame(part)
-            arrays = (_pattern(values) for _, values in frame.items())
             if frame.shape[1] > _WIDE and plain_numbers(frame):
                 arrays = (
                     frame.iloc[at : at + 4096].to_numpy(np.float64) for at in range(0, len(frame), 4096)
                 )
+            else:  # in an order that does not depend on the columns' own
+                arrays = sorted((_pattern(values) for _, values in frame.items()), key=np.ndarray.tobytes)
         for array in arrays:
             digest.update(str(array.shape).encode())
             digest.update(np.ascontiguousarray(array).data)

@@ -1,6 +1,6 @@
 """What distillation certifies on STS-B and MS MARCO, and how fast it trains a grid of λ.
 
-Needs --data. The first run takes about a quarter of an hour on one core; later ones read the cache.
+Needs --data. The first run takes about 20 minutes on one core; later ones read the cache.
 """
 
 import tempfile
@@ -69,10 +69,10 @@ def encoder(model: SentenceTransformer) -> partial[Array]:
     return partial(Cache.at(None, silent).vectors, model, stage="")
 
 
-def fine_tuning(sts: StsBenchmark) -> None:
+def fine_tuning(sts: StsBenchmark, grid: tuple[float, ...] = (0.01, 0.05, 0.2, 1.0)) -> None:
     """A two-layer student, untrained and fine-tuned for each λ."""
     texts = distinct(sts.units.ravel(), sts.reserved.ravel())
-    recipe = Recipe.of(STUDENT, 2, None, [0.01, 0.2, 1.0], "full")
+    recipe = Recipe.of(STUDENT, 2, None, grid, "full")
     school = School.load(TEACHER, None, recipe, None)
     corpus = Corpus(
         texts, *np.split(np.arange(len(texts)), [-2 * TEST_ROWS - 1000, -2 * TEST_ROWS]), texts[:0]
@@ -81,7 +81,7 @@ def fine_tuning(sts: StsBenchmark) -> None:
     seconds, (examiner, scored) = cpu_seconds(teach, repeats=1)
     rows = []
     for name, each in scored.items():
-        # A menu would bound its front alone. Here all four get bounds, and share δ.
+        # A menu would bound its front alone. Here all get bounds, and share δ.
         candidate, labels = {name: Likelihoods(each.likelihoods)}, examiner.labels[corpus.held_out]
         menu = ib.select(candidate, labels, delta=DELTA / len(scored), ranking_share=0.5)
         spearman = sts.score(encoder(each.student.build()), texts[:0])

@@ -39,7 +39,7 @@ def test_distill_saves_the_chosen_student_and_exits_3_without_one(run, texts, tm
     frame.to_csv(tmp_path / "texts.csv", index=False)
     (tmp_path / "triples.txt").write_text("\n".join("\t".join(texts[at : at + 3]) for at in range(6)))
     command = ["distill", tmp_path / "texts.csv", "--groups", "page", "--triples", tmp_path / "triples.txt"]
-    command += ["--width", 16, "--rate-weight", 0.01, "--unit", "bits"]
+    command += ["--width", 16, "--rate-weight", 0.01, "--unit", "bits", "--cost", "hsic"]
     status, printed = run(*command, "--choose", "L1-w16-lambda0.01", "--out", tmp_path / "out", "--json")
     result = json.loads(printed.out)
     assert (status, result["chosen"], result["unit"], result["grouped"]) == (
@@ -48,6 +48,7 @@ def test_distill_saves_the_chosen_student_and_exits_3_without_one(run, texts, tm
         "bits",
         True,
     )
+    assert result["cost_name"] == "normalised HSIC"
     assert result["distillation"]["counts"]["triples used"] == 6
     assert (tmp_path / "out" / "modules.json").exists()
     assert run(*command, "--out", tmp_path / "out")[0] == 2

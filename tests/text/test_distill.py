@@ -67,7 +67,6 @@ def test_the_saved_model_gives_the_vectors_that_were_tested(distill, texts, tmp_
         rate_weights=0.2,
         epochs=1,
         triples=triples,
-        cost="size",
     )
     assert result.chosen == "L1-w16-lambda0.2"
     assert "triples do not touch" in str(result)

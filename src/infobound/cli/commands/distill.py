@@ -41,15 +41,13 @@ def distill(
     ] = None,
     rate_weight: Annotated[
         list[float] | None,
-        Option(metavar="λ", help="The weight of HSIC (repeatable); by default 0.01, 0.2, 1."),
+        Option(metavar="λ", help="The weight of HSIC (repeatable); by default 0.01, 0.05, 0.2."),
     ] = None,
     mode: Mode = "fast",
     triples: Annotated[
         Path | None, Option(metavar="FILE", help="Anchor, positive and negative texts for the second stage.")
     ] = None,
-    cost: Annotated[
-        Literal["size", "hsic"] | None, Option(help="What to minimise; by default size, where sizes differ.")
-    ] = None,
+    cost: Annotated[Literal["size", "hsic"], Option(help="What to minimise.")] = "size",
     column: Annotated[str | None, Option(metavar="COL", help="The table's column of texts.")] = None,
     groups: Groups = None,
     teacher_pooling: TeacherPooling = None,

@@ -1,6 +1,6 @@
 """`distill`: the smallest student that provably keeps the teacher's information."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict, replace
 from functools import partial
 from os import PathLike
@@ -16,7 +16,7 @@ from infobound.neural.text.corpus import Corpus, Inputs, split_corpus
 from infobound.neural.text.models import ModelName, count_cut, model_hash, readings
 from infobound.neural.text.recipe import BATCH_SIZE, EPOCHS, Recipe
 from infobound.neural.text.result import Distillation, Record
-from infobound.neural.text.students import School, Scored
+from infobound.neural.text.students import School
 from infobound.selection.candidates import Likelihoods
 from infobound.selection.select import select
 
@@ -35,7 +35,7 @@ def distill(
     rate_weights: float | Sequence[float] | None = None,
     mode: str = "fast",
     triples: Any = None,
-    cost: str | None = None,
+    cost: str = "size",
     groups: Any = None,
     teacher_pooling: str | None = None,
     epochs: int = EPOCHS,
@@ -60,10 +60,10 @@ def distill(
         layers: Depths to cut each student to.
         widths: Lengths of the student's vector. By default a twelfth, a sixth and a third of its own in the
             fast mode, and its own in the full mode.
-        rate_weights: The values of λ in InfoNCE + λ·HSIC; by default 0.01, 0.2 and 1.
+        rate_weights: The values of λ in InfoNCE + λ·HSIC; by default 0.01, 0.05 and 0.2.
         mode: "fast" trains linear heads on the frozen student, and "full" fine-tunes it for each width and λ.
         triples: Rows of (anchor, positive, negative) texts for the second stage. These are never tested on.
-        cost: "size" or "hsic". By default size, unless the trained students all have the same.
+        cost: "size" or "hsic". Among equals, the most informative wins.
         groups: Marks texts that are not independent, such as the sentences of one document.
         teacher_pooling: "cls" or "mean" in place of the teacher's own pooling.
         epochs: Of each stage.
@@ -73,8 +73,7 @@ def distill(
     """
     Requirement.of(floor, unit)
     check_fraction(delta)
-    if cost is not None:
-        check_choice(cost, COST_NAMES, "cost")
+    check_choice(cost, COST_NAMES, "cost")
     recipe = Recipe.of(student, layers, widths, rate_weights, mode, epochs, batch_size, learning_rate)
     inputs = Inputs.of(texts, triples, groups)
     streams, store = inputs.streams(rng), Cache.at(cache, progress)
@@ -82,7 +81,6 @@ def distill(
     corpus = split_corpus(inputs, partial(readings, school.shortest_reader), streams("split"))
     examiner, scored = school.teach(corpus, store, streams)
 
-    cost = cost or _default_cost(scored)
     selection = select(
         {name: Likelihoods(each.likelihoods) for name, each in scored.items()},
         examiner.labels[corpus.held_out],
@@ -112,13 +110,6 @@ def distill(
     )
     students = {name: each.student for name, each in scored.items() if name in selection.certified}
     return Distillation(replace(selection, own_split=True, data_hash=streams.data_hash), record, students)
-
-
-def _default_cost(scored: Mapping[str, Scored]) -> str:
-    shapes = [each.student.shape for each in scored.values()]
-    return (
-        "size" if len({shape.parameters for shape in shapes if shape.rate_weight is not None}) > 1 else "hsic"
-    )
 
 
 def _counts(inputs: Inputs, corpus: Corpus, cut: int) -> dict[str, int]:

@@ -14,7 +14,7 @@ from infobound.neural.text.loss import LEAST_BATCH
 EPOCHS = 3
 BATCH_SIZE = 128
 MOST_RATE_WEIGHTS = 500
-_RATE_WEIGHTS = (0.01, 0.2, 1.0)
+_RATE_WEIGHTS = (0.01, 0.05, 0.2)
 _LEARNING_RATES = {"fast": 1e-2, "full": 1e-4}
 
 

@@ -22,6 +22,11 @@ def _uniform(bound: float, *shape: int) -> nn.Parameter:
     return nn.Parameter(torch.empty(shape).uniform_(-bound, bound))
 
 
+def _divergence(mean: Tensor, log_scale: Tensor) -> Tensor:
+    """Each head's mean KL divergence from the standard normal."""
+    return (0.5 * (mean * mean + (2 * log_scale).exp() - 1) - log_scale).sum(1).mean(1)
+
+
 def at_labels(by_label: Tensor, labels: Tensor) -> Tensor:
     """From (head, label, row), each row's entry at its own label."""
     return by_label.gather(1, labels.expand(len(by_label), 1, -1)).squeeze(1)
@@ -100,14 +105,13 @@ class GaussianHeads(Heads):
         return mean + log_scale.exp() * torch.from_numpy(rng.standard_normal(mean.shape, np.float32)).to(mean)
 
     def rate(self, law: Tensor) -> Tensor:
-        mean, log_scale = self.moments(law)
-        return (0.5 * (mean * mean + (2 * log_scale).exp() - 1) - log_scale).sum(1).mean(1)
+        return _divergence(*self.moments(law))
 
     def loss_terms(self, law: Tensor, labels: Tensor, gammas: Tensor, warmth: float) -> tuple[Tensor, Tensor]:
         mean, log_scale = self.moments(law)
         # Heads may share noise in training: each one's loss is still unbiased.
         codes = mean + log_scale.exp() * torch.randn_like(mean[0])
-        return -at_labels(self.decode(codes), labels).mean(1), self.rate(law)
+        return -at_labels(self.decode(codes), labels).mean(1), _divergence(mean, log_scale)
 
 
 class CategoricalHeads(Heads):

@@ -1,6 +1,14 @@
 import numpy as np
 import pytest
+import torch
 from sklearn.datasets import load_digits
+
+
+@pytest.fixture(autouse=True)
+def seeded_trunks():
+    with torch.random.fork_rng([]):
+        torch.manual_seed(0)
+        yield
 
 
 @pytest.fixture(scope="session")

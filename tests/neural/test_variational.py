@@ -15,6 +15,7 @@ from infobound import InputError, NotCertifiedError, plugin_mutual_information
 from infobound.neural import Jitter, variational, variational_ib
 
 QUICK = {"rate_weights": [0.001, 0.1, 0.3], "epochs": 5, "batch_size": 64}
+LONGER = {**QUICK, "epochs": 30}
 
 
 def weights(result):
@@ -165,14 +166,14 @@ def test_a_dataset_of_tokens_trains_a_copy_of_the_users_trunk():
     tokens = torch.tensor(np.random.default_rng(0).integers(6, size=(600, 2)))
     trunk = nn.Sequential(nn.Embedding(6, 8), nn.Flatten(), nn.BatchNorm1d(16), nn.Dropout(0.1))
     before = trunk[0].weight.clone()
-    result = variational_ib(TensorDataset(tokens, tokens[:, 0] % 2), floor=0.1, trunk=trunk, epochs=20)
+    result = variational_ib(TensorDataset(tokens, tokens[:, 0] % 2), floor=0.1, trunk=trunk, **LONGER)
     assert torch.equal(trunk[0].weight, before)
     assert result.transform(tokens[:1]).shape == result.transform(TensorDataset(tokens[:1])).shape == (1, 4)
 
 
 def test_a_trunk_without_weights_works(blobs):
     frame = pd.DataFrame(blobs[0]).assign(flag=True)
-    assert variational_ib(frame, blobs[1], floor=0.3, trunk=nn.Identity(), epochs=20).chosen
+    assert variational_ib(frame, blobs[1], floor=0.3, trunk=nn.Identity(), **LONGER).chosen
 
 
 class Centred(nn.Module):

@@ -28,6 +28,7 @@ from infobound.selection.certify import Entry, Rules, Split, certify
 
 MIN_ROWS = 5
 MAX_COLUMNS = 10_000
+_SMALL_TABLE = 10_000
 _LATEST_SHARE = 0.2
 
 
@@ -128,7 +129,10 @@ def compress(
         )
 
     streams = Streams.of(rng, frame, None if y is None else labels, group)
-    share = min(family.study_share, max(family.max_study_rows / rows, min(units, 1000) / units))
+    share = min(
+        family.study_shares[units >= _SMALL_TABLE],
+        max(family.max_study_rows / rows, min(units, 1000) / units),
+    )
     studied, tested = split_rows(rows, [share], streams("split"), group)
     studied = studied[: family.max_study_rows]
     tested = one_per_group(tested, group, streams("test rows"))[: family.max_test_rows]

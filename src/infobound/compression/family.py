@@ -92,7 +92,8 @@ class Family(ABC):
     """Fitted encoders of one kind, by name."""
 
     kind: ClassVar[str]
-    study_share: ClassVar[float] = 0.6
+    study_shares: ClassVar[tuple[float, float]] = (0.6, 0.5)
+    """Of a small table, and of a larger one, whose model gains less from more rows than its test does."""
     max_study_rows: ClassVar[int] = 350_000
     max_test_rows: ClassVar[int] = 500_000
     schema: Schema

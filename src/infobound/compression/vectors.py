@@ -159,7 +159,7 @@ def check_vectors(frame: pd.DataFrame) -> None:
 @dataclass(frozen=True)
 class Bytes(Family):
     kind = "bytes"
-    study_share = 0.7
+    study_shares = (0.7, 0.7)
     max_study_rows = 40_000
     max_test_rows = 50_000
     schema: Schema

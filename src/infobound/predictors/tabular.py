@@ -64,9 +64,11 @@ def normal_scores(values: Array) -> Array:
     return ndtri(pd.Series(values).rank().to_numpy() / (len(values) + 1))
 
 
-def _refit(like: Predictor, matrix: Array, y: Array) -> Linear | Trees:
+def _refit(like: Predictor, matrix: Array, y: Array, smooth: bool = False) -> Linear | Trees:
     if isinstance(like.model, Trees):
-        return Trees.fit(matrix, like.schema, y, like.classes, like.model.rare_levels, like.model.rounds)
+        return Trees.fit(
+            matrix, like.schema, y, like.classes, like.model.rare_levels, like.model.rounds, smooth=smooth
+        )
     return Linear.fit(matrix, like.schema, y, like.classes, like.model.slack)
 
 
@@ -103,7 +105,7 @@ def _tune(
 def _fit_without(
     like: Predictor, matrix: Array, y: Array, held: Array
 ) -> tuple[Linear | Trees, Array | float]:
-    model = _refit(like, matrix[~held], y[~held])
+    model = _refit(like, matrix[~held], y[~held], smooth=not held.any())
     return model, model.predict(matrix[held]) if held.any() else 0.0
 
 

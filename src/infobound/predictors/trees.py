@@ -54,8 +54,12 @@ class Trees:
         rare_levels: bool,
         rounds: int = _MAX_ROUNDS,
         held_out: tuple[Array, Array] | None = None,
+        smooth: bool = False,
     ) -> Self:
-        """With ``held_out`` (matrix, y), keep the number of rounds that does best on it."""
+        """With ``held_out`` (matrix, y), keep the number of rounds that does best on it.
+
+        A ``smooth`` fit takes more and smaller steps on random rows and columns: slower, and a little better.
+        """
         import xgboost
 
         nominal = np.array([column.kind == "category" for column in schema.columns])
@@ -77,6 +81,10 @@ class Trees:
             "colsample_bynode": 0.5 if len(nominal) > 32 else 1.0,
             "objective": {None: "reg:squarederror", 2: "binary:logistic"}.get(classes, "multi:softprob"),
         }
+        if smooth:
+            columns = min(0.7, settings["colsample_bynode"]) if len(nominal) > 5 else 1.0
+            settings |= {"eta": settings["eta"] / 2, "subsample": 0.7, "colsample_bynode": columns}
+            rounds = round(2.5 * rounds)
         if classes == 2:
             settings["base_score"] = (float(y.sum()) + 0.5) / (len(y) + 1)
         elif classes:

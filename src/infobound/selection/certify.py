@@ -100,16 +100,15 @@ def _explained(result: Selection, best: Entry, split: Split) -> Selection:
     )
     requirement, forecast = result.requirements[at], best.forecasts[at]
     size = _size(requirement)
-    supported = forecast.supported(split.test_rows, result.delta) / size
+    supported = forecast.evident * forecast.supported(split.test_rows, result.delta) / size
     test_rows = forecast.rows_for(floors[at], result.delta) if floors.get(at) else None
     needed = None if test_rows is None else math.ceil(max(test_rows / split.test_rows, 1.5) * split.rows)
     estimate = f"the best estimate is {requirement.amount(forecast.estimate / size)}"
 
     if split.classes and floors.get(0, 0) > math.log(split.classes):
+        classes = f"{split.classes} classes" if split.classes > 1 else "one class"
         ceiling = first.amount(math.log(split.classes) / _size(first))
-        reason = (
-            f"{first} is out of reach, since a label with {split.classes} classes holds at most {ceiling}."
-        )
+        reason = f"{first} is out of reach, since a label with {classes} holds at most {ceiling}."
         reason += f" Did you mean {first.floor:g}%?" if 10 <= (first.floor or 0) <= 100 else ""
     elif not forecast.evident:
         reason = f"no candidate shows any clear information on the {split.ranking_rows:,} ranking rows."

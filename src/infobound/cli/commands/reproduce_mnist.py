@@ -6,10 +6,10 @@ from typing import Annotated
 from typer import Context, Option
 
 from infobound.cli.app import reproduce
+from infobound.cli.jobs import finish, reserve
 from infobound.cli.options import Force, Json, Out, Seed
-from infobound.cli.output import print_json, print_sections, print_text, progress_bar
+from infobound.cli.output import progress_bar
 from infobound.data.errors import needs_extra
-from infobound.files.folder import check_free
 
 
 @reproduce.command("mnist-deterministic", help="IB-MHT section 4.3: categorical codes on a (γ, β) grid.")
@@ -39,8 +39,7 @@ def mnist(
     json: Json = False,
     force: Force = False,
 ) -> None:
-    if out is not None:
-        check_free(out, force)
+    reserve(out, force)
     with needs_extra("neural"):
         from infobound.experiments.mnist import FLOORS, reproduce_mnist
         from infobound.experiments.mnist_data import load_mnist
@@ -57,10 +56,4 @@ def mnist(
             rng=seed,
             progress=progress,
         )
-    if out is not None:
-        result.save(out, force)
-    if json:
-        print_json(result.to_dict())
-    else:
-        print_text(result)
-        print_sections([result.sections["summary"]])
+    finish(result, [result.sections["summary"]], out, force, json)

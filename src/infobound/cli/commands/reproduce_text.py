@@ -6,10 +6,10 @@ from typing import Annotated
 from typer import Context, Option
 
 from infobound.cli.app import reproduce
+from infobound.cli.jobs import finish, reserve
 from infobound.cli.options import Force, Json, Out, Seed
-from infobound.cli.output import print_json, print_sections, print_text, progress_bar
+from infobound.cli.output import progress_bar
 from infobound.cli.text_options import CacheFolder, DeviceName, Epochs, Layers, Mode, TeacherPooling
-from infobound.files.folder import check_free
 
 
 @reproduce.command("msmarco", help="IB-MHT section 5: certify one of 100 distilled students on MS MARCO.")
@@ -43,8 +43,7 @@ def text(
 ) -> None:
     from infobound.experiments.text_tasks import MsMarco, StsBenchmark
 
-    if out is not None:
-        check_free(out, force)
+    reserve(out, force)
     task = StsBenchmark.load(data) if context.info_name == "sts" else MsMarco.load(data)
 
     from infobound.experiments.text import STUDENTS, reproduce_text
@@ -66,10 +65,4 @@ def text(
             rng=seed,
             progress=progress,
         )
-    if out is not None:
-        result.save(out, force)
-    if json:
-        print_json(result.to_dict())
-    else:
-        print_text(result)
-        print_sections(result.sections.values())
+    finish(result, result.sections.values(), out, force, json)

@@ -1,6 +1,7 @@
 import math
 
 import numpy as np
+import polars as pl
 import pytest
 from scipy import special
 
@@ -91,3 +92,14 @@ def test_bad_models_and_losses():
     ):
         with pytest.raises(InputError, match=message):
             bayes.model_posterior(model, y)
+
+
+def test_a_polars_frame_keeps_its_column_names():
+    class Named(Mean):
+        def log_likelihood(self, theta, data):
+            return super().log_likelihood(theta, data["height"].to_numpy())
+
+    p = bayes.model_posterior(Named(1), pl.DataFrame({"height": [0.5, 2.5] * 4}), draws=100)
+    assert p.mean == pytest.approx([1.2], abs=1e-3)
+    with pytest.raises(InputError, match="must be a function"):
+        p.risk_certificate(loss="brier")

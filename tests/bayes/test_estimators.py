@@ -1,5 +1,6 @@
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from sklearn.model_selection import cross_val_score
 from sklearn.utils.estimator_checks import parametrize_with_checks
@@ -31,3 +32,16 @@ def test_poisson_regressor():
     X = rng.standard_normal((2000, 1))
     model = TemperedRegressor("poisson").fit(X, rng.poisson(np.exp(2 + X[:, 0] / 2)))
     assert (model.intercept_, model.coef_[0]) == pytest.approx((2, 0.5), abs=0.03)
+
+
+@pytest.mark.parametrize("dtype", ["string", "object", "category"])
+def test_missing_labels_are_named(dtype):
+    with pytest.raises(InputError, match="y is missing in 1 of 4"):
+        TemperedClassifier().fit(np.eye(4), pd.Series(["a", "b", None, "a"], dtype=dtype))
+
+
+def test_a_polars_frame_is_read_by_position_after_fitting_an_array():
+    X = np.random.default_rng(0).standard_normal((20, 2))
+    model = TemperedRegressor().fit(X, X[:, 0])
+    with pytest.warns(UserWarning, match="feature names"):
+        assert model.predict(pl.DataFrame(X)) == pytest.approx(model.predict(X))

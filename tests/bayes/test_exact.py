@@ -1,6 +1,7 @@
 import math
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import integrate, stats
 
@@ -126,3 +127,26 @@ def test_bad_input(call):
 def test_draws_of_two_posteriors_are_unrelated():
     first, second = (bayes.gaussian_mean_posterior([value] * 8).draws(4000)[:, 0] for value in (1.0, 1.1))
     assert abs(np.corrcoef(first, second)[0, 1]) < 0.06
+
+
+def test_a_prior_with_names_is_matched_by_name():
+    def fit(prior, categories=("a", "b", "c")):
+        return bayes.categorical_posterior(list("bbab"), categories=categories, prior=prior).mean.tolist()
+
+    named = {"c": 30, "a": 10, "b": 20}
+    assert fit(named) == fit(pd.Series(named)) == fit([10, 20, 30]) == fit([10, 20, 30], set("cab"))
+    with pytest.raises(InputError, match="must name each"):
+        fit(pd.Series({"c": 30, "a": 10, "d": 20}))
+    with pytest.raises(InputError, match="must list"):
+        fit(1, categories=3)
+    frame = pd.DataFrame({"u": [5.0] * 4, "v": [-5.0] * 4})
+    assert bayes.gaussian_mean_posterior(frame, prior_mean=frame.mean()[::-1]).mean == pytest.approx([5, -5])
+
+
+def test_numbered_categories_come_in_order_of_size():
+    assert bayes.categorical_posterior([10, 2, 1, 2]).names == ["1", "2", "10"]
+
+
+def test_dates_have_no_gaussian_mean():
+    with pytest.raises(InputError, match="not dates"):
+        bayes.gaussian_mean_posterior(pd.date_range("2020", periods=5))

@@ -243,3 +243,10 @@ def test_memory_stays_near_one_copy_of_the_data(monkeypatch):
 def test_bad_input(change, message):
     with pytest.raises(InputError, match=message):
         tempered_posterior(**{"X": [0, 1, 2, 3], "y": [0, 1, 0, 1]} | change)
+
+
+@pytest.mark.parametrize("store", [np.array, pd.Categorical])
+def test_the_larger_number_is_the_predicted_class_however_it_is_stored(store):
+    p = tempered_posterior([3.0, -3, 2, -2], store([10, 2, 10, 2]))
+    assert p.classes == (2, 10)
+    assert p.predict([3.0])[0] > 0.5

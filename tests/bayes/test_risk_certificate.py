@@ -148,3 +148,9 @@ def test_printed_bounds_round_up():
 def test_bad_settings(settings):
     with pytest.raises(InputError):
         tempered_posterior([0, 1, 2, 3], [0, 1, 0, 1]).risk_certificate(**settings)
+
+
+@pytest.mark.parametrize(("delta", "shown"), [(0.05, "95%"), (0.07, "93%"), (1e-13, "99.99999999%")])
+def test_the_printed_probability_is_never_rounded_up(delta, shown):
+    p = tempered_posterior([3.0, -3, 2, -2], [1, 0, 1, 0])
+    assert f"at least {shown}," in str(p.risk_certificate(delta))

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, fields, replace
-from decimal import ROUND_CEILING, Context
+from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -57,7 +57,8 @@ class Certificate:
 
     @property
     def opening(self) -> str:
-        return f"With probability at least {100 * (1 - self.delta):.10g}%,"
+        level = Context(prec=10, rounding=ROUND_FLOOR).subtract(1, Decimal(repr(self.delta)))
+        return f"With probability at least {float(100 * level):.10g}%,"
 
     def __str__(self) -> str:
         return "\n".join([self.statement, *(f"  - {line}" for line in self.assumptions)])

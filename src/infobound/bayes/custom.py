@@ -28,7 +28,15 @@ from infobound.bayes.importance import FEWEST_DRAWS, FitCheck, weighted_moments
 from infobound.bayes.inequalities import check_count, check_temperature
 from infobound.bayes.rivals import evidence_against
 from infobound.bayes.summary import Posterior
-from infobound.data.checks import Array, as_array, as_floats, check_choice, check_fraction, same_rows
+from infobound.data.checks import (
+    Array,
+    as_array,
+    as_floats,
+    as_frame,
+    check_choice,
+    check_fraction,
+    same_rows,
+)
 from infobound.data.errors import InputError
 from infobound.data.splits import split_rows
 from infobound.data.streams import Seed, Streams
@@ -65,6 +73,13 @@ def _take(data: Any, rows: Array) -> Any:
     if isinstance(data, tuple):
         return tuple(_take(part, rows) for part in data)
     return data.iloc[rows] if isinstance(data, pd.DataFrame) else data[rows]
+
+
+def _private_copy(part: Any) -> Any:
+    """A frame of any library becomes a pandas one, so that a model can still read its columns by name."""
+    if isinstance(part, pd.DataFrame):
+        return part.copy()
+    return (as_frame if hasattr(part, "columns") else as_array)(part, "data").copy()
 
 
 def _per_row(values: Any, rows: int, name: str) -> Array:
@@ -200,6 +215,8 @@ class ModelPosterior(Posterior):
     ) -> RiskCertificate:
         """Bound the mean of ``loss(theta, data)``, one number in [0, 1] a row. The model may be wrong."""
         delta = check_fraction(delta)
+        if not callable(loss):
+            raise InputError(f"loss must be a function loss(theta, data) for your own model, not {loss!r}.")
         check_enough(self.rows)
         first, second = split_rows(self.rows, [PRIOR_SHARE], self.streams("risk"))
         measured = _take(self.data, second)
@@ -275,7 +292,7 @@ def model_posterior(
     """The tempered posterior of a `Model` with up to 30 parameters.
 
     Args:
-        data: An array, a pandas frame, or a tuple of them such as ``(X, y)``, with one independent row each.
+        data: An array, a data frame, or a tuple of them such as ``(X, y)``, with one independent row each.
         method: "variational", "mean-field", or "importance" to reweigh heavy-tailed draws around the fit.
         draws: The number of particles.
     """
@@ -286,7 +303,7 @@ def model_posterior(
     check_count(draws, "draws", FEWEST_DRAWS, 10**6)
     given = data if isinstance(data, tuple) else (data,)
     rows = same_rows(**{f"data[{i}]" if len(given) > 1 else "data": part for i, part in enumerate(given)})
-    parts = tuple((p if isinstance(p, pd.DataFrame) else as_array(p, "data")).copy() for p in given)
+    parts = tuple(map(_private_copy, given))
     data, streams = parts if isinstance(data, tuple) else parts[0], Streams.of(rng, *parts)
     first = _per_row(model.log_likelihood(np.zeros(len(model.names)), data), rows, "log_likelihood")
     as_floats(first, "log_likelihood, with all parameters at zero,")

@@ -8,8 +8,9 @@ from sklearn.utils import assert_all_finite
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
+from infobound.bayes.families import single_column
 from infobound.bayes.posterior import tempered_posterior
-from infobound.data.checks import Array, check_choice, same_rows
+from infobound.data.checks import Array, as_frame, check_choice, same_rows
 from infobound.data.errors import InputError
 from infobound.data.streams import Seed
 
@@ -30,6 +31,7 @@ class _Tempered(BaseEstimator):
         same_rows(
             X=X if hasattr(X, "columns") else None, y=y if hasattr(y, "iloc") else outcomes, groups=groups
         )
+        single_column(outcomes)  # refuses missing labels, which scikit-learn's checks can trip over
         return outcomes
 
     def _fit(self, X: Any, y: Array, groups: Any, **fixed: Any) -> Self:
@@ -49,7 +51,7 @@ class _Tempered(BaseEstimator):
         X = self._checked(X, reset=False)
         names = self.posterior_.design.schema.names
         # scikit-learn matches columns by position once it has checked their names.
-        return self.posterior_.predict(X.set_axis(names, axis=1) if hasattr(X, "set_axis") else X)
+        return self.posterior_.predict(as_frame(X, "X").set_axis(names, axis=1))
 
 
 class TemperedClassifier(ClassifierMixin, _Tempered):

@@ -1,10 +1,11 @@
 """Exact tempered posteriors for a mean, a probability, category shares and a rate."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence, Set
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from infobound.bayes.certificates import (
     INDEPENDENT,
@@ -21,7 +22,7 @@ from infobound.bayes.certificates import (
 )
 from infobound.bayes.conjugate import Conjugate, Dirichlet, Gamma, NormalMean
 from infobound.bayes.design import MAX_FEATURES
-from infobound.bayes.families import POISSON, single_column
+from infobound.bayes.families import POISSON, in_order, single_column
 from infobound.bayes.inequalities import check_range, check_scale, check_temperature
 from infobound.bayes.losses import choose_cap
 from infobound.bayes.rivals import evidence_against
@@ -157,15 +158,23 @@ def _fit(
     return ExactPosterior(model, labels, prior, law, y, temperature, Streams.of(rng, y), shown, declared)
 
 
-def _per_parameter(value: Any, size: int, name: str) -> Array:
+def _per_parameter(value: Any, labels: Sequence[str], name: str) -> Array:
+    """One number for all, one for each in order, or a dict or series that names each."""
+    size = len(labels)
+    if isinstance(value, Mapping | pd.Series):
+        named = {as_text(key): number for key, number in value.items()}
+        if named.keys() == set(labels):
+            value = [named[label] for label in labels]
+        elif isinstance(value, Mapping) or (size > 1 and not isinstance(value.index, pd.RangeIndex)):
+            raise InputError(f"{name} must name each of {', '.join(map(repr, labels))}, and nothing else.")
     values = as_floats(np.atleast_1d(value), name, 1).astype(np.float64)
     if len(values) not in (1, size):
         raise InputError(f"{name} must be one number or {size} of them, not {len(values)}.")
     return np.resize(values, size)
 
 
-def _dirichlet(prior: Any, size: int) -> Dirichlet:
-    return Dirichlet(np.array([_check_weight(w) for w in _per_parameter(prior, size, "prior").tolist()]))
+def _dirichlet(prior: Any, labels: Sequence[str]) -> Dirichlet:
+    return Dirichlet(np.array([_check_weight(w) for w in _per_parameter(prior, labels, "prior").tolist()]))
 
 
 def _check_weight(value: float, name: str = "Each prior weight") -> float:
@@ -184,17 +193,18 @@ def gaussian_mean_posterior(
     """For numbers or vectors from N(θ, noise² I), with the prior N(prior_mean, prior_scale² I)."""
     same_rows(y=y)
     frame = as_frame(y, "y")
-    values, size = as_floats(frame, "y").astype(np.float64), frame.shape[1]
+    if any(dtype.kind in "mM" for dtype in frame.dtypes):
+        raise InputError("y must hold numbers, not dates or durations.")
+    values = as_floats(frame, "y").astype(np.float64)
     if np.abs(values).max() > 1e100:
         raise InputError("y has a value beyond 1e100: rescale it.")
+    labels = list(frame.columns) if frame.shape[1] > 1 else ["mean"]
     prior = NormalMean(
-        _per_parameter(prior_mean, size, "prior_mean"),
+        _per_parameter(prior_mean, labels, "prior_mean"),
         check_scale(prior_scale, "prior_scale") ** 2,
         check_scale(noise, "noise"),
     )
-    return _fit(
-        "Gaussian mean", list(frame.columns) if size > 1 else ["mean"], prior, values, temperature, rng
-    )
+    return _fit("Gaussian mean", labels, prior, values, temperature, rng)
 
 
 def bernoulli_posterior(
@@ -206,7 +216,7 @@ def bernoulli_posterior(
         raise InputError(
             "y must hold 0 and 1, or False and True: use categorical_posterior for other labels."
         )
-    law = Dirichlet(_dirichlet(prior, 2).weights[::-1])
+    law = Dirichlet(_dirichlet(prior, ["1", "0"]).weights[::-1])
     return _fit("Bernoulli", ["probability"], law, values.astype(np.intp), temperature, rng, first_shown=1)
 
 
@@ -214,24 +224,28 @@ def categorical_posterior(
     y: Any,
     temperature: float = 0.5,
     *,
-    categories: Sequence[Any] | None = None,
+    categories: Collection[Any] | None = None,
     prior: Any = 1.0,
     rng: Seed = 0,
 ) -> ExactPosterior:
     """For the categories' chances, with the prior Dirichlet(prior).
 
     ``categories`` lists all that can occur. Without it, ``y`` gives them and nothing is certified.
+    ``prior`` is one weight for all, one for each category in order, or a dict or series by category.
     """
+    if not isinstance(categories, Collection | None):
+        raise InputError(f"categories must list the categories, not be {categories!r}.")
     codes, found = single_column(y).factorize()
     seen = [as_text(value) for value in found.tolist()]
-    labels = sorted(set(seen)) if categories is None else [as_text(value) for value in categories]
+    listed = set(found.tolist()) if categories is None else categories
+    labels = [as_text(value) for value in (in_order(listed) if isinstance(listed, Set) else listed)]
     positions = {label: position for position, label in enumerate(labels)}
     if len(positions) != len(labels) or len(labels) < 2:
         raise InputError("At least two categories are needed, each listed once: pass categories=.")
     if unknown := [label for label in seen if label not in positions]:
         raise InputError(f"y holds {unknown[0]!r}, which is not among the categories.")
     values = np.array([positions[label] for label in seen], np.intp)[codes]
-    law = _dirichlet(prior, len(labels))
+    law = _dirichlet(prior, labels)
     return _fit("categorical", labels, law, values, temperature, rng, declared=categories is not None)
 
 

@@ -2,6 +2,8 @@
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Collection
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -23,6 +25,11 @@ def single_column(y: Any) -> pd.Series:
         raise InputError(f"y must be one column, but it has {frame.shape[1]}.")
     no_missing(frame, "y")
     return frame.iloc[:, 0]
+
+
+def in_order(labels: Collection[Any]) -> list[Any]:
+    """Numbers by size, however they were stored, and other labels by their text."""
+    return sorted(labels, key=None if all(isinstance(label, Real) for label in labels) else as_text)
 
 
 class Family(ABC):
@@ -75,9 +82,8 @@ class Logistic(Family):
         if len(labels) != 2:
             shown = ", ".join(repr(as_text(label)) for label in labels[:4]) + ", ..." * (len(labels) > 4)
             raise InputError(f"The logistic family needs two classes in y, not {len(labels):,} ({shown}).")
-        first, second = labels
-        swapped = first > second if y.dtype.kind in "biuf" else as_text(first) > as_text(second)
-        return (codes ^ swapped).astype(np.float64), (second, first) if swapped else (first, second)
+        classes = in_order(labels)
+        return (codes ^ (classes != labels)).astype(np.float64), tuple(classes)
 
     def terms(self, y: Array, eta: Array, variance: Array | None = None) -> Terms:
         sign = 1 - 2 * y

@@ -153,3 +153,22 @@ def test_warnings():
 def test_bad_input(model, X, y, message):
     with pytest.raises(ib.InputError, match=message):
         model.fit(X, y)
+
+
+@pytest.mark.parametrize(("fitted", "new"), [("float64", "float32"), ("float32", "float64[pyarrow]")])
+def test_a_value_keeps_its_cluster_at_another_precision(fitted, new):
+    X = pd.DataFrame({"dose": [0.1, 0.1 + 1e-12, 0.2, 0.3, np.nan, 0.2]})
+    model = ib.AgglomerativeIB(2).fit(X.astype(fitted), [0, 0, 1, 0, 1, 1])
+    np.testing.assert_array_equal(model.transform(X.astype(new)), np.eye(2)[model.labels_])
+
+
+def test_a_continuous_label_is_pointed_out():
+    with pytest.warns(UserWarning, match="bin y first"):
+        ib.AgglomerativeIB(2).fit(np.arange(600) % 4, np.linspace(0, 1, 600))
+
+
+def test_unusable_threads_and_sparse_curves_are_refused():
+    with pytest.raises(ib.InputError, match="n_jobs"):
+        ib.SequentialIB(2, n_jobs=0).fit(np.eye(3))
+    with pytest.raises(ib.InputError, match=r"pass joint\.toarray"):
+        ib.bottleneck_curve(sparse.eye_array(3), [1])

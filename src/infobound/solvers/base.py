@@ -31,8 +31,18 @@ def dense(table: sparse.csr_array) -> Array:
 
 def _positions(known: pd.DataFrame, frame: pd.DataFrame) -> Array:
     """For each row of ``frame``, its place among the distinct rows ``known``, or −1."""
-    codes = row_codes(pd.concat([known, frame.set_axis(known.columns, axis=1)], ignore_index=True))
-    return np.where(codes < len(known), codes, -1)[len(known) :]
+    frame = frame.set_axis(known.columns, axis=1)
+    # 0.1 as a float32 is not 0.1 as a float64, so such columns are compared at the lower precision.
+    narrow = {
+        name: np.float32
+        for name, old, new in zip(known.columns, known.dtypes, frame.dtypes, strict=True)
+        if old.kind == new.kind == "f" and old.itemsize != new.itemsize
+    }
+    both = pd.concat([known, frame], ignore_index=True)
+    with np.errstate(over="ignore"):
+        codes = row_codes(both.astype(narrow) if narrow else both)
+    first = np.unique(codes, return_index=True)[1][codes[len(known) :]]
+    return np.where(first < len(known), first, -1)
 
 
 class Bottleneck(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
@@ -96,15 +106,22 @@ class Bottleneck(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
         frame, target = self._samples(X), as_frame(y, "y")
         same_rows(X=X, y=y if isinstance(y, pd.Series | pd.DataFrame) else target.index)
         no_missing(target, "y")
-        rows = row_codes(frame)
+        rows, labels = row_codes(frame), row_codes(target)
         self._known = frame[~pd.Index(rows).duplicated()]
-        if len(self._known) > max(500, len(frame) / 2):
+        too_many = max(500, len(frame) / 2)
+        if len(self._known) > too_many:
             warnings.warn(
                 f"{len(self._known):,} of the {len(frame):,} rows of X are distinct, so most new rows are "
                 "unseen and get no information: bin the columns first, or use infobound.Compressor.",
                 stacklevel=3,
             )
-        return sparse.csr_array((np.ones(len(rows)), (rows, row_codes(target)))), rows
+        if labels.max() >= too_many:
+            warnings.warn(
+                f"{labels.max() + 1:,} of the {len(frame):,} values of y are distinct, and each counts as a "
+                "class of its own, so the clusters mean little: bin y first, or use infobound.Compressor.",
+                stacklevel=3,
+            )
+        return sparse.csr_array((np.ones(len(rows)), (rows, labels))), rows
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Fit samples X with labels y, or without y a joint table X[x, y] of counts or probabilities."""

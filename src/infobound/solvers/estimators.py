@@ -1,6 +1,7 @@
 """The IB solvers as scikit-learn estimators."""
 
 import warnings
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -182,6 +183,10 @@ class SequentialIB(Bottleneck):
         return sparse.csr_array((table.data / (totals + TINY), table.indices, table.indptr), table.shape)
 
     def _solve(self, table: sparse.csr_array) -> None:
+        if self.n_jobs is not None and (not isinstance(self.n_jobs, Integral) or self.n_jobs == 0):
+            raise InputError(
+                f"n_jobs must be a number of threads, or -1 for one a core, not {self.n_jobs!r}."
+            )
         joint = self._weigh(table)
         used = joint.sum(axis=1) > 0
         self._total = joint.sum()

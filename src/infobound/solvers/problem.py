@@ -81,6 +81,8 @@ class Problem:
         self.gamma = check_between(gamma, "gamma", 0, 1)
         self.max_iter = check_count(max_iter, "max_iter")
         self.restarts = None if restarts is None else check_count(restarts, "restarts", 0)
+        if hasattr(joint, "toarray"):
+            raise InputError("The joint table is sparse: pass joint.toarray(), or use SequentialIB.")
         weights = as_weights(joint, "The joint table", 2)
         weights /= weights.max()
         self.same = equal_laws(weights)

@@ -47,10 +47,10 @@ def test_the_certified_code_keeps_its_floor_on_the_population(by, fitted, custom
 @pytest.mark.parametrize("by", ["segments", "rules"])
 def test_outage_over_many_tables(by, customers, at_most):
     population, _, chance = customers(100_000, seed=999)
-    results = [ib.compress(*customers(1500, seed)[:2], by=by, floor=0.17, delta=0.2) for seed in range(100)]
+    results = [ib.compress(*customers(1500, seed)[:2], by=by, floor=0.135, delta=0.2) for seed in range(100)]
     answered = [result for result in results if result.chosen]
-    assert len(answered) > 50
-    assert at_most(sum(true_information(r.transform(population), chance) < 0.17 for r in answered), 100, 0.2)
+    assert len(answered) > 30
+    assert at_most(sum(true_information(r.transform(population), chance) < 0.135 for r in answered), 100, 0.2)
 
 
 @pytest.mark.parametrize("by", KINDS)

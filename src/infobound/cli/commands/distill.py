@@ -3,9 +3,10 @@
 from pathlib import Path
 from typing import Annotated, Literal
 
-from typer import Argument, Exit, Option
+from typer import Argument, Option
 
 from infobound.cli.app import app
+from infobound.cli.jobs import finish, reserve
 from infobound.cli.options import (
     Delta,
     Floor,
@@ -19,9 +20,8 @@ from infobound.cli.options import (
     bundled,
     parse_floor,
 )
-from infobound.cli.output import note, print_json, print_sections, print_text, progress_bar
+from infobound.cli.output import note, progress_bar
 from infobound.cli.text_options import CacheFolder, DeviceName, Epochs, Layers, Mode, TeacherPooling
-from infobound.files.folder import check_free
 from infobound.files.options import ReadOptions
 
 
@@ -68,8 +68,7 @@ def distill(
     from infobound import neural
     from infobound.files.texts import read_texts, read_triples
 
-    if out is not None:
-        check_free(out, force)
+    reserve(out, force)
     wanted = parse_floor(floor)
     lines, grouping = read_texts(texts, flags.options, column, groups)
     note(f"Read {len(lines):,} texts from {texts.name}.")
@@ -100,15 +99,6 @@ def distill(
         )
     if choose is not None:
         result = result.choose(choose)
-    if out is not None:
-        result.save(out, force=force)
-        note(f"Saved to {out}.")
-    if json:
-        print_json(result.to_dict())
-    else:
-        print_text(result)
-        print_sections(result.sections())
-    if not result.selection.certified:
-        raise Exit(3)
+    finish(result, result.sections(), out, force, json, bool(result.selection.certified))
     if result.chosen is None:
         note("Run the same command with --choose NAME to take one student; nothing is trained again.")

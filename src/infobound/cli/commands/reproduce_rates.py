@@ -5,8 +5,9 @@ from typing import Annotated
 from typer import Option
 
 from infobound.cli.app import reproduce
+from infobound.cli.jobs import finish, reserve
 from infobound.cli.options import Delta, Force, Json, Out, Seed
-from infobound.cli.output import note, print_json, print_sections, print_text, progress_bar
+from infobound.cli.output import note, progress_bar
 
 
 @reproduce.command()
@@ -21,19 +22,10 @@ def rates(
 ) -> None:
     """Khribch and Alquier: the truth, the information bounds and the certificates as n grows."""
     from infobound.experiments.rates import reproduce_rates
-    from infobound.files.folder import check_free
 
-    if out is not None:
-        check_free(out, force)
+    reserve(out, force)
     with progress_bar() as progress:
         result = reproduce_rates(parameters, runs, delta=delta, rng=seed, progress=progress)
     if out is None:
         note("Pass --out DIR to save the plot.")
-    else:
-        result.save(out, force)
-        note(f"Saved rates.png and report.html in {out}.")
-    if as_json:
-        print_json(result.to_dict())
-    else:
-        print_text(result)
-        print_sections(result.sections.values())
+    finish(result, result.sections.values(), out, force, as_json)

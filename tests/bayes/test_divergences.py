@@ -1,5 +1,6 @@
 import math
 
+import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -67,3 +68,8 @@ def test_supports_and_tails():
 def test_bad_laws(p, q):
     with pytest.raises(InputError):
         kl_divergence(p, q)
+
+
+def test_labelled_counts_are_matched_by_label():
+    first, second = (pd.Series(list(text)).value_counts() for text in ("aaaaaaaaab", "abbbbbbbbb"))
+    assert kl_divergence(first, second) == pytest.approx(0.8 * math.log(9))

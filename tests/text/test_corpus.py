@@ -11,10 +11,7 @@ WORDS = [f"text {number}" for number in range(200)]
 
 
 def split(texts, triples=None, groups=None):
-    def read(texts):
-        return [text.lower() for text in texts]
-
-    return split_corpus(Inputs.of(texts, triples, groups), read, np.random.default_rng(0))
+    return split_corpus(Inputs.of(texts, triples, groups), np.random.default_rng(0))
 
 
 def parts(found):
@@ -25,6 +22,11 @@ def test_parts_share_no_text_once_repeats_and_blanks_are_dropped():
     found = split([*WORDS, *map(str.upper, WORDS), "", " \n", None, float("nan")])
     assert [len(part) for part in parts(found)] == [100, 20, 80]
     assert set.union(*parts(found)) == set(WORDS)
+
+
+def test_a_table_of_triples_is_read_by_name():
+    table = pd.DataFrame({"negative": ["n"] * 9, "anchor": ["a"] * 9, "positive": ["p"] * 9})
+    assert Inputs.of(WORDS, table).triples[0].tolist() == ["a", "p", "n"]
 
 
 def test_texts_of_the_triples_and_their_groups_are_only_trained_on():

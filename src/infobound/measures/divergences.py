@@ -126,6 +126,8 @@ def _divergence(p: Any, q: Any, order: float) -> float:
         return max(0.0, _between_laws(p, q, order))
     if any(laws):
         raise InputError("p and q must both be tables of probabilities, or both be SciPy distributions.")
+    if all(hasattr(table, "align") for table in (p, q)):  # pandas tables match by label
+        p, q = p.align(q, fill_value=0)
     first, second = as_weights(p, "p"), as_weights(q, "q")
     if first.shape != second.shape:
         raise InputError(f"p has shape {first.shape} but q has shape {second.shape}.")

@@ -43,8 +43,10 @@ class Settings:
                 raise InputError(f"{name} must be a positive whole number, not {value!r}.")
         if not (isinstance(self.learning_rate, Real) and 0 < self.learning_rate < math.inf):
             raise InputError(f"learning_rate must be a positive number, not {self.learning_rate!r}.")
-        if self.augment is not None and not callable(self.augment):
-            raise InputError("augment must be a function from a batch of inputs to a changed batch.")
+        if self.augment is not None and (not callable(self.augment) or isinstance(self.augment, type)):
+            raise InputError(
+                "augment must be a function from a batch of inputs to a changed batch, such as Jitter()."
+            )
         if self.gammas is not None and self.code != "categorical":
             raise InputError("gammas needs code='categorical': a continuous code has no entropy H(T).")
 

@@ -1,7 +1,7 @@
 """Check texts, remove repeats, and split them so that no held-out text is ever trained on."""
 
 import json
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -12,6 +12,8 @@ from infobound.data.checks import Array, as_array, same_rows
 from infobound.data.errors import InputError
 from infobound.data.splits import group_codes, split_rows
 from infobound.data.streams import Seed, Streams
+from infobound.files.names import fold
+from infobound.files.texts import TRIPLE_COLUMNS
 from infobound.neural.text.loss import LEAST_BATCH
 
 LEAST_TEXTS = 50
@@ -19,9 +21,6 @@ MOST_TEXTS = 500_000
 
 # Each held-out part's share of the texts, and the count past which more would add little.
 _CALIBRATION, _HELD_OUT = (0.1, 2_000), (0.4, 40_000)
-
-Reader = Callable[[list[str]], Sequence[Hashable]]
-"""Gives each text a key, the same for texts that count as repeats."""
 
 
 def as_texts(value: Any, name: str, columns: int = 1) -> Array:
@@ -66,6 +65,8 @@ class Inputs:
     def of(cls, texts: Any, triples: Any = None, groups: Any = None) -> Self:
         same_rows(texts=texts, groups=groups)
         given, codes = as_texts(texts, "texts"), group_codes(groups)
+        if set(TRIPLE_COLUMNS) <= set(getattr(triples, "columns", ())):
+            triples = triples[list(TRIPLE_COLUMNS)]
         rows = np.empty((0, 3), object) if triples is None else as_texts(triples, "triples", 3)
         kept, whole = _filled(given, "texts"), _filled(rows, "triples")
         if kept.sum() < LEAST_TEXTS:
@@ -108,10 +109,14 @@ def first_readings(keys: Sequence[Hashable]) -> Array:
     return np.flatnonzero(~pd.Series(keys, dtype=object).duplicated().to_numpy())
 
 
-def split_corpus(inputs: Inputs, reader: Reader, rng: np.random.Generator) -> Corpus:
-    """Texts in the triples are set aside for training before the split, so training cannot depend on it."""
-    keys = reader(inputs.texts.tolist())
-    trained_on = set(reader(inputs.triples.ravel().tolist())) if len(inputs.triples) else set()
+def split_corpus(inputs: Inputs, rng: np.random.Generator) -> Corpus:
+    """Texts in the triples are set aside for training before the split, so training cannot depend on it.
+
+    Repeats are judged on the whole text. Judged on a student's tokens, the texts that it cannot tell apart
+    would be dropped, and they are the ones on which it loses information.
+    """
+    keys = [fold(text) for text in inputs.texts]
+    trained_on = {fold(text) for text in inputs.triples.ravel()}
     units = np.arange(len(keys)) if inputs.groups is None else inputs.groups
     bound = np.isin(units, units[[key in trained_on for key in keys]])
     distinct = first_readings(keys)

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, replace
-from functools import partial
 from os import PathLike
 from typing import Any
 
@@ -13,7 +12,7 @@ from infobound.data.streams import Seed
 from infobound.neural.runtime import Device
 from infobound.neural.text.cache import Cache
 from infobound.neural.text.corpus import Corpus, Inputs, split_corpus
-from infobound.neural.text.models import ModelName, count_cut, model_hash, readings
+from infobound.neural.text.models import ModelName, count_cut, model_hash
 from infobound.neural.text.recipe import BATCH_SIZE, EPOCHS, Recipe
 from infobound.neural.text.result import Distillation, Record
 from infobound.neural.text.students import School
@@ -49,7 +48,7 @@ def distill(
 ) -> Distillation:
     """Train students by IBKD, and return the cheapest with I(student's vector; teacher's vector) ≥ floor.
 
-    P(a student is returned and falls short) ≤ δ, for a new distinct text from the source of ``texts``.
+    P(a student is returned and falls short) ≤ δ, for a text drawn like the distinct ones of ``texts``.
     Empty and repeated texts are dropped, and the rest are split here. The same call again takes up
     where a killed one stopped.
 
@@ -78,7 +77,7 @@ def distill(
     inputs = Inputs.of(texts, triples, groups)
     streams, store = inputs.streams(rng), Cache.at(cache, progress)
     school = School.load(teacher, teacher_pooling, recipe, device)
-    corpus = split_corpus(inputs, partial(readings, school.shortest_reader), streams("split"))
+    corpus = split_corpus(inputs, streams("split"))
     examiner, scored = school.teach(corpus, store, streams)
 
     selection = select(

@@ -134,7 +134,7 @@ CALLS = {
         200,
         lambda n: partial(ib.bottleneck_curve, joint(n), np.geomspace(1, 100, 100), n_clusters=16),
     ),
-    "solve_floor": (200, lambda n: partial(ib.solve_floor, joint(n), "60%", n_clusters=16)),
+    "solve_floor": (200, lambda n: partial(ib.solve_floor, joint(n), "40%", n_clusters=16)),
     "InformationBottleneck": (
         200,
         lambda n: partial(ib.InformationBottleneck(10, n_clusters=16).fit, joint(n)),

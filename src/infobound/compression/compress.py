@@ -6,21 +6,19 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from infobound.bounds.information import mutual_information
 from infobound.bounds.requirements import Floor, Requirement
 from infobound.bounds.targets import Target, label_frame
 from infobound.compression.family import Study, TestRows
 from infobound.compression.label import Label
+from infobound.compression.latest import Latest
 from infobound.compression.result import FAMILIES, Compression
 from infobound.compression.reuse import mark_rows
 from infobound.compression.suspects import copied_rows, id_columns, warnings_about
 from infobound.compression.vectors import ACCURACY, RECALL, check_vectors
-from infobound.data.checks import Array, as_frame, check_choice, no_missing, same_rows
+from infobound.data.checks import as_frame, check_choice, same_rows
 from infobound.data.errors import InputError
 from infobound.data.progress import Progress, silent
-from infobound.data.schema import as_numbers, kind_of
 from infobound.data.splits import group_codes, one_per_group, split_rows
 from infobound.data.streams import Seed, Streams
 from infobound.measures.units import nats_per
@@ -29,7 +27,6 @@ from infobound.selection.certify import Entry, Rules, Split, certify
 MIN_ROWS = 5
 MAX_COLUMNS = 10_000
 _SMALL_TABLE = 10_000
-_LATEST_SHARE = 0.2
 
 
 def _requirements(by: str, floor: Floor, unit: str, scores: dict[str, float | None]) -> list[Requirement]:
@@ -39,32 +36,6 @@ def _requirements(by: str, floor: Floor, unit: str, scores: dict[str, float | No
     if any(each.share for each in extra):
         raise InputError("min_accuracy and min_recall are numbers between 0 and 1, such as 0.9.")
     return [Requirement.of(floor, unit), *extra]
-
-
-def _times(time: Any) -> Array | None:
-    if time is None:
-        return None
-    frame = as_frame(time, "time")
-    no_missing(frame, "time")
-    if frame.shape[1] > 1 or kind_of(frame.iloc[:, 0]) == "category":
-        raise InputError("time must be one column of dates or numbers.")
-    return as_numbers(frame.iloc[:, 0])
-
-
-def _latest(variables: pd.DataFrame, y: Array, times: Array, kind: str, unit: str) -> list[dict[str, Any]]:
-    """Estimates on all test rows and on the latest of them."""
-    recent = np.flatnonzero(times >= np.quantile(times, 1 - _LATEST_SHARE))
-    parts = {"all test rows": np.arange(len(y)), f"the latest {len(recent) / len(y):.0%}": recent}
-    estimate = partial(mutual_information, target_type="class" if kind == "class" else "numeric", unit=unit)
-    return [
-        {
-            "rows": name,
-            "count": len(rows),
-            f"estimate ({unit})": estimate(variables.take(rows), y[rows]).estimate,
-        }
-        for name, rows in parts.items()
-        if len(rows) > 1
-    ]
 
 
 def compress(
@@ -98,7 +69,8 @@ def compress(
         floor: An amount of information; a share of the uncompressed input's estimate, such as "90%"; or
             None for a menu of simultaneous bounds.
         groups: Marks rows that are not independent. They stay on one side of the split.
-        time: Dates or numbers, to show also what the code keeps on the latest rows.
+        time: Dates or numbers. The latest fifth of the rows is then set aside, to show what the code keeps
+            on them, and the certificate is about the earlier rows.
         cost: With ``by="columns"``, a cost for each column's name.
         max_size: The most segments, rules, columns or bytes to consider.
         min_accuracy: With ``by="bytes"``, a further certified floor on a linear classifier's accuracy.
@@ -116,12 +88,16 @@ def compress(
     if max_size is not None and (not isinstance(max_size, Integral) or max_size < 1):
         raise InputError(f"max_size must be a positive whole number, not {max_size!r}.")
     rows = same_rows(X=X, y=y, groups=groups, time=time)
-    frame, group, times = as_frame(X, "X"), group_codes(groups), _times(time)
+    frame, group = as_frame(X, "X"), group_codes(groups)
     if by == "bytes":
         check_vectors(frame)
     elif frame.shape[1] > MAX_COLUMNS:
         raise InputError(f"X has {frame.shape[1]:,} columns, and the limit is {MAX_COLUMNS:,}.")
     labels = frame if y is None else label_frame(y)
+    latest = None if time is None else Latest.of(time, frame, labels)
+    if latest:
+        frame, labels, rows = frame.take(latest.earlier), labels.take(latest.earlier), len(latest.earlier)
+        group = None if group is None else group_codes(group[latest.earlier])
     units = rows if group is None else int(group.max()) + 1
     if units < MIN_ROWS:
         raise InputError(
@@ -143,7 +119,7 @@ def compress(
     if min_accuracy is not None and label.kind != "class":
         raise InputError("min_accuracy needs a label of classes.")
 
-    known, notes = frame.take(studied), []
+    known, notes = frame.take(studied), [latest.note] if latest else []
     if by != "bytes":
         ids = id_columns(known, studied, rows)
         listed = ", ".join(map(repr, ids))
@@ -194,9 +170,9 @@ def compress(
         details[name]["marks"] = marks(tuple(offer.family.needs(name)))
         if (edges := proposals[name].label_edges) is not None:
             details[name]["label_edges"] = edges.tolist()
-        if times is not None:
-            variables = offer.family.variables(name, codes[name])
-            details[name]["latest"] = _latest(variables, test.y, times[tested], label.kind, unit)
+        if latest:
+            estimate = proposals[name].forecasts[0].estimate / nats_per(unit)
+            details[name]["latest"] = latest.compare(offer.family, name, estimate, label.kind, unit)
         progress("Describing", done, len(selection.certified))
     best = max(proposal.forecasts[0].estimate for proposal in offer.proposals)
     if by != "columns" and best < (selection.floor or 0) * nats_per(unit) < offer.reference:

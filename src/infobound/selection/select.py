@@ -93,7 +93,7 @@ def _default_share(pool: _Pool, units: int, vector_label: bool, rough_floor: boo
         return 0.5
     if pool.wide or vector_label:
         return min(0.45, MAX_PILOT / units)
-    return 0.4 if rough_floor else min(0.5, units**-0.2 * (1 + math.log2(len(pool.fetchers)) / 4))
+    return 0.4 if rough_floor else min(0.5, units**-0.2 * (1 + math.log2(min(len(pool.fetchers), 64)) / 4))
 
 
 def select(

@@ -62,7 +62,8 @@ def compress(
     min_accuracy: Annotated[float | None, Option(help="With --by bytes: also certify this accuracy.")] = None,
     min_recall: Annotated[float | None, Option(help="With --by bytes: also certify this recall@10.")] = None,
     time: Annotated[
-        str | None, Option(metavar="COL", help="Also show what the code keeps on the latest rows.")
+        str | None,
+        Option(metavar="COL", help="Set the latest fifth aside, and show what the code keeps on it."),
     ] = None,
     keep_ids: Annotated[bool, Option("--keep-ids", help="Use columns that look like row ids.")] = False,
     delta: Delta = 0.05,

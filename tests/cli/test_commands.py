@@ -87,6 +87,14 @@ def test_check(command, files, tmp_path):
     assert (status, json.loads(out)["verdict"]) == (3, "fails")
 
 
+def test_a_code_fitted_in_python_serves_the_command_line(command, customers, tmp_path):
+    X, y, _ = customers(3000)
+    ib.compress(X, y.to_numpy(), floor="50%").save(tmp_path / "code")
+    X, y, _ = customers(3000, seed=1)
+    X.assign(y=y).to_csv(tmp_path / "new.csv", index=False)
+    assert command("check", tmp_path / "code", tmp_path / "new.csv")[0] == 0
+
+
 def test_a_menu_needs_a_choice(command, files, tmp_path):
     arguments = [
         "--target",

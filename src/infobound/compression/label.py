@@ -40,7 +40,8 @@ class Label:
             classes = _texts(frame.take(np.unique(values[:studied], return_index=True)[1][order]))
             values = np.append(np.argsort(order), np.arange(len(order), values.max() + 1))[values]
         name = "y" if frame.shape[1] > 1 or frame.columns[0] == "x0" else str(frame.columns[0])
-        return cls(name if named else None, kind, classes, list(frame.columns) if named else []), values
+        columns = [name] if frame.shape[1] == 1 else list(frame.columns)
+        return cls(name if named else None, kind, classes, columns if named else []), values
 
     def levels(self, frame: pd.DataFrame, edges: Sequence[float] | None) -> tuple[Array, int] | None:
         """New labels as levels that were fixed at fitting, and how many such levels there are."""

@@ -41,7 +41,7 @@ class Latest:
             "aside. The certificate is about the earlier ones."
         )
         rows = rows[:: 1 + len(rows) // _MAX_ROWS]
-        return cls(frame.take(rows), labels.take(rows), np.flatnonzero(~late), note)
+        return cls(frame.take(rows), labels.take(rows).reset_index(drop=True), np.flatnonzero(~late), note)
 
     def compare(
         self, family: Family, name: str, estimate: float, kind: str, unit: str

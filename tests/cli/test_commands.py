@@ -133,6 +133,16 @@ def test_select_and_mi_print_json(command, files):
     assert (found["rows"], found["columns"][0]["name"], found["columns"][-1]["lower"]) == (3000, "age", 0)
 
 
+@pytest.mark.parametrize("job", ["mi", "posterior"])
+def test_ids_and_leaks_are_named(job, command, customers, tmp_path):
+    X, y, _ = customers(500)
+    X.assign(churn=y, row=range(500), refunded=y == "yes").to_csv(tmp_path / "table.csv", index=False)
+    status, _, notes = command(job, tmp_path / "table.csv", "--target", "churn")
+    assert status == 0
+    assert "'row' looks like a row id" in notes
+    assert "from 'refunded'" in notes
+
+
 def test_vectors_from_arrays(command, tmp_path):
     rng = np.random.default_rng(0)
     y = rng.integers(0, 4, 1500)

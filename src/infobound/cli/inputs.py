@@ -39,6 +39,16 @@ def read_file(file: Path, flags: ReadFlags) -> "Table":
     return table
 
 
+def name_suspects(data: Inputs, flags: TableFlags) -> None:
+    """Tell the user of columns that look like an id or a leak of the target."""
+    from infobound.bounds.targets import label_frame
+    from infobound.compression.suspects import suspects_in
+
+    single = data.X.drop(columns=[column for columns in data.vectors.values() for column in columns])
+    for remark in suspects_in(single, label_frame(data.y), flags.target_type) if single.shape[1] else ():
+        note(remark)
+
+
 def read_labels(file: Path, flags: ReadFlags, rows: int) -> "pd.Series":
     """A file of one column, with a label for each of so many rows."""
     frame = read_file(file, ReadFlags(header=flags.header)).frame

@@ -1,4 +1,4 @@
-"""Columns and rows that make a table mislead. Judged on the study's rows, before anything is fitted."""
+"""Columns and rows that make a table mislead."""
 
 import re
 
@@ -6,9 +6,10 @@ import numpy as np
 import pandas as pd
 
 from infobound.bounds.table_plan import column_values, plan_table
-from infobound.bounds.targets import Target
+from infobound.bounds.targets import Target, read_target
 from infobound.data.checks import Array
 from infobound.data.schema import as_numbers, kind_of
+from infobound.data.streams import Streams
 from infobound.measures.plugin import entropy
 
 _MIN_ROWS = 30
@@ -74,6 +75,20 @@ def warnings_about(frame: pd.DataFrame, target: Target) -> list[str]:
             f"{named[0]!r} looks like an id. If rows that share one are related, declare it as groups."
         )
     return notes
+
+
+def suspects_in(frame: pd.DataFrame, labels: pd.DataFrame, target_type: str) -> list[str]:
+    """Notes for a job that uses its columns as they are, whatever these say."""
+    streams = Streams.of(0)
+    rows = streams("suspects").permutation(len(frame))[:_JUDGED_ROWS]
+    sample = frame.take(rows)
+    notes = [
+        f"{name!r} looks like a row id: drop it unless it means something."
+        for name in id_columns(sample, rows, len(frame))
+    ]
+    return notes + warnings_about(
+        sample, Target(*read_target(labels.take(rows), len(rows), target_type), streams)
+    )
 
 
 def copied_rows(frame: pd.DataFrame) -> list[str]:

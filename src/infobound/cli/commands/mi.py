@@ -1,7 +1,7 @@
 """infobound mi"""
 
 from infobound.cli.app import app
-from infobound.cli.inputs import read_inputs
+from infobound.cli.inputs import name_suspects, read_inputs
 from infobound.cli.jobs import finish, reserve, workers
 from infobound.cli.options import (
     Delta,
@@ -42,6 +42,7 @@ def mi(
 
     reserve(out, force)
     data = read_inputs(file, target, flags)
+    name_suspects(data, flags)
     with workers(jobs, scheduler) as n_jobs, progress_bar() as progress:
         result = information_by_column(
             data.X,

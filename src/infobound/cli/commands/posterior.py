@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from typer import Option
 
 from infobound.cli.app import app
-from infobound.cli.inputs import read_inputs
+from infobound.cli.inputs import name_suspects, read_inputs
 from infobound.cli.options import Delta, File, Force, Json, Out, Seed, TableFlags, Target, Unit, bundled
 from infobound.cli.output import note, print_json, print_sections, print_text, progress_bar
 from infobound.data.errors import InputError
@@ -56,6 +56,7 @@ def posterior(
     if out is not None:
         check_free(out, force)
     data = read_inputs(file, target, flags)
+    name_suspects(data, flags)
     if data.y.ndim > 1:
         raise InputError(f"The target {data.target!r} holds vectors, but a regression needs a single column.")
     numeric = data.y.dtype.kind in "iuf" and (flags.target_type == "numeric" or data.y.nunique() > 2)

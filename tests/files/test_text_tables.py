@@ -319,3 +319,9 @@ def test_a_no_break_space_makes_no_new_category(save):
 def test_a_first_row_that_keeps_recurring_is_data(save, rows, header):
     assert len(read_table(save(rows * 20)).frame) == 40
     assert len(read_table(save(header + rows * 20)).frame) == 40
+
+
+def test_a_respelled_value_is_named(save):
+    table = read_table(save("plan,spend\nbasic,1\nBasic.,2\nplus,3\n"))
+    assert table.frame.plan.tolist() == ["basic", "Basic.", "plus"]
+    assert "'basic', 'Basic.'" in table.describe()

@@ -1,6 +1,6 @@
 """What the commands that end in a certificate share: workers, costs and the ending."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -64,7 +64,7 @@ def parse_costs(given: Sequence[str] | None, names: Sequence[str], source: str) 
 
 def finish(
     result: Any,
-    sections: Sequence[Section],
+    sections: Iterable[Section],
     out: Path | None,
     force: bool,
     json: bool,

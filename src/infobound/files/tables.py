@@ -20,7 +20,7 @@ from infobound.files.cells import as_labels, is_text, is_usable, tidy, to_frame
 from infobound.files.columns import Column, read_column, settle_column
 from infobound.files.formats import find_format, open_source
 from infobound.files.layout import Expected
-from infobound.files.names import find_columns, listing
+from infobound.files.names import find_columns, fold, listing
 from infobound.files.numbers import looks_numeric
 from infobound.files.options import ReadOptions
 from infobound.files.source import MAX_BYTES, MAX_CELLS, MAX_MAPPED_CELLS, Source, check_size, is_list, spread
@@ -29,6 +29,7 @@ __all__ = ["ReadOptions", "Table", "read_arrays", "read_table"]
 
 _KIND_WORDS = {"number": "numbers", "date": "dates", "category": "text"}
 _STYLE_WORDS = {",": "a decimal comma", "day": "the day first", "month": "the month first"}
+_COMPARED_VALUES = 2000
 _TOTAL = re.compile(r"(grand |overall )?(totals?|sum|summe|gesamt|totale?|totaal):?", re.IGNORECASE)
 
 
@@ -192,4 +193,16 @@ def _column_notes(columns: dict[str, Column]) -> list[str]:
         notes.append(
             f"Read {listing(names)} as {'fractions' if unit == '%' else 'numbers'}, without {unit!r}."
         )
+    notes += [note for name, column in columns.items() if (note := _respelling(name, column.values))]
     return notes + [column.note for column in columns.values() if column.note]
+
+
+def _respelling(name: str, values: pa.Array) -> str | None:
+    """Values that differ only in case or a full stop stay apart, as codes may, so the user is told."""
+    if not is_text(values) or len(distinct := pc.unique(values).drop_null()) > _COMPARED_VALUES:
+        return None
+    spellings: dict[str, str] = {}
+    for value in distinct.to_pylist():
+        if (first := spellings.setdefault(fold(value).removesuffix("."), value)) != value:
+            return f"Column {name!r} holds both {listing([first, value])}, which count as different values."
+    return None

@@ -7,6 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from infobound.data.errors import InputError
+from infobound.files.cells import one_spelling
 from infobound.files.download import MAX_BYTES, gunzip
 from infobound.files.formats import find_format
 from infobound.files.names import find_column, listing, match_name
@@ -50,7 +51,9 @@ def read_texts(
     if _has_lines(path):
         if column or groups:
             raise InputError(f"{path.name} holds one text a line: --column and --groups need a table.")
-        return pd.Series(_read_lines(path, options), dtype=object), None
+        return pd.Series(
+            [one_spelling(line).strip() for line in _read_lines(path, options)], dtype=object
+        ), None
     table = read_table(path, options, strict=False)
     names = list(table.frame.columns)
     groups = groups and find_column(groups, names, path.name)

@@ -45,7 +45,7 @@ class Trees:
     """The booster ignores a level lighter than its least leaf. This allows tiny leaves, at some risk."""
 
     def __post_init__(self) -> None:
-        self.booster.set_param("nthread", 0)  # predicting has no waiting to fear, and may use every core
+        self.booster.set_param({"nthread": 0})  # predicting has no waiting to fear, and may use every core
 
     @classmethod
     def fit(

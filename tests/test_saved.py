@@ -13,7 +13,7 @@ SAVED = Path(__file__).parent / "saved"
 ENCODERS = ["segments", "segments-linear", "rules", "columns", "bytes"]
 
 
-@pytest.mark.parametrize("name", [*ENCODERS, "selection", "information", "check"])
+@pytest.mark.parametrize("name", [*ENCODERS, "selection", "information", "check", "student"])
 def test_the_statement_survives(name):
     certificate = json.loads((SAVED / name / "certificate.json").read_bytes())
     assert str(ib.load(SAVED / name)) == certificate["statement"]
@@ -24,3 +24,9 @@ def test_the_codes_survive(name):
     expected = json.loads((SAVED / "codes.json").read_bytes())
     codes = ib.load(SAVED / name).transform(pd.DataFrame(expected["rows"]))
     assert np.asarray(codes).tolist() == expected[name]
+
+
+def test_a_students_vectors_survive():
+    expected = json.loads((SAVED / "codes.json").read_bytes())["student"]
+    vectors = ib.load(SAVED / "student").transform(list(expected))
+    np.testing.assert_allclose(vectors, list(expected.values()), atol=1e-4)

@@ -131,8 +131,8 @@ def _declared_labels(y: Any, labels: Any) -> int:
     if labels is not None:
         if isinstance(labels, str) or not isinstance(labels, Iterable):
             raise InputError(f"labels must list every value that the label can take, not {labels!r}.")
-        declared = pd.Index(as_array(list(labels), "labels")).unique()
-        strays = [value for value in column.unique().tolist() if value not in set(declared)]
+        declared = set(pd.Index(as_array(list(labels), "labels")).unique())
+        strays = [value for value in column.unique().tolist() if value not in declared]
         if strays:
             raise InputError(f"The label takes the value {strays[0]!r}, which is not among labels.")
         return len(declared)

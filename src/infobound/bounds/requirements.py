@@ -7,6 +7,7 @@ from typing import Any, Self
 
 from infobound.bounds.wording import rounded_down
 from infobound.data.errors import InputError
+from infobound.measures.units import nats_per
 
 Floor = float | str | None
 
@@ -47,6 +48,11 @@ class Requirement:
     @property
     def binding(self) -> bool:
         return self.floor is not None or self.share is not None
+
+    @property
+    def size(self) -> float:
+        """Nats in one unit of the floor; 1 for a score."""
+        return nats_per(self.unit) if self.unit else 1.0
 
     def resolved(self, reference: float) -> Self:
         """With a percentage turned into a number. The reference must owe nothing to the test rows."""

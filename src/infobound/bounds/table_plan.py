@@ -50,6 +50,11 @@ class TablePlan:
     forecast: Forecast
     blur: tuple[Array | None, Array] | None = None
 
+    @property
+    def label_edges(self) -> Array | None:
+        """The bins of a numeric label."""
+        return self.quantiser.edges if isinstance(self.quantiser, Bins) else None
+
     def tabulate(self, values: Array, y: Array, strata: Array | None = None) -> tuple[Cells, Array]:
         cells, index = tabulate(_codes(values, self.bins), self.quantiser(y), strata)
         return replace(cells, blur=self.blur), index

@@ -36,9 +36,9 @@ def _coarse(values: Array, ordered: bool, bins: int) -> Array:
 
 
 class ColumnSearch:
-    def __init__(self, reference: Reference, costs: Array, test_rows: int) -> None:
+    def __init__(self, reference: Reference, test_rows: int) -> None:
         self.frame, self.labels = reference.frame.iloc[:_SEARCHED_ROWS], reference.labels[:_SEARCHED_ROWS]
-        self.costs, self.test_rows = costs, test_rows
+        self.test_rows = test_rows
         self.target = Target(
             reference.target.kind, reference.target.values[:_SEARCHED_ROWS], reference.target.streams
         )

@@ -19,7 +19,6 @@ from infobound.data.errors import InputError
 from infobound.data.parallel import sweep
 from infobound.data.schema import Schema
 from infobound.files.folder import SavedFolder
-from infobound.predictors.quantisers import Bins
 from infobound.predictors.tabular import cross_fit
 from infobound.selection.procedures import pareto_front
 from infobound.selection.select import checked_costs
@@ -37,7 +36,7 @@ def _costs(study: Study) -> Array:
 
 
 def _finalists(study: Study, reference: Reference, costs: Array) -> list[Subset]:
-    search, largest = ColumnSearch(reference, costs, study.test_rows), study.max_size or len(costs)
+    search, largest = ColumnSearch(reference, study.test_rows), study.max_size or len(costs)
     enough = False
     # With unequal costs a second path ignores them: one dear column can beat several cheap ones.
     for prices in [costs + 1e-6 * costs.max() + 1e-300, np.ones(len(costs))][: 1 + (np.ptp(costs) > 0)]:
@@ -75,8 +74,7 @@ def _proposal(name: str, cost: float, columns: list[str], plan: Plan, reference:
         figures = quality(predictor.predict(known), target, predicted, test.y[:DESCRIBED_ROWS])
         return {"quality": figures, "summary": ", ".join(columns)}
 
-    counted_label = isinstance(plan, TablePlan) and isinstance(plan.quantiser, Bins)
-    edges = plan.quantiser.edges if counted_label else None  # type: ignore[attr-defined]
+    edges = plan.label_edges if isinstance(plan, TablePlan) else None
     return Proposal(name, cost, [plan.forecast], game, describe, edges)
 
 

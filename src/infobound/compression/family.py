@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
 import pandas as pd
@@ -16,7 +16,6 @@ from infobound.data.progress import Progress
 from infobound.data.schema import Schema
 from infobound.data.streams import Streams
 from infobound.files.folder import SavedFolder
-from infobound.measures.units import nats_per
 
 Details = dict[str, Any]
 """Plain data about one candidate: "quality" (held-out figures), and "parts" (a table) where it has any."""
@@ -45,7 +44,7 @@ class Study:
         """Whether a candidate is all but sure to pass, so that larger ones need not be built."""
         binding = [(each, f) for each, f in zip(self.requirements, forecasts, strict=True) if each.binding]
         for requirement, forecast in binding:
-            size = nats_per(requirement.unit) if requirement.unit else 1.0
+            size = requirement.size
             floor = requirement.resolved(max(reference, forecast.estimate) / size).floor or 0.0
             rows = min(self.test_rows, forecast.rows)
             if forecast.supported(rows, self.delta, power=0.999) <= floor * size:
@@ -58,8 +57,6 @@ class TestRows:
     frame: pd.DataFrame
     y: Array
     """As in the study; a class that the study lacks has a higher number than any that it has."""
-
-    __test__ = False  # for pytest
 
 
 @dataclass(frozen=True)
@@ -85,7 +82,6 @@ class Offer:
     baseline: Callable[[TestRows], dict[str, float]]
     """The uncompressed model's held-out figures."""
     cost_name: str
-    notes: Sequence[str] = field(default_factory=tuple)
 
 
 class Family(ABC):

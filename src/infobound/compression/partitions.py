@@ -13,7 +13,6 @@ from infobound.compression.family import Details, Proposal, Study, TestRows
 from infobound.compression.quality import code_quality
 from infobound.compression.reference import DESCRIBED_ROWS, Reference
 from infobound.data.checks import Array
-from infobound.predictors.quantisers import Bins
 
 _PROFILED_CELLS = 400_000
 _TRAITS = 3
@@ -45,8 +44,7 @@ class Partitioner:
                 )
             return {"quality": code_quality(codes, target, tested, y), "parts": parts}
 
-        edges = plan.quantiser.edges if isinstance(plan.quantiser, Bins) else None
-        return Proposal(name, count, [plan.forecast], game, describe, edges)
+        return Proposal(name, count, [plan.forecast], game, describe, plan.label_edges)
 
     def _mix(self, inside: Array, everyone: Array) -> dict[str, Any]:
         """Lift compares a part's mean, or the share of its first listed class, with that of all rows."""

@@ -58,12 +58,8 @@ class Split:
     """How many classes the first label has. It serves only to explain a failure."""
 
 
-def _size(requirement: Requirement) -> float:
-    return nats_per(requirement.unit) if requirement.unit else 1.0
-
-
 def _floors(requirements: Sequence[Requirement]) -> dict[int, float]:
-    return {at: each.floor * _size(each) for at, each in enumerate(requirements) if each.floor is not None}
+    return {at: each.floor * each.size for at, each in enumerate(requirements) if each.floor is not None}
 
 
 def _test(
@@ -99,7 +95,7 @@ def _explained(result: Selection, best: Entry, split: Split) -> Selection:
         floors, key=lambda i: (best.forecasts[i].estimate - floors[i]) / best.forecasts[i].spread, default=0
     )
     requirement, forecast = result.requirements[at], best.forecasts[at]
-    size = _size(requirement)
+    size = requirement.size
     supported = forecast.evident * forecast.supported(split.test_rows, result.delta) / size
     test_rows = forecast.rows_for(floors[at], result.delta) if floors.get(at) else None
     needed = None if test_rows is None else math.ceil(max(test_rows / split.test_rows, 1.5) * split.rows)
@@ -107,7 +103,7 @@ def _explained(result: Selection, best: Entry, split: Split) -> Selection:
 
     if split.classes and floors.get(0, 0) > math.log(split.classes):
         classes = f"{split.classes} classes" if split.classes > 1 else "one class"
-        ceiling = first.amount(math.log(split.classes) / _size(first))
+        ceiling = first.amount(math.log(split.classes) / first.size)
         reason = f"{first} is out of reach, since a label with {classes} holds at most {ceiling}."
         reason += f" Did you mean {first.floor:g}%?" if 10 <= (first.floor or 0) <= 100 else ""
     elif not forecast.evident:
@@ -142,7 +138,7 @@ def certify(
     estimates = np.array([[forecast.estimate for forecast in entry.forecasts] for entry in entries])
     highest = estimates.max(axis=0)
     highest[: len(references)] = np.maximum(highest[: len(references)], references)
-    sizes = np.array([_size(each) for each in requirements])
+    sizes = np.array([each.size for each in requirements])
     requirements = [
         each.resolved(best) for each, best in zip(requirements, (highest / sizes).tolist(), strict=True)
     ]

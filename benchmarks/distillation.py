@@ -15,7 +15,7 @@ import infobound as ib
 from benchmarks.timing import cpu_seconds, data_folder
 from infobound.cli.output import print_table
 from infobound.data.checks import Array
-from infobound.data.progress import silent
+from infobound.data.parallel import silent
 from infobound.data.streams import Streams
 from infobound.experiments.text_tasks import MsMarco, StsBenchmark
 from infobound.neural.text import models

@@ -4,14 +4,14 @@ from .bayes import TemperedClassifier as TemperedClassifier
 from .bayes import TemperedRegressor as TemperedRegressor
 from .bayes import pac_bayes_kl as pac_bayes_kl
 from .bayes import tempered_posterior as tempered_posterior
-from .bounds.information import mutual_information as mutual_information
-from .bounds.planning import rows_needed as rows_needed
-from .bounds.screening import information_by_column as information_by_column
 from .compression.compress import compress as compress
 from .compression.estimator import Compressor as Compressor
 from .data.errors import InputError as InputError
 from .data.errors import MissingExtraError as MissingExtraError
 from .data.errors import NotCertifiedError as NotCertifiedError
+from .information.bound import mutual_information as mutual_information
+from .information.by_column import information_by_column as information_by_column
+from .information.planning import rows_needed as rows_needed
 from .loading import load as load
 from .measures.plugin import plugin_entropy as plugin_entropy
 from .measures.plugin import plugin_mutual_information as plugin_mutual_information

@@ -25,7 +25,7 @@ def load(folder: str | Path, *, trunk: Any = None) -> Any:
 
             return Selection.from_dict(saved.certificate)
         case "information":
-            from infobound.bounds.screening import ColumnInformation
+            from infobound.information.by_column import ColumnInformation
 
             return _rebuilt(ColumnInformation, saved.certificate)
         case "check":

@@ -11,7 +11,7 @@ from infobound.cli.inputs import read_inputs
 from infobound.cli.options import File, TableFlags, Target, bundled, parse_floor
 from infobound.cli.output import print_json, print_sections, progress_bar
 from infobound.data.errors import InputError, MissingExtraError, NotCertifiedError
-from infobound.report.page import Section
+from infobound.results.page import Section
 
 TABLE = "Id;Size;Town, area;shop;day;notes;Y\n" + "".join(
     f"{i};{i},5;t{i % 3};s{i % 4};2024-01-{i + 1:02};;{i % 2 if i != 7 else ''}\n" for i in range(1, 20)

@@ -11,10 +11,10 @@ from hypothesis import strategies as st
 
 import infobound as ib
 from infobound.data.checks import as_frame
+from infobound.data.holdout import one_per_group, split_rows
 from infobound.data.schema import Schema
-from infobound.data.splits import one_per_group, split_rows
 from infobound.data.streams import Streams
-from infobound.predictors.quantisers import fit_bins
+from infobound.decoders.quantisers import fit_bins
 
 
 @settings(derandomize=True, deadline=None, database=None)

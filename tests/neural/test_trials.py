@@ -4,8 +4,8 @@ import pytest
 
 from infobound.data.streams import Streams
 from infobound.experiments.trials import Reproduction, Truth, conventional, run_trials
-from infobound.report.page import Section
-from infobound.report.trials import joint_figure
+from infobound.results.page import Section
+from infobound.results.plots.trials import joint_figure
 
 TRUTH = Truth({"weak": 0.4, "good": 0.6, "large": 0.7}, {"weak": 1.0, "good": 3.0, "large": 9.0})
 
@@ -38,6 +38,8 @@ def test_outage_counts_all_trials_and_means_count_answers():
 def test_findings_are_saved_even_if_no_rule_answered(tmp_path, choices):
     figure = joint_figure({"rule": TRUTH.outcomes(choices), "silent": TRUTH.outcomes([None])}, 0.5, "bytes")
     summary = TRUTH.summary(choices, 0.5)
-    Reproduction("Title", "Found.", [], {"joint": Section("Joint", figure=figure)}, summary).save(tmp_path)
+    Reproduction("Title", "Found.", [], {"joint": Section("Joint", figure=lambda: figure)}, summary).save(
+        tmp_path
+    )
     assert {path.name for path in tmp_path.iterdir()} == {"certificate.json", "joint.png", "report.html"}
     assert json.loads((tmp_path / "certificate.json").read_text())["cost mean"] == summary["cost mean"]

@@ -13,7 +13,7 @@ from infobound.bayes.certificates import strict
 from infobound.data.errors import InputError
 from infobound.measures.plugin import as_weights, information
 from infobound.measures.units import nats_per
-from infobound.report.page import Section, render
+from infobound.results.page import Section, render
 
 
 def estimator_information(samples: Any, posteriors: Any, *, unit: str = "nats") -> float:

@@ -11,10 +11,10 @@ import numpy as np
 from infobound.bayes.inequalities import divergence_bound, pac_bayes_kl
 from infobound.data.checks import Array, check_fraction
 from infobound.data.errors import InputError
-from infobound.data.splits import folds
+from infobound.data.holdout import folds
 from infobound.data.streams import Streams
 from infobound.measures.units import nats_per
-from infobound.report.page import render
+from infobound.results.page import render
 
 PRIOR_SHARE = 1 / 3
 """Of the rows, for the risk certificate's prior. It is fixed: even the number of levels is data."""

@@ -24,7 +24,7 @@ from infobound.bayes.glm import Fit
 from infobound.bayes.refutation import refute
 from infobound.bayes.regression import Regression
 from infobound.data.checks import Array
-from infobound.data.splits import split_rows
+from infobound.data.holdout import split_rows
 from infobound.data.streams import Streams
 
 SUBJECT = "this posterior"

@@ -25,7 +25,7 @@ from infobound.bayes.certificates import (
 )
 from infobound.bayes.gaussian import Gaussian
 from infobound.bayes.importance import FEWEST_DRAWS, FitCheck, weighted_moments
-from infobound.bayes.inequalities import check_count, check_temperature
+from infobound.bayes.inequalities import check_temperature
 from infobound.bayes.rivals import evidence_against
 from infobound.bayes.summary import Posterior
 from infobound.data.checks import (
@@ -34,11 +34,12 @@ from infobound.data.checks import (
     as_floats,
     as_frame,
     check_choice,
+    check_count,
     check_fraction,
     same_rows,
 )
 from infobound.data.errors import InputError
-from infobound.data.splits import split_rows
+from infobound.data.holdout import split_rows
 from infobound.data.streams import Seed, Streams
 
 MAX_PARAMETERS = 30

@@ -29,8 +29,8 @@ from infobound.bayes.rivals import evidence_against
 from infobound.bayes.summary import Posterior
 from infobound.data.checks import Array, as_floats, as_frame, check_fraction, same_rows
 from infobound.data.errors import InputError
+from infobound.data.holdout import split_rows
 from infobound.data.schema import as_text
-from infobound.data.splits import split_rows
 from infobound.data.streams import Seed, Streams
 
 _SUBJECT = "this posterior"

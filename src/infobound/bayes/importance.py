@@ -9,7 +9,7 @@ from scipy.special import logsumexp, softmax
 
 from infobound.bayes.certificates import strict
 from infobound.data.checks import Array
-from infobound.report.page import render
+from infobound.results.page import render
 
 FEWEST_DRAWS = 100
 

@@ -4,19 +4,12 @@ All information is in nats. ``n`` counts independent rows. Proofs are in docs/po
 """
 
 import math
-from numbers import Integral, Real
+from numbers import Real
 
 from scipy.special import rel_entr
 
-from infobound.data.checks import check_fraction
+from infobound.data.checks import check_count, check_fraction
 from infobound.data.errors import InputError
-
-
-def check_count(value: int, name: str, least: int = 1, most: float = math.inf) -> int:
-    if isinstance(value, bool) or not isinstance(value, Integral) or not least <= int(value) <= most:
-        limit = f"of at least {least}" if most == math.inf else f"from {least} to {most:,}"
-        raise InputError(f"{name} must be a whole number {limit}, not {value!r}.")
-    return int(value)
 
 
 def check_range(value: float, name: str, low: float = 0.0, high: float = math.inf) -> float:

@@ -7,8 +7,8 @@ import numpy as np
 
 from infobound.bayes.analysis import Analysis, largest
 from infobound.bayes.gaussian import COVARIANCES
-from infobound.bayes.inequalities import check_count, check_scale
-from infobound.data.checks import Array, as_floats, check_choice, check_fraction
+from infobound.bayes.inequalities import check_scale
+from infobound.data.checks import Array, as_floats, check_choice, check_count, check_fraction
 from infobound.data.errors import InputError
 
 

@@ -23,10 +23,10 @@ from infobound.bayes.regression import Regression
 from infobound.bayes.summary import Posterior
 from infobound.data.checks import Array, as_frame, check_choice, check_fraction, same_rows
 from infobound.data.errors import InputError
+from infobound.data.holdout import group_codes
 from infobound.data.schema import Schema, as_text
-from infobound.data.splits import group_codes
 from infobound.data.streams import Seed, Streams
-from infobound.report.page import Section
+from infobound.results.page import Section
 
 MAX_CELLS = 2 * 10**9
 """Rows times features."""
@@ -181,7 +181,7 @@ class TemperedPosterior(Posterior):
         return notes
 
     def sections(self) -> Sequence[Section]:
-        from infobound.report.posterior import effects_figure
+        from infobound.results.plots.posterior import effects_figure
 
         part = slice(int(self.model.intercept), self.design.size)
         law, table = self.fit.law, self.parameter_section()
@@ -189,8 +189,8 @@ class TemperedPosterior(Posterior):
             return [table]
         step = "one standard deviation of a number" if self.model.standardize else "one unit of a number"
         axis = {"logistic": "log odds", "poisson": "log rate", "linear": "outcome"}[self.model.family]
-        figure = effects_figure(
-            self.design.names[part], law.mean[part], law.scales[part], f"Change in {axis}"
+        figure = partial(
+            effects_figure, self.design.names[part], law.mean[part], law.scales[part], f"Change in {axis}"
         )
         text = f"The effect of {step}, or of a level, with 95% of the posterior. These are associations."
         return [Section("Largest effects", text, figure=figure), table]

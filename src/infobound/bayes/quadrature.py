@@ -10,8 +10,7 @@ import numpy as np
 from scipy.special import log_softmax, logsumexp, rel_entr, softmax
 
 from infobound.bayes.analysis import Analysis, largest
-from infobound.bayes.inequalities import check_count
-from infobound.data.checks import Array, as_floats, check_fraction
+from infobound.data.checks import Array, as_floats, check_count, check_fraction
 from infobound.data.errors import InputError
 from infobound.data.streams import Seed, Streams
 from infobound.measures.divergences import is_discrete, log_density, outcome_rule, panel_rule

@@ -15,7 +15,7 @@ from infobound.bayes.regression import Regression
 from infobound.data.errors import InputError
 from infobound.data.schema import Schema
 from infobound.files.folder import SavedFolder, check_free, pack_arrays, write_folder
-from infobound.report.page import Section, render
+from infobound.results.page import Section, render
 
 _ARRAYS = "posterior.npz"
 _DESIGN = ("source", "level", "fill", "centre", "scale", "origin")

@@ -8,11 +8,10 @@ import numpy as np
 import pandas as pd
 
 from infobound.bayes.certificates import strict
-from infobound.bayes.inequalities import check_count
-from infobound.data.checks import Array, check_fraction
+from infobound.data.checks import Array, check_count, check_fraction
 from infobound.data.errors import needs_extra
 from infobound.data.streams import Seed, Streams
-from infobound.report.page import Section, cell_text, render
+from infobound.results.page import Section, cell_text, render
 
 MAX_DRAWN_CELLS = 10**8
 

@@ -41,8 +41,8 @@ def read_file(file: Path, flags: ReadFlags) -> "Table":
 
 def name_suspects(data: Inputs, flags: TableFlags) -> None:
     """Tell the user of columns that look like an id or a leak of the target."""
-    from infobound.bounds.targets import label_frame
     from infobound.compression.suspects import suspects_in
+    from infobound.decoders.targets import label_frame
 
     single = data.X.drop(columns=[column for columns in data.vectors.values() for column in columns])
     for remark in suspects_in(single, label_frame(data.y), flags.target_type) if single.shape[1] else ():

@@ -9,7 +9,7 @@ import typer
 
 from infobound.cli.output import note, print_json, print_sections, print_text
 from infobound.data.errors import InputError, needs_extra
-from infobound.report.page import Section
+from infobound.results.page import Section
 
 NOTHING_CERTIFIED = 3
 _CONNECT_SECONDS = 10

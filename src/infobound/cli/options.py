@@ -140,3 +140,18 @@ def parse_floor(text: str | None) -> float | str | None:
         raise InputError(
             f"--floor must be a number such as 0.5 or a share such as 90%, not {text!r}."
         ) from None
+
+
+Layers = Annotated[
+    list[int] | None, Option(metavar="N", help="Cut each student to its first N layers (repeatable).")
+]
+Mode = Annotated[
+    Literal["fast", "full"], Option(help="Train heads on the frozen student, or fine-tune it for each λ.")
+]
+TeacherPooling = Annotated[Literal["cls", "mean"] | None, Option(help="In place of the teacher's own.")]
+Epochs = Annotated[int, Option(min=1, help="Passes over the data in each stage.")]
+CacheFolder = Annotated[
+    Path | None,
+    Option(metavar="DIR", help="For vectors and checkpoints; by default ~/.cache/infobound/text."),
+]
+DeviceName = Annotated[str | None, Option(metavar="NAME", help="Such as cpu or cuda; chosen if left out.")]

@@ -7,8 +7,8 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from infobound.data.progress import Progress
-from infobound.report.page import Section, cell_text, is_numeric
+from infobound.data.parallel import Progress
+from infobound.results.page import Section, cell_text, is_numeric
 
 MAX_ROWS = 60
 _CONTROLS = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")

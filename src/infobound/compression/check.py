@@ -7,16 +7,16 @@ from typing import Any, Literal
 
 import pandas as pd
 
-from infobound.bounds.information import mutual_information, upper_bound
-from infobound.bounds.pairs import first_rows
-from infobound.bounds.rowwise import plan_given
-from infobound.bounds.targets import Target
-from infobound.bounds.wording import assumptions, rounded_down, rounded_up, sampling
-from infobound.data.checks import Array
-from infobound.data.splits import row_codes
+from infobound.data.checks import Array, row_codes
 from infobound.data.streams import Streams
+from infobound.decoders.row_games import plan_given
+from infobound.decoders.targets import Target
 from infobound.files.folder import write_folder
-from infobound.report.page import Section, render
+from infobound.information.bound import mutual_information, upper_bound
+from infobound.information.pairs import first_rows
+from infobound.measures.units import rounded_down, rounded_up
+from infobound.results.page import Section, render
+from infobound.results.wording import assumptions, sampling
 
 
 @dataclass(frozen=True)

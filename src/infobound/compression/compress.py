@@ -7,21 +7,21 @@ from typing import Any
 
 import numpy as np
 
-from infobound.bounds.requirements import Floor, Requirement
-from infobound.bounds.targets import Target, label_frame
-from infobound.compression.family import Study, TestRows
+from infobound.compression.families.base import Study, TestRows
+from infobound.compression.families.vectors.family import ACCURACY, RECALL, check_vectors
 from infobound.compression.label import Label
 from infobound.compression.latest import Latest
 from infobound.compression.result import FAMILIES, Compression
 from infobound.compression.reuse import mark_rows
 from infobound.compression.suspects import copied_rows, id_columns, warnings_about
-from infobound.compression.vectors import ACCURACY, RECALL, check_vectors
 from infobound.data.checks import as_frame, check_choice, same_rows
 from infobound.data.errors import InputError
-from infobound.data.progress import Progress, silent
-from infobound.data.splits import group_codes, one_per_group, split_rows
+from infobound.data.holdout import group_codes, one_per_group, split_rows
+from infobound.data.parallel import Progress, silent
 from infobound.data.streams import Seed, Streams
+from infobound.decoders.targets import Target, label_frame
 from infobound.measures.units import nats_per
+from infobound.metrics.requirement import Floor, Requirement
 from infobound.selection.certify import Entry, Rules, Split, certify
 
 MIN_ROWS = 5

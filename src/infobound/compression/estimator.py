@@ -9,11 +9,11 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from infobound.bounds.requirements import Floor
 from infobound.compression.compress import compress
 from infobound.data.checks import Array
 from infobound.data.errors import InputError
 from infobound.data.streams import Seed
+from infobound.metrics.requirement import Floor
 
 
 class Compressor(TransformerMixin, BaseEstimator):

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from infobound.bounds.plans import check_classes
-from infobound.bounds.targets import TargetKind, read_target
 from infobound.data.checks import Array
 from infobound.data.errors import InputError
 from infobound.data.schema import Column, as_text, kind_of
-from infobound.predictors.quantisers import Bins
+from infobound.decoders.plans import check_classes
+from infobound.decoders.quantisers import Bins
+from infobound.decoders.targets import TargetKind, read_target
 
 
 def _texts(frame: pd.DataFrame) -> list[str]:

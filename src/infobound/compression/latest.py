@@ -6,11 +6,11 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from infobound.bounds.information import mutual_information
-from infobound.compression.family import Family
+from infobound.compression.families.base import Family
 from infobound.data.checks import Array, as_frame, no_missing
 from infobound.data.errors import InputError
 from infobound.data.schema import as_numbers, kind_of
+from infobound.information.bound import mutual_information
 
 _SHARE = 0.2
 _MAX_ROWS = 100_000

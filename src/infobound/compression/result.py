@@ -7,23 +7,23 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar
 import numpy as np
 import pandas as pd
 
-from infobound.bounds.targets import label_frame
 from infobound.compression.check import Check, bounds_on_new_rows
-from infobound.compression.columns import Columns
-from infobound.compression.family import Details, Family
+from infobound.compression.families.base import Details, Family
+from infobound.compression.families.columns.family import Columns
+from infobound.compression.families.rules.family import Rules
+from infobound.compression.families.segments import Segments
+from infobound.compression.families.vectors.family import Bytes
 from infobound.compression.label import Label
 from infobound.compression.reuse import refuse_fitted_rows
-from infobound.compression.rules import Rules
-from infobound.compression.segments import Segments
-from infobound.compression.vectors import Bytes
 from infobound.data.checks import Array, check_fraction, same_rows
 from infobound.data.errors import InputError
+from infobound.data.holdout import group_codes, one_per_group
 from infobound.data.schema import Schema, named_frame
-from infobound.data.splits import group_codes, one_per_group
 from infobound.data.streams import Seed, Streams
+from infobound.decoders.targets import label_frame
 from infobound.files.folder import SavedFolder, write_folder
 from infobound.measures.units import nats_per
-from infobound.report.page import Section, png, render
+from infobound.results.page import Section, render
 from infobound.selection.result import Selection
 
 if TYPE_CHECKING:
@@ -215,7 +215,7 @@ class Compression:
         return [*sections, section]
 
     def _page(self, plane: "Figure", fragment: bool) -> str:
-        sections = [Section("Information plane", figure=plane), *self.sections()]
+        sections = [Section("Information plane", figure=lambda: plane), *self.sections()]
         if self.notes:
             sections[:2] = sections[1::-1]
         if self.by == "rules" and self.chosen:
@@ -237,7 +237,10 @@ class Compression:
             "reading": self.reading,
         }
         plane = self.plot()
-        files = {"report.html": self._page(plane, fragment=False).encode(), "plane.png": png(plane)}
+        files = {
+            "report.html": self._page(plane, fragment=False).encode(),
+            "plane.png": Section("", figure=lambda: plane).image,
+        }
         files |= self.family.pack([str(name) for name in self.selection.certified])
         if self.by == "rules" and self.chosen:
             files["rules.sql"] = f"{self.to_sql()}\n".encode()

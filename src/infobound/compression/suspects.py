@@ -5,11 +5,11 @@ import re
 import numpy as np
 import pandas as pd
 
-from infobound.bounds.table_plan import column_values, plan_table
-from infobound.bounds.targets import Target, read_target
 from infobound.data.checks import Array
 from infobound.data.schema import as_numbers, kind_of
 from infobound.data.streams import Streams
+from infobound.decoders.table_plan import column_values, plan_table
+from infobound.decoders.targets import Target, read_target
 from infobound.measures.plugin import entropy
 
 _MIN_ROWS = 30

@@ -1,9 +1,10 @@
 """Turn what users pass into arrays and frames, or say what is wrong with it."""
 
+import math
 from collections.abc import Collection
 from decimal import Decimal
 from functools import lru_cache
-from numbers import Real
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,13 @@ def check_fraction(value: float, name: str = "delta") -> float:
     if not isinstance(value, Real) or not 0 < float(value) < 1:
         raise InputError(f"{name} must be a number strictly between 0 and 1, not {value!r}.")
     return float(value)
+
+
+def check_count(value: Any, name: str, least: int = 1, most: float = math.inf) -> int:
+    if isinstance(value, bool) or not isinstance(value, Integral) or not least <= int(value) <= most:
+        limit = f"of at least {least}" if most == math.inf else f"from {least} to {most:,}"
+        raise InputError(f"{name} must be a whole number {limit}, not {value!r}.")
+    return int(value)
 
 
 def check_choice(value: str, options: Collection[str], name: str) -> str:
@@ -166,3 +174,12 @@ def no_missing(frame: pd.DataFrame, name: str) -> None:
             f"{name} is missing in {missing.sum():,} of {len(frame):,} rows, first at position "
             f"{missing.argmax()}: drop those rows (--drop-missing on the command line) or fill them in."
         )
+
+
+def row_codes(frame: pd.DataFrame) -> Array:
+    """Number the distinct rows from 0 in order of appearance. Missing is a value of its own."""
+    codes = np.zeros(len(frame), np.int64)
+    for position, (_, values) in enumerate(frame.items()):
+        more, found = pd.factorize(values, use_na_sentinel=False)
+        codes = pd.factorize(codes * len(found) + more)[0] if position else more
+    return codes

@@ -1,4 +1,4 @@
-"""Sweeps run through joblib, so ``joblib.parallel_config`` can move them to processes or a Dask cluster."""
+"""Long computations: sweeps that ``joblib.parallel_config`` can move to a cluster, and progress reports."""
 
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
@@ -7,12 +7,12 @@ from typing import Any, TypeVar
 
 from infobound.data.errors import InputError
 
-Result = TypeVar("Result")
+Outcome = TypeVar("Outcome")
 
 
 def sweep(
-    function: Callable[..., Result], arguments: Iterable[tuple[Any, ...]], n_jobs: int | None = None
-) -> Iterator[Result]:
+    function: Callable[..., Outcome], arguments: Iterable[tuple[Any, ...]], n_jobs: int | None = None
+) -> Iterator[Outcome]:
     """``function(*each)`` for each of the arguments, in order."""
     from joblib import Parallel, delayed
 
@@ -21,3 +21,11 @@ def sweep(
     # Arguments travel inside the task. Dask would scatter bare arrays, and lose them with a worker.
     tasks = (delayed(partial(function, *each))() for each in arguments)
     return Parallel(n_jobs=n_jobs, return_as="generator")(tasks)
+
+
+Progress = Callable[[str, int, int], None]
+"""Called as ``progress(stage, steps done, steps in all)``."""
+
+
+def silent(stage: str, done: int, total: int) -> None:
+    """Ignore progress."""

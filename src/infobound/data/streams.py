@@ -10,7 +10,7 @@ import secrets
 from collections.abc import Iterable
 from dataclasses import dataclass
 from numbers import Integral
-from typing import Self
+from typing import Self, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -20,6 +20,8 @@ from infobound.data.errors import InputError
 from infobound.data.schema import as_numbers, kind_of, plain_numbers
 
 Seed = int | np.random.Generator | np.random.RandomState | None
+
+Hashed: TypeAlias = Array | pd.DataFrame | pd.Series | str | None
 
 _FEW_VALUES = 32
 _WIDE = 64
@@ -35,7 +37,7 @@ def _pattern(values: pd.Series) -> Array:
     return np.unique(as_numbers(values), return_inverse=True)[1].astype(np.int32)
 
 
-def fingerprint(*parts: Array | pd.DataFrame | pd.Series | str | None) -> str:
+def fingerprint(*parts: Hashed) -> str:
     """A hash of parsed data. Arrays count byte for byte; the columns of a narrow frame, by their pattern."""
     digest = hashlib.sha256()
     for part in parts:
@@ -68,7 +70,7 @@ class Streams:
     data_hash: str
 
     @classmethod
-    def of(cls, rng: Seed, *data: Array | pd.DataFrame | pd.Series | str | None) -> Self:
+    def of(cls, rng: Seed, *data: Hashed) -> Self:
         if rng is None:
             seed = secrets.randbits(52)
         elif isinstance(rng, np.random.Generator | np.random.RandomState):

@@ -13,17 +13,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from infobound.bounds.requirements import Requirement
-from infobound.bounds.rowwise import likelihood_ratios
-from infobound.bounds.stakes import Forecast
+from infobound.betting.stakes import Forecast
 from infobound.data.checks import Array
 from infobound.data.errors import InputError
-from infobound.data.progress import Progress, silent
-from infobound.data.splits import split_rows
+from infobound.data.holdout import split_rows
+from infobound.data.parallel import Progress, silent
 from infobound.data.streams import Seed, Streams
+from infobound.decoders.row_games import likelihood_ratios
 from infobound.experiments.mnist_data import Digits
 from infobound.experiments.mnist_report import BETTING, CONVENTIONAL, PAPER, Findings, write_up
 from infobound.experiments.trials import Reproduction, Truth, conventional, run_trials
+from infobound.metrics.requirement import Requirement
 from infobound.neural.augment import Jitter
 from infobound.neural.certifying import Ranking
 from infobound.neural.population import Population

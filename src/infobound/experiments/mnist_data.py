@@ -9,7 +9,7 @@ import numpy as np
 
 from infobound.data.checks import Array
 from infobound.data.errors import InputError
-from infobound.data.progress import Progress, silent
+from infobound.data.parallel import Progress, silent
 from infobound.files.download import cache_folder, fetch, gunzip
 
 MIRROR = "https://ossci-datasets.s3.amazonaws.com/mnist/"

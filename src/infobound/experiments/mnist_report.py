@@ -2,14 +2,15 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from infobound.experiments.mnist_data import Digits
 from infobound.experiments.trials import Choices, Reproduction, Truth
-from infobound.report.page import Section
-from infobound.report.trials import joint_figure, sequence_figure
+from infobound.results.page import Section
+from infobound.results.plots.trials import joint_figure, sequence_figure
 from infobound.selection.result import Selection
 
 BETTING, PAPER, CONVENTIONAL = "betting test", "paper's test", "conventional"
@@ -56,7 +57,8 @@ def _sequence(found: Findings) -> Section:
         "failed": table["tested"] & ~table["passed"],
         "chosen": table["name"] == example.chosen,
     }
-    figure = sequence_figure(
+    figure = partial(
+        sequence_figure,
         table[["estimate", "cost"]].to_numpy(),
         found.truth.outcomes(list(table["name"])),
         {name: np.asarray(mask) for name, mask in marks.items()},
@@ -100,7 +102,9 @@ def write_up(found: Findings) -> Reproduction:
         "figure-3": _sequence(found),
     }
     for each, rules in found.choices.items():
-        figure = joint_figure({r: truth.outcomes(c) for r, c in rules.items()}, each, example.cost_name)
+        figure = partial(
+            joint_figure, {r: truth.outcomes(c) for r, c in rules.items()}, each, example.cost_name
+        )
         title = f"What was chosen at floor {each:g} (the paper's figure {number})"
         sections[f"figure-{number}-floor-{each:g}"] = Section(title, figure=figure)
     candidates = [

@@ -10,15 +10,15 @@ from scipy.special import expit
 from infobound.bayes import certify
 from infobound.bayes.certificates import open_divergence
 from infobound.bayes.exact import gaussian_mean_posterior
-from infobound.bayes.inequalities import check_count, divergence_bound
+from infobound.bayes.inequalities import divergence_bound
 from infobound.bayes.location import GaussianLocation
 from infobound.bayes.posterior import TemperedPosterior, tempered_posterior
-from infobound.data.checks import Array, check_fraction
-from infobound.data.progress import Progress, silent
+from infobound.data.checks import Array, check_count, check_fraction
+from infobound.data.parallel import Progress, silent
 from infobound.data.streams import Seed, Streams
 from infobound.experiments.trials import Reproduction
-from infobound.report.page import Section
-from infobound.report.posterior import rates_figure
+from infobound.results.page import Section
+from infobound.results.plots.posterior import rates_figure
 
 SIZES = (100, 300, 1_000, 3_000, 10_000, 30_000, 100_000)
 _SERIES = ("truth", "plain certificate", "cross-fitted certificate")
@@ -111,20 +111,20 @@ def reproduce_rates(
         "Every curve is multiplied by n: a flat one falls as 1/n, and a rising one carries a factor of log n."
     )
     return Reproduction(
-        title="Rates of tempered posteriors",
-        statement=(
+        heading="Rates of tempered posteriors",
+        finding=(
             f"For logistic regression with {parameters} parameters and {sizes[-1]:,} rows, the cross-fitted "
             f"certificate is {crossed / true:.1f} times the true divergence, and the plain one "
             f"{plain / true:.1f} times. The cross-fitted one fell below the truth in {misses} of "
             f"{2 * len(sizes) * runs:,} samples."
         ),
-        assumptions=[
+        caveats=[
             "The data are simulated from the model. The temperature and the Rényi order are ½, the prior is "
             "N(0, I), and the true parameters are equal, with length 1.5.",
             f"Bounds on average are closed forms. Certificates, at δ = {delta:g}, are means of {runs} runs.",
         ],
-        sections={
-            "rates": Section("Divergence against rows", text, figure=rates_figure(sizes, panels)),
+        parts={
+            "rates": Section("Divergence against rows", text, figure=lambda: rates_figure(sizes, panels)),
             **tables,
         },
         results={

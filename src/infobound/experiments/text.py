@@ -8,16 +8,16 @@ from pathlib import Path
 
 import numpy as np
 
-from infobound.bounds.requirements import Requirement
-from infobound.bounds.rowwise import likelihood_ratios
-from infobound.bounds.stakes import Forecast
+from infobound.betting.stakes import Forecast
 from infobound.data.checks import Array
 from infobound.data.errors import InputError
-from infobound.data.progress import Progress, silent
+from infobound.data.parallel import Progress, silent
 from infobound.data.streams import Seed, Streams
+from infobound.decoders.row_games import likelihood_ratios
 from infobound.experiments.text_report import DELTA, PAPER_FLOOR, Findings, Setting, write_up
 from infobound.experiments.text_tasks import Task
 from infobound.experiments.trials import Choices, Reproduction, Truth, run_trials
+from infobound.metrics.requirement import Requirement
 from infobound.neural.text.cache import Cache
 from infobound.neural.text.corpus import Corpus, as_texts
 from infobound.neural.text.models import LAST, readings

@@ -3,12 +3,13 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
+from functools import partial
 from typing import Any
 
 from infobound.experiments.text_tasks import Task
 from infobound.experiments.trials import Choices, Reproduction, Truth, conventional
-from infobound.report.page import Section
-from infobound.report.trials import joint_figure
+from infobound.results.page import Section
+from infobound.results.plots.trials import joint_figure
 
 DELTA = 0.1
 PAPER_FLOOR = 17.8
@@ -103,8 +104,8 @@ def write_up(task: Task, setting: Setting, findings: Sequence[Findings]) -> Repr
         # The paper has two students for each data set.
         name = f"figure-{task.first_figure + number}" if number < 2 else f"student-{number + 1}"
         outcomes = {rule: each.truth.outcomes(choices) for rule, choices in each.rules(each.floor).items()}
-        figure = joint_figure(outcomes, each.floor, "normalised HSIC", "decoded I(T;Y) on the pool, nats")
-        figure.suptitle(f"{task.title}: {each.student}", fontsize="medium", parse_math=False)
+        axes = "normalised HSIC", "decoded I(T;Y) on the pool, nats"
+        figure = partial(joint_figure, outcomes, each.floor, *axes, title=f"{task.title}: {each.student}")
         scores = each.score_rows(task.score_name)
         scores.append({"encoder": "teacher", task.score_name: setting.teacher_score})
         sections[name] = Section(f"Choices at floor {each.floor:g}: {each.student}", figure=figure)
@@ -124,9 +125,9 @@ def write_up(task: Task, setting: Setting, findings: Sequence[Findings]) -> Repr
         )
     opening = f"{task.title}, teacher {setting.teacher}, {setting.trials} trials at δ = {DELTA}."
     return Reproduction(
-        title=f"IB-MHT for distillation on {task.title}",
-        statement=" ".join([opening, *(each.verdict() for each in findings)]),
-        assumptions=_assumptions(setting),
-        sections=sections,
+        heading=f"IB-MHT for distillation on {task.title}",
+        finding=" ".join([opening, *(each.verdict() for each in findings)]),
+        caveats=_assumptions(setting),
+        parts=sections,
         results={"delta": DELTA, **asdict(setting), "students": students},
     )

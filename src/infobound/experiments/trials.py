@@ -1,17 +1,16 @@
 """Repeat selection rules on fresh samples, and judge their choices against known truths."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
-from pathlib import Path
+from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 import numpy as np
 
 from infobound.data.checks import Array
-from infobound.data.progress import Progress, silent
+from infobound.data.parallel import Progress, silent
 from infobound.data.streams import Streams
-from infobound.files.folder import write_folder
-from infobound.report.page import Section, png, render
+from infobound.results.base import Result
+from infobound.results.page import Section
 
 Sample = TypeVar("Sample")
 Answer = TypeVar("Answer")
@@ -78,32 +77,38 @@ class Truth:
         return row
 
 
-@dataclass(frozen=True)
-class Reproduction:
+@dataclass(frozen=True, repr=False)
+class Reproduction(Result):
     """An experiment's findings."""
 
-    title: str
-    statement: str
-    assumptions: Sequence[str]
-    sections: Mapping[str, Section]
+    heading: str
+    finding: str
+    caveats: Sequence[str]
+    parts: Mapping[str, Section]
     """By name: a section's figure is saved as NAME.png."""
     results: Mapping[str, Any]
     """Strict JSON."""
 
+    kind = "experiment"
+
+    @property
+    def title(self) -> str:
+        return self.heading
+
+    @property
+    def statement(self) -> str:
+        return self.finding
+
+    def assumptions(self) -> list[str]:
+        return list(self.caveats)
+
+    def sections(self) -> list[Section]:
+        return [
+            replace(part, file=f"{name}.png") if part.figure else part for name, part in self.parts.items()
+        ]
+
+    def record(self) -> dict[str, Any]:
+        return {"assumptions": self.assumptions(), **self.results}
+
     def __str__(self) -> str:
-        return " ".join([self.statement, *self.assumptions])
-
-    def to_dict(self) -> dict[str, Any]:
-        return {"statement": self.statement, "assumptions": list(self.assumptions), **self.results}
-
-    def _page(self, fragment: bool) -> str:
-        return render(self.title, self.statement, list(self.sections.values()), self.assumptions, fragment)
-
-    def _repr_html_(self) -> str:
-        return self._page(fragment=True)
-
-    def save(self, folder: str | Path, force: bool = False) -> None:
-        """Write the figures, report.html, and the results as certificate.json."""
-        files = {f"{name}.png": png(s.figure) for name, s in self.sections.items() if s.figure is not None}
-        files["report.html"] = self._page(fragment=False).encode()
-        write_folder(folder, {"kind": "experiment", **self.to_dict()}, files, force=force)
+        return " ".join([self.finding, *self.caveats])

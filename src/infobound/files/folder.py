@@ -21,12 +21,12 @@ from typing import TYPE_CHECKING, Any
 
 from infobound import __version__
 from infobound.data.errors import InputError
+from infobound.files.upgrades import current_format, upgraded
 from infobound.files.writing import PARTIAL, partial_path, synced_file
 
 if TYPE_CHECKING:  # NumPy loads late, as commands import this module before they print their help.
     from infobound.data.checks import Array
 
-FORMAT_VERSION = 1
 CERTIFICATE = "certificate.json"
 _COMMITTED = ".infobound-committed"
 _LIBRARIES = ("numpy", "scipy", "pandas", "sklearn", "xgboost", "torch", "sentence_transformers")
@@ -141,7 +141,7 @@ def read_folder(path: str | Path) -> SavedFolder:
             raise InputError(f"{path} is incomplete: {name} is missing.")
         if _file_checksum(path / name) != certificate["checksums"][name]:
             raise InputError(f"{path} is damaged: {name} has changed since it was saved.")
-    return SavedFolder(path, certificate)
+    return SavedFolder(path, upgraded(certificate))
 
 
 def _stays_inside(name: str) -> bool:
@@ -186,7 +186,7 @@ def _certificate_checksum(certificate: Mapping[str, Any]) -> str:
 def _seal(certificate: Mapping[str, Any], checksums: dict[str, str]) -> bytes:
     versions = {"infobound": __version__, "python": platform.python_version()}
     versions |= {name: str(sys.modules[name].__version__) for name in _LIBRARIES if sys.modules.get(name)}
-    whole = {**certificate, "format_version": FORMAT_VERSION, "versions": versions, "checksums": checksums}
+    whole = {**certificate, "format_version": current_format(), "versions": versions, "checksums": checksums}
     whole = json.loads(json.dumps(whole, allow_nan=False))  # The checksum is of what a reader will see.
     whole["checksums"][CERTIFICATE] = _certificate_checksum(whole)
     return (json.dumps(whole, indent=2, ensure_ascii=False) + "\n").encode(errors="backslashreplace")
@@ -200,12 +200,12 @@ def _load_certificate(folder: Path) -> dict[str, Any]:
     except (ValueError, RecursionError) as error:
         raise InputError(f"{folder} is damaged: {CERTIFICATE} is not valid JSON.") from error
     version = certificate.get("format_version") if isinstance(certificate, dict) else None
-    if isinstance(version, int) and version > FORMAT_VERSION:
+    if isinstance(version, int) and version > current_format():
         raise InputError(
-            f"{folder} was saved in format {version} by a newer infobound, and this one reads "
-            f"format {FORMAT_VERSION}: upgrade infobound."
+            f"{folder} was saved in format {version} by a newer infobound, and this one reads up to "
+            f"format {current_format()}: upgrade infobound."
         )
-    if version != FORMAT_VERSION or not isinstance(certificate.get("checksums"), dict):
+    if version not in range(1, current_format() + 1) or not isinstance(certificate.get("checksums"), dict):
         raise InputError(f"{folder} is damaged, or its {CERTIFICATE} was not written by infobound.")
     for name in certificate["checksums"]:
         if not _stays_inside(name):

@@ -5,9 +5,8 @@ from typing import Any
 import numpy as np
 from scipy.special import entr
 
-from infobound.data.checks import Array, as_floats, as_frame, same_rows
+from infobound.data.checks import Array, as_floats, as_frame, row_codes, same_rows
 from infobound.data.errors import InputError
-from infobound.data.splits import row_codes
 from infobound.measures.units import nats_per
 
 

@@ -7,10 +7,10 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from infobound.bounds.requirements import Requirement
 from infobound.data.checks import Array
-from infobound.data.progress import Progress, silent
+from infobound.data.parallel import Progress, silent
 from infobound.measures.units import nats_per
+from infobound.metrics.requirement import Requirement
 from infobound.neural.sweep import Sweep
 from infobound.selection.candidates import Candidate
 from infobound.selection.certify import Entry, Rules, Split, certify

@@ -14,7 +14,7 @@ from infobound.files.folder import write_folder
 from infobound.neural.inputs import Inputs
 from infobound.neural.network import Network, batches
 from infobound.neural.storage import pack
-from infobound.report.page import Section, render
+from infobound.results.page import Section, render
 from infobound.selection.result import Selection
 
 _TITLE = "Certified neural encoder"

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from infobound.data.checks import Array
 from infobound.data.errors import InputError
-from infobound.data.progress import Progress, silent
+from infobound.data.parallel import Progress, silent
 from infobound.data.streams import Streams, fingerprint
 from infobound.neural.heads import CODES, Heads, at_labels
 from infobound.neural.inputs import Inputs, Rows, Source

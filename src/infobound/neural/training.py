@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from infobound.data.checks import Array
-from infobound.data.progress import Progress
+from infobound.data.parallel import Progress
 from infobound.data.streams import Streams
 from infobound.neural.heads import CategoricalHeads
 from infobound.neural.inputs import Inputs, Rows

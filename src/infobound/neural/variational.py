@@ -10,20 +10,20 @@ import pandas as pd
 import torch
 from torch import Tensor, nn
 
-from infobound.bounds.requirements import Floor, Requirement
-from infobound.bounds.targets import label_frame, read_target
 from infobound.data.checks import Array, check_fraction, same_rows
 from infobound.data.errors import InputError
-from infobound.data.progress import Progress, silent
-from infobound.data.splits import group_codes, one_per_group, split_rows
+from infobound.data.holdout import group_codes, one_per_group, split_rows
+from infobound.data.parallel import Progress, silent
 from infobound.data.streams import Seed, Streams
+from infobound.decoders.quantisers import fit_bins, fit_centroids
+from infobound.decoders.targets import label_frame, read_target
+from infobound.metrics.requirement import Floor, Requirement
 from infobound.neural.certifying import Ranking
 from infobound.neural.inputs import DatasetRows, Source, as_source
 from infobound.neural.result import VariationalEncoder
 from infobound.neural.runtime import Device, seeded
 from infobound.neural.settings import Settings
 from infobound.neural.sweep import train_sweep
-from infobound.predictors.quantisers import fit_bins, fit_centroids
 from infobound.selection.candidates import Likelihoods
 from infobound.selection.certify import Rules, Split
 

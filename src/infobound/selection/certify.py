@@ -6,14 +6,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from infobound.bounds.game import Evidence
-from infobound.bounds.plans import METHODS
-from infobound.bounds.requirements import Requirement
-from infobound.bounds.stakes import Forecast
+from infobound.betting.games import Evidence
+from infobound.betting.stakes import Forecast
 from infobound.data.checks import check_choice, check_fraction
-from infobound.data.progress import Progress, silent
+from infobound.data.parallel import Progress, silent
 from infobound.data.streams import Streams
+from infobound.decoders.plans import METHODS
 from infobound.measures.units import nats_per
+from infobound.metrics.requirement import Requirement
 from infobound.selection.procedures import PROCEDURES, STARTS, bonferroni, fixed_sequence, holm, pareto_front
 from infobound.selection.result import Outcome, Selection
 

@@ -8,11 +8,10 @@ import numpy as np
 import pandas as pd
 from scipy.special import entr
 
-from infobound.data.checks import Array
-from infobound.data.splits import row_codes
+from infobound.data.checks import Array, row_codes
+from infobound.decoders.models.counts import pair_codes
 from infobound.measures.plugin import entropy
 from infobound.measures.units import nats_per
-from infobound.predictors.counts import pair_codes
 
 BYTES = "bytes a row"
 

@@ -6,14 +6,13 @@ from functools import partial
 
 import pandas as pd
 
-from infobound.bounds.game import Evidence
-from infobound.bounds.plans import Plan, evidence_of, plan_decoder
-from infobound.bounds.rowwise import plan_given
-from infobound.bounds.targets import Target, read_target
+from infobound.betting.games import Evidence
 from infobound.data.checks import Array
-from infobound.data.parallel import sweep
-from infobound.data.progress import Progress, silent
+from infobound.data.parallel import Progress, silent, sweep
 from infobound.data.streams import Streams
+from infobound.decoders.plans import Plan, evidence_of, plan_decoder
+from infobound.decoders.row_games import plan_given
+from infobound.decoders.targets import Target, read_target
 from infobound.selection.candidates import Candidate, Likelihoods
 from infobound.selection.certify import Entry
 from infobound.selection.costs import Cost

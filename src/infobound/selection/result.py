@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 import pandas as pd
 
-from infobound.bounds import wording
-from infobound.bounds.requirements import Requirement
 from infobound.data.errors import InputError, NotCertifiedError
-from infobound.report.page import Section, png, render
+from infobound.measures.units import rounded_down
+from infobound.metrics.requirement import Requirement
+from infobound.results import wording
+from infobound.results.page import Section, render
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -160,7 +161,7 @@ class Selection:
 
     def plot(self) -> "Figure":
         """The information plane: the front, the floor, passed and failed tests, and the winner."""
-        from infobound.report.plane import information_plane
+        from infobound.results.plots.plane import information_plane
 
         first = self.requirements[0]
         label = f"estimated {first.name} ({self.unit})"
@@ -175,7 +176,7 @@ class Selection:
             return "not reached" if outcome.front else "off the front"
 
         def row(outcome: Outcome) -> dict[str, Any]:
-            lower = None if outcome.lower is None else float(wording.rounded_down(outcome.lower))
+            lower = None if outcome.lower is None else float(rounded_down(outcome.lower))
             ending = {"lower bound": lower} if self.procedure == "menu" else {"test": result(outcome)}
             estimates = {f"estimate ({self.unit})": outcome.estimate, **outcome.others}
             return {"candidate": str(outcome.name), self.cost_name: outcome.cost, **estimates, **ending}
@@ -190,7 +191,7 @@ class Selection:
 
     def sections(self) -> list[Section]:
         return [
-            Section("Information plane", figure=self.plot()),
+            Section("Information plane", figure=self.plot),
             self.candidate_section(len(self.candidates) > 60),
         ]
 
@@ -202,5 +203,5 @@ class Selection:
         from infobound.files.folder import write_folder
 
         page = render("Certified selection", str(self), self.sections(), self.assumptions())
-        files = {"report.html": page.encode(), "plane.png": png(self.plot())}
+        files = {"report.html": page.encode(), "plane.png": self.sections()[0].image}
         write_folder(folder, {"kind": "selection", **self.to_dict()}, files, force=force)

@@ -15,13 +15,13 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing, indexable
 from sklearn.utils.validation import check_is_fitted
 
-from infobound.bounds.requirements import Floor, Requirement
-from infobound.bounds.targets import label_frame
 from infobound.data.checks import as_array, check_choice, check_fraction, same_rows
 from infobound.data.errors import InputError
+from infobound.data.holdout import group_codes, split_rows
 from infobound.data.parallel import sweep
-from infobound.data.splits import group_codes, split_rows
 from infobound.data.streams import Seed, Streams
+from infobound.decoders.targets import label_frame
+from infobound.metrics.requirement import Floor, Requirement
 from infobound.selection.candidates import Codes
 from infobound.selection.certify import Rules
 from infobound.selection.select import select

@@ -11,14 +11,14 @@ from typing import IO, Any
 
 import pandas as pd
 
-from infobound.bounds.plans import MAX_PILOT
-from infobound.bounds.requirements import Floor, Requirement
-from infobound.bounds.targets import label_frame
-from infobound.data.checks import as_frame, check_fraction, same_rows
+from infobound.data.checks import as_frame, check_fraction, row_codes, same_rows
 from infobound.data.errors import InputError
-from infobound.data.progress import Progress, silent
-from infobound.data.splits import group_codes, one_per_group, row_codes, split_rows
+from infobound.data.holdout import group_codes, one_per_group, split_rows
+from infobound.data.parallel import Progress, silent
 from infobound.data.streams import Seed, Streams
+from infobound.decoders.plans import MAX_PILOT
+from infobound.decoders.targets import label_frame
+from infobound.metrics.requirement import Floor, Requirement
 from infobound.selection.candidates import Candidate, Codes, Decoded, Likelihoods
 from infobound.selection.certify import Rules, Split, certify
 from infobound.selection.costs import common_scale

@@ -10,9 +10,17 @@ from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, Transfo
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from infobound.data.checks import Array, as_array, as_floats, as_frame, check_choice, no_missing, same_rows
+from infobound.data.checks import (
+    Array,
+    as_array,
+    as_floats,
+    as_frame,
+    check_choice,
+    no_missing,
+    row_codes,
+    same_rows,
+)
 from infobound.data.errors import InputError
-from infobound.data.splits import row_codes
 from infobound.measures.plugin import entropy, information
 from infobound.measures.units import nats_per
 from infobound.solvers.clusters import laws, log

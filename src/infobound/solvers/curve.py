@@ -7,10 +7,12 @@ import numpy as np
 
 from infobound.data.checks import Array, as_floats
 from infobound.data.errors import InputError
-from infobound.data.progress import Progress, silent
+from infobound.data.parallel import Progress, silent
 from infobound.data.streams import Seed
 from infobound.measures.plugin import information
 from infobound.measures.units import nats_per
+from infobound.results.base import Result
+from infobound.results.page import Section
 from infobound.solvers.problem import MAX_BETA, MAX_ENCODER, Problem, Solution
 from infobound.solvers.sweep import sweep
 
@@ -22,7 +24,7 @@ ASSUMPTION = "the table is taken as the true law, and the search is local, so be
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Curve:
+class Curve(Result):
     """One encoder for each β. Every array is in the order of ``betas``, and measures are in ``unit``."""
 
     betas: Array
@@ -46,6 +48,8 @@ class Curve:
     _joint: Array = field(repr=False)
     _same: Array = field(repr=False)
 
+    title = "Information-bottleneck curve"
+
     def encoder(self, index: int) -> Array:
         """P(T|X) at ``betas[index]``: a row for each row of the table, a column for each cluster in use."""
         return self._solutions[index].encoder(self._joint)[self._same]
@@ -54,17 +58,18 @@ class Curve:
         names = ("betas", "rate", "relevance", "entropy", "objective", "n_clusters", "converged")
         return {name: getattr(self, name).tolist() for name in names}
 
-    def to_dict(self) -> dict[str, Any]:
+    def record(self) -> dict[str, Any]:
         return {"gamma": self.gamma, "unit": self.unit, "information": self.information, **self._columns()}
 
     def plot(self) -> "Figure":
         """Relevance against the cost that was minimised."""
-        from infobound.report.curve import curve_figure
+        from infobound.results.plots.curve import curve_figure
 
         cost = (1 - self.gamma) * self.entropy + self.gamma * self.rate
         return curve_figure(self.betas, cost, self.relevance, self.information, self.gamma, self.unit)
 
-    def __str__(self) -> str:
+    @property
+    def statement(self) -> str:
         unconverged = int((~self.converged).sum())
         return (
             f"At γ = {self.gamma:g} and {len(self.betas):,} value(s) of β from {self.betas.min():g} to "
@@ -75,17 +80,12 @@ class Curve:
             + f"; {ASSUMPTION}."
         )
 
-    __repr__ = __str__
-
-    def _repr_html_(self) -> str:
-        from infobound.report.page import Section, render
-
+    def sections(self) -> list[Section]:
         names = ("β", "rate", "relevance", "entropy", "objective", "clusters", "converged")
         rows = [dict(zip(names, row, strict=True)) for row in zip(*self._columns().values(), strict=True)]
         shown = rows[:: -(-len(rows) // 12)]
         title = "Encoders" if len(shown) == len(rows) else f"{len(shown)} of the {len(rows):,} encoders"
-        sections = [Section("Information plane", figure=self.plot()), Section(title, table=shown)]
-        return render("Information-bottleneck curve", str(self), sections, fragment=True)
+        return [Section("Information plane", figure=self.plot), Section(title, table=shown)]
 
 
 def _check_betas(betas: Any) -> Array:

@@ -10,7 +10,7 @@ from scipy.special import softmax
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
-from infobound.data.checks import Array
+from infobound.data.checks import Array, check_count
 from infobound.data.errors import InputError
 from infobound.data.streams import Seed, Streams
 from infobound.measures.plugin import information
@@ -21,7 +21,7 @@ from infobound.solvers.curve import bottleneck_curve
 from infobound.solvers.floor import floor_in_nats, solve_floor
 from infobound.solvers.merging import MergeTree, merge_tree
 from infobound.solvers.moves import joining_costs
-from infobound.solvers.problem import MAX_BETA, check_between, check_count
+from infobound.solvers.problem import MAX_BETA, check_between
 from infobound.solvers.sequential import rows_of, sequential_partition
 
 

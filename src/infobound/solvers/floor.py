@@ -1,19 +1,20 @@
 """The cheapest encoder of a joint table that keeps a given amount about Y."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from scipy.special import entr
 
-from infobound.bounds.requirements import Requirement
 from infobound.data.checks import Array
 from infobound.data.errors import InputError
-from infobound.data.progress import Progress, silent
+from infobound.data.parallel import Progress, silent
 from infobound.data.streams import Seed
 from infobound.measures.plugin import entropy, information
 from infobound.measures.units import nats_per
+from infobound.metrics.requirement import Requirement
+from infobound.results.base import Result
 from infobound.solvers.curve import ASSUMPTION
 from infobound.solvers.merging import merge_tree
 from infobound.solvers.problem import MAX_BETA, Problem, Solution, one_hot
@@ -23,7 +24,7 @@ _ROUNDING = 1e-12
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class FloorSolution:
+class FloorSolution(Result):
     encoder: Array
     """P(T|X): a row for each row of the table."""
     rate: float
@@ -42,24 +43,18 @@ class FloorSolution:
     """Steps taken in all, over every β and start."""
     unit: str
 
-    def to_dict(self) -> dict[str, Any]:
-        return {field.name: getattr(self, field.name) for field in fields(self)} | {
-            "encoder": self.encoder.tolist()
-        }
+    title = "Cheapest encoder above a floor"
 
-    def __str__(self) -> str:
+    def record(self) -> dict[str, Any]:
+        return {**vars(self), "encoder": self.encoder.tolist()}
+
+    @property
+    def statement(self) -> str:
         return (
             f"An encoder with {self.encoder.shape[1]:,} cluster(s) keeps {self.relevance:.4g} of the table's "
             f"{self.information:.4g} {self.unit} about Y (the floor is {self.floor:.4g}) at a rate of "
             f"{self.rate:.4g} {self.unit}; {ASSUMPTION}."
         )
-
-    __repr__ = __str__
-
-    def _repr_html_(self) -> str:
-        from infobound.report.page import render
-
-        return render("Cheapest encoder above a floor", str(self), [], fragment=True)
 
 
 def floor_in_nats(floor: float | str, total: float, unit: str) -> float:

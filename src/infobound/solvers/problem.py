@@ -1,12 +1,12 @@
 """One generalised IB problem, min H(T) − γ H(T|X) − β I(T;Y), and the local solvers for it."""
 
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import softmax
 
-from infobound.data.checks import Array
+from infobound.data.checks import Array, check_count
 from infobound.data.errors import InputError
 from infobound.data.streams import Seed, Streams
 from infobound.measures.plugin import as_weights
@@ -43,12 +43,6 @@ class Solution(NamedTuple):
 
 def one_hot(labels: Array, clusters: int) -> Array:
     return (labels[:, None] == np.arange(clusters)).astype(np.float64)
-
-
-def check_count(value: Any, name: str, least: int = 1) -> int:
-    if not isinstance(value, Integral) or int(value) < least:
-        raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}.")
-    return int(value)
 
 
 def check_between(value: Any, name: str, low: float, high: float) -> float:

@@ -7,7 +7,7 @@ leaves the constant encoder. Now and then rivals are tried, and one that wins is
 import numpy as np
 
 from infobound.data.checks import Array
-from infobound.data.progress import Progress
+from infobound.data.parallel import Progress
 from infobound.solvers.problem import Problem, Solution
 
 _RIVAL_SPACING = 1.6

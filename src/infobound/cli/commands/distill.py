@@ -8,20 +8,25 @@ from typer import Argument, Option
 from infobound.cli.app import app
 from infobound.cli.jobs import finish, reserve
 from infobound.cli.options import (
+    CacheFolder,
     Delta,
+    DeviceName,
+    Epochs,
     Floor,
     Force,
     Groups,
     Json,
+    Layers,
+    Mode,
     Out,
     ReadFlags,
     Seed,
+    TeacherPooling,
     Unit,
     bundled,
     parse_floor,
 )
 from infobound.cli.output import note, progress_bar
-from infobound.cli.text_options import CacheFolder, DeviceName, Epochs, Layers, Mode, TeacherPooling
 from infobound.files.options import ReadOptions
 
 

@@ -38,7 +38,7 @@ def mi(
     scheduler: Scheduler = None,
 ) -> None:
     """Bound the information that each column holds about the target."""
-    from infobound.bounds.screening import information_by_column
+    from infobound.information.by_column import information_by_column
 
     reserve(out, force)
     data = read_inputs(file, target, flags)

@@ -9,7 +9,7 @@ from infobound.cli.inputs import name_suspects, read_inputs
 from infobound.cli.options import Delta, File, Force, Json, Out, Seed, TableFlags, Target, Unit, bundled
 from infobound.cli.output import note, print_json, print_sections, print_text, progress_bar
 from infobound.data.errors import InputError
-from infobound.report.page import Section
+from infobound.results.page import Section
 
 
 @app.command()

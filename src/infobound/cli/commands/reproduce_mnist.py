@@ -56,4 +56,4 @@ def mnist(
             rng=seed,
             progress=progress,
         )
-    finish(result, [result.sections["summary"]], out, force, json)
+    finish(result, [result.parts["summary"]], out, force, json)

@@ -28,4 +28,4 @@ def rates(
         result = reproduce_rates(parameters, runs, delta=delta, rng=seed, progress=progress)
     if out is None:
         note("Pass --out DIR to save the plot.")
-    finish(result, result.sections.values(), out, force, as_json)
+    finish(result, result.sections(), out, force, as_json)

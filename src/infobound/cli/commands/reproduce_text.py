@@ -7,9 +7,19 @@ from typer import Context, Option
 
 from infobound.cli.app import reproduce
 from infobound.cli.jobs import finish, reserve
-from infobound.cli.options import Force, Json, Out, Seed
+from infobound.cli.options import (
+    CacheFolder,
+    DeviceName,
+    Epochs,
+    Force,
+    Json,
+    Layers,
+    Mode,
+    Out,
+    Seed,
+    TeacherPooling,
+)
 from infobound.cli.output import progress_bar
-from infobound.cli.text_options import CacheFolder, DeviceName, Epochs, Layers, Mode, TeacherPooling
 
 
 @reproduce.command("msmarco", help="IB-MHT section 5: certify one of 100 distilled students on MS MARCO.")
@@ -65,4 +75,4 @@ def text(
             rng=seed,
             progress=progress,
         )
-    finish(result, result.sections.values(), out, force, json)
+    finish(result, result.sections(), out, force, json)

@@ -53,7 +53,7 @@ def select(
 
     Each other column, or array of an .npz, is a candidate. None may have been trained on these rows.
     """
-    from infobound.bounds.screening import variables_of
+    from infobound.information.by_column import variables_of
     from infobound.selection import select as library
 
     wanted = parse_floor(floor)

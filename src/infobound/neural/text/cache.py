@@ -15,7 +15,7 @@ from sentence_transformers import SentenceTransformer
 
 from infobound.data.checks import Array
 from infobound.data.errors import InputError
-from infobound.data.progress import Progress
+from infobound.data.parallel import Progress
 from infobound.files.download import cache_folder
 from infobound.neural.runtime import full_precision
 from infobound.neural.text.models import Texts, layer_means, model_hash

@@ -10,7 +10,7 @@ import pandas as pd
 
 from infobound.data.checks import Array, as_array, same_rows
 from infobound.data.errors import InputError
-from infobound.data.splits import group_codes, split_rows
+from infobound.data.holdout import group_codes, split_rows
 from infobound.data.streams import Seed, Streams
 from infobound.files.names import fold
 from infobound.files.texts import TRIPLE_COLUMNS

@@ -5,10 +5,10 @@ from dataclasses import asdict, replace
 from os import PathLike
 from typing import Any
 
-from infobound.bounds.requirements import Floor, Requirement
 from infobound.data.checks import check_choice, check_fraction
-from infobound.data.progress import Progress, silent
+from infobound.data.parallel import Progress, silent
 from infobound.data.streams import Seed
+from infobound.metrics.requirement import Floor, Requirement
 from infobound.neural.runtime import Device
 from infobound.neural.text.cache import Cache
 from infobound.neural.text.corpus import Corpus, Inputs, split_corpus

@@ -14,7 +14,7 @@ from infobound.data.errors import InputError
 from infobound.neural.runtime import full_precision
 from infobound.neural.text.corpus import as_texts
 from infobound.neural.text.students import Student
-from infobound.report.page import Section, render
+from infobound.results.page import Section, render
 from infobound.selection.result import Selection
 
 

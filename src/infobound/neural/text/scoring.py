@@ -7,10 +7,10 @@ import numpy as np
 import torch
 
 from infobound.data.checks import Array
+from infobound.decoders.models.nearest import CentroidDecoder
+from infobound.decoders.quantisers import Centroids, fit_centroids
 from infobound.neural.text.corpus import Corpus
 from infobound.neural.text.loss import normalised_hsic
-from infobound.predictors.nearest import CentroidDecoder
-from infobound.predictors.quantisers import Centroids, fit_centroids
 
 _ROWS_PER_LEVEL = 3
 _HSIC_ROWS = 1000

@@ -11,7 +11,7 @@ from sentence_transformers import SentenceTransformer
 from torch import Tensor, nn
 
 from infobound.data.checks import Array
-from infobound.data.progress import Progress
+from infobound.data.parallel import Progress
 from infobound.data.streams import Streams
 from infobound.neural.runtime import Checkpoint, check_finite, fast_precision, seeded
 from infobound.neural.text.heads import Heads

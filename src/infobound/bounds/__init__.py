@@ -1,1 +1,0 @@
-"""Bounds on mutual information."""

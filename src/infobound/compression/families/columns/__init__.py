@@ -1,0 +1,1 @@
+"""Subsets of the raw columns, and the search for them."""

@@ -1,0 +1,106 @@
+"""Rules: an ordered list of short conditions on the raw columns."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any, Self
+
+import numpy as np
+
+from infobound.compression.families.base import Family, Offer, Proposal, Study, counted
+from infobound.compression.families.conditions import Condition, Grid, comparable
+from infobound.compression.families.partitions import Partitioner
+from infobound.compression.families.reference import Reference
+from infobound.compression.families.rules.search import Problem, grow_rules
+from infobound.data.checks import Array
+from infobound.data.schema import Schema
+from infobound.files.folder import SavedFolder
+
+Rule = tuple[Condition, ...]
+
+_SEARCHED_ROWS = 30_000
+_SEARCHED_CELLS = 1_000_000
+
+
+def _text(rule: Rule) -> str:
+    return " and ".join(map(str, rule)) or "otherwise"
+
+
+@dataclass(frozen=True)
+class Rules(Family):
+    kind = "rules"
+    schema: Schema
+    lists: dict[str, tuple[Rule, ...]]
+
+    @classmethod
+    def offer(cls, study: Study) -> Offer:
+        """The search follows the model's out-of-fold laws, not the labels, and so fits little noise."""
+        reference = Reference.fit(study)
+        frame = reference.frame.iloc[
+            : int(np.clip(_SEARCHED_CELLS // study.frame.shape[1], 5000, _SEARCHED_ROWS))
+        ]
+        grid = Grid.fit(frame)
+        toll = max(0.5, 3e-4 * reference.estimate * len(frame))
+        problem = Problem(grid.slots(frame), grid.nominal, reference.laws[: len(frame)], toll)
+        family, partitioner = cls(grid.schema, {}), Partitioner(study, reference)
+        largest = study.max_size or min(128, max(32, 2 * len(study.classes)))
+        proposals: list[Proposal] = []
+        for boxes in islice(grow_rules(problem), largest):
+            study.progress("Growing rules", len(boxes), largest)
+            name = counted(len(boxes), "rule")
+            rules = tuple(tuple(grid.condition(at, mask) for at, mask in box.items()) for box in boxes)
+            family.lists[name] = rules
+            codes = family.encode(reference.frame, [name])[0]
+            proposals.append(partitioner.propose(name, codes, len(rules), list(map(_text, rules))))
+            if study.suffices(proposals[-1].forecasts, reference.estimate):
+                break
+        rows = len(reference.frame)
+        return Offer(
+            family, proposals[1:] or proposals, reference.estimate, rows, reference.baseline, "rules"
+        )
+
+    def needs(self, name: str) -> list[str]:
+        used = {condition.column.name for rule in self.lists[name] for condition in rule}
+        return [column for column in self.schema.names if column in used]
+
+    def encode(self, data: Any, names: Sequence[str]) -> list[Array]:
+        frame = self.schema.match(data, sorted({column for name in names for column in self.needs(name)}))
+        values = {
+            c.name: comparable(c, frame[c.name]) for c in self.schema.columns if c.name in frame.columns
+        }
+        encoded = []
+        for name in names:
+            codes = np.zeros(len(frame), np.int64)
+            for code, rule in reversed(list(enumerate(self.lists[name]))):
+                codes[np.all([each.holds(values[each.column.name]) for each in rule], axis=0)] = code
+            encoded.append(codes)
+        return encoded
+
+    def sql(self, name: str) -> str:
+        """An SQLite expression for the code."""
+        *rules, _ = self.lists[name]
+        cases = (
+            f"  WHEN {' AND '.join(c.sql() for c in rule)} THEN {code}\n" for code, rule in enumerate(rules)
+        )
+        return f"CASE\n{''.join(cases)}  ELSE {len(rules)}\nEND"
+
+    def pack(self, names: Sequence[str]) -> dict[str, bytes]:
+        plain = {
+            name: [[{**vars(each), "column": each.column.name} for each in rule] for rule in self.lists[name]]
+            for name in names
+        }
+        return {"rules.json": json.dumps(plain).encode()}
+
+    @classmethod
+    def unpack(cls, saved: SavedFolder, schema: Schema) -> Self:
+        columns = {column.name: column for column in schema.columns}
+
+        def condition(fields: dict[str, Any]) -> Condition:
+            levels = None if fields["levels"] is None else tuple(fields["levels"])
+            return Condition(**{**fields, "column": columns[fields["column"]], "levels": levels})
+
+        lists = json.loads(saved.read("rules.json"))
+        return cls(
+            schema, {name: tuple(tuple(map(condition, r)) for r in rules) for name, rules in lists.items()}
+        )

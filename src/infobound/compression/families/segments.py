@@ -1,0 +1,106 @@
+"""Segments: clusters of the predicted law p(y|x)."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from infobound.compression.families.base import Family, Offer, Study, counted
+from infobound.compression.families.partitions import Partitioner
+from infobound.compression.families.reference import Reference, joint_counts
+from infobound.data.checks import Array
+from infobound.data.schema import Schema
+from infobound.decoders.models.tabular import Predictor
+from infobound.decoders.quantisers import fit_bins
+from infobound.files.folder import SavedFolder, pack_arrays
+from infobound.solvers.clusters import laws, log, pool
+from infobound.solvers.partitions import binary_partitions, hard_partitions, nearest, ordered_partitions
+
+_CLUSTERED_ROWS = 20_000
+
+
+def _sizes(largest: int) -> list[int]:
+    sizes = [min(2, largest)]
+    while sizes[-1] < largest:
+        sizes.append(min(largest, sizes[-1] + max(1, sizes[-1] // 6)))
+    return sizes
+
+
+def _scores(predictions: Array) -> Array:
+    """One number a row where one says it all. Rounding removes what a batch's size can change."""
+    rounded = predictions.astype(np.float32).astype(np.float64)
+    return rounded[:, 1] if rounded.ndim == 2 and rounded.shape[1] == 2 else rounded
+
+
+def _assign(scores: Array, borders: Array) -> Array:
+    """``borders`` are cuts on a single score, or the log of each segment's law."""
+    if len(scores) == 0:
+        return np.empty(0, np.int64)
+    return np.searchsorted(borders, scores) if scores.ndim == 1 else nearest(scores, borders)
+
+
+def _cuts(scores: Array, labels: Array) -> Array:
+    order = np.argsort(scores, kind="stable")
+    scores, changes = scores[order], np.flatnonzero(np.diff(labels[order]))
+    return (scores[changes] + scores[changes + 1]) / 2
+
+
+def _borders(reference: Reference, study: Study) -> list[Array]:
+    scores = _scores(reference.predictions)
+    ample = 256 if study.kind == "numeric" and study.requirements[0].binding else 24
+    sizes = _sizes(study.max_size or max(ample, 2 * len(study.classes)))
+    if study.kind == "numeric":
+        fine = fit_bins(scores, [int(np.clip(len(scores) // 20, 8, 256))])[0](scores)
+        values = reference.target.values
+        levels = fit_bins(values, [int(np.clip(len(scores) // 200, 4, 64))])[0](values)
+        runs = ordered_partitions(joint_counts(fine, levels), sizes[-1])
+        return [_cuts(scores, runs[min(size, len(runs)) - 1][fine]) for size in sizes]
+    scores = scores[:_CLUSTERED_ROWS]
+    if scores.ndim == 1:
+        runs = binary_partitions(np.column_stack([1 - scores, scores]), sizes[-1])
+        return [_cuts(scores, runs[min(size, len(runs)) - 1]) for size in sizes]
+    tables = (pool(scores, labels) for labels in hard_partitions(scores, sizes, study.streams("segments")))
+    return [log(laws(table[np.argsort(-table.sum(axis=1), kind="stable")])) for table in tables]
+
+
+@dataclass(frozen=True)
+class Segments(Family):
+    kind = "segments"
+    schema: Schema
+    predictor: Predictor
+    borders: dict[str, Array]
+
+    @classmethod
+    def offer(cls, study: Study) -> Offer:
+        reference = Reference.fit(study)
+        by_count = {len(each) + (each.ndim == 1): each for each in _borders(reference, study)}
+        family = cls(
+            reference.predictor.schema,
+            reference.predictor,
+            {counted(count, "segment"): borders for count, borders in by_count.items()},
+        )
+        partitioner, scores = Partitioner(study, reference), _scores(reference.predictions)
+        proposals, enough = [], math.inf
+        for count, borders in sorted(by_count.items()):
+            if count > 2 * enough:  # a few beyond the first that is sure to pass show where the front goes
+                break
+            proposals.append(partitioner.propose(counted(count, "segment"), _assign(scores, borders), count))
+            if study.suffices(proposals[-1].forecasts, reference.estimate):
+                enough = min(enough, count)
+        return Offer(family, proposals, reference.estimate, len(scores), reference.baseline, "segments")
+
+    def encode(self, data: Any, names: Sequence[str]) -> list[Array]:
+        scores = _scores(self.predictor.predict(data))
+        return [_assign(scores, self.borders[name]) for name in names]
+
+    def pack(self, names: Sequence[str]) -> dict[str, bytes]:
+        return {
+            **self.predictor.pack(),
+            "segments.npz": pack_arrays({name: self.borders[name] for name in names}),
+        }
+
+    @classmethod
+    def unpack(cls, saved: SavedFolder, schema: Schema) -> Self:
+        return cls(schema, Predictor.unpack(saved, schema), saved.arrays("segments.npz"))

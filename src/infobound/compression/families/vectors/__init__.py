@@ -1,0 +1,1 @@
+"""Packed bytes of a vector, and the search for a codec."""

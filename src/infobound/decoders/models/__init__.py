@@ -1,0 +1,1 @@
+"""Count tables, linear models and trees that predict a label."""

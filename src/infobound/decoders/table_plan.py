@@ -1,0 +1,129 @@
+"""Decoding a code, or one binned column, with a count table."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from infobound.betting.stakes import Forecast
+from infobound.betting.stefani import StefaniEvidence, stefani_margin
+from infobound.data.checks import Array, row_codes
+from infobound.data.schema import as_numbers, kind_of
+from infobound.decoders.models.counts import Cells, blur_kernel, fit_counts, tabulate
+from infobound.decoders.quantisers import Bins, fit_bins
+from infobound.decoders.table_games import Deal, TableGame, table_forecast
+from infobound.decoders.targets import LEVELS, Quantiser, Target
+from infobound.measures.plugin import entropy
+
+FEW_VALUES = 16
+"""A column with no more values than this is counted as it is."""
+
+# A numeric label is also tried in fine bins that share counts with their neighbours.
+_WIDTHS = (0.04, 0.08, 0.15, 0.25, 0.4)
+_BLURRED_RUNGS, _BLURRED_CODES = 6, 1000
+_BLURRED_FROM = 0.12
+"""Nats. Below this, fine bins cost more than they gain."""
+
+View = tuple[Bins | None, Array]
+
+
+def column_values(frame: pd.DataFrame) -> tuple[Array, bool]:
+    """One value a row, and whether the values have an order that bins can follow."""
+    if frame.shape[1] == 1 and kind_of(frame.iloc[:, 0]) != "category":
+        column = frame.iloc[:, 0]
+        whole = isinstance(column.dtype, np.dtype) and column.dtype.kind in "iu"
+        return (column.to_numpy() if whole else as_numbers(column)), True
+    return row_codes(frame), False
+
+
+def _codes(values: Array, bins: Bins | None) -> Array:
+    return pd.factorize(values, use_na_sentinel=False)[0] if bins is None else bins(values)
+
+
+@dataclass(frozen=True)
+class TablePlan:
+    bins: Bins | None
+    """None counts each value apart."""
+    quantiser: Quantiser
+    forecast: Forecast
+    blur: tuple[Array | None, Array] | None = None
+
+    @property
+    def label_edges(self) -> Array | None:
+        """The bins of a numeric label."""
+        return self.quantiser.edges if isinstance(self.quantiser, Bins) else None
+
+    def tabulate(self, values: Array, y: Array, strata: Array | None = None) -> tuple[Cells, Array]:
+        cells, index = tabulate(_codes(values, self.bins), self.quantiser(y), strata)
+        return replace(cells, blur=self.blur), index
+
+    def game_on(self, values: Array, y: Array, strata: Array | None, pilot: int) -> TableGame:
+        cells, index = self.tabulate(values, y, strata)
+        return TableGame(cells, Deal.of_rows(index, pilot))
+
+    def game(self, t: pd.DataFrame, y: Array, strata: Array | None, pilot: int) -> TableGame:
+        return self.game_on(column_values(t)[0], y, strata, pilot)
+
+
+def stefani_evidence(game: TableGame) -> StefaniEvidence:
+    """The alphabets are the values met in the pilot rows, and one more for all others."""
+    merged, sizes = [], []
+    for values in (game.cells.code, game.cells.label):
+        met = np.bincount(values, game.deal.pilot) > 0
+        merged.append((np.cumsum(met) * met)[values])
+        sizes.append(int(met.sum()) + 1)
+    cells, index = tabulate(merged[0], merged[1])
+    counts = np.bincount(index, game.deal.total - game.deal.pilot)
+    apart = entropy(np.bincount(cells.code, counts)) + entropy(np.bincount(cells.label, counts))
+    return StefaniEvidence(apart - entropy(counts), sizes[0], sizes[1], game.total - game.pilot)
+
+
+def _kernel(bins: Quantiser, levels: Array, weights: Array | None, width: float) -> Array:
+    assert isinstance(bins, Bins)
+    count = len(bins.edges) + 1
+    return blur_kernel(np.bincount(levels, weights, count)[:count], width)
+
+
+def plan_table(
+    values: Array, ordered: bool, target: Target, test_rows: int, method: str = "betting"
+) -> TablePlan:
+    """Choose the bins and the label's quantiser that promise the highest bound, from the pilot rows."""
+    rows = target.rows
+    exact = _codes(values, None)
+    views: list[View] = [(None, exact)]
+    if ordered and exact.max() >= min(FEW_VALUES, rows / 4):
+        counts = [count for count in LEVELS if count <= max(2, min(rows / 8, exact.max()))]
+        ladder = fit_bins(values, counts, target.weights)
+        views = [(bins, bins(values)) for bins in ladder] + (views if exact.max() < 0.7 * rows else [])
+
+    def attempt(view: View, rung: int, width: float = 0.0) -> tuple[float, Callable[[], TablePlan]]:
+        (bins, codes), (quantiser, labels) = view, target.ladder[rung]
+        cells, index = tabulate(codes, labels, target.strata)
+        if width:
+            over_codes = None if bins is None else _kernel(bins, codes, target.weights, width)
+            cells = replace(cells, blur=(over_codes, _kernel(quantiser, labels, target.weights, width)))
+        table = fit_counts(cells, np.bincount(index, target.weights))
+        if method == "stefani":
+            sizes = [len(np.unique(part)) + 1 for part in (cells.code, cells.label)]
+            promise = table.score - stefani_margin(sizes[0], sizes[1], test_rows, 0.05)
+        else:
+            # A table goes on learning from the test rows, but a sparse one's deficit is no guide to how much.
+            dense = rows >= 3 * len(table.weights) or (width > 0 and table.deficit < table.score / 5)
+            promise = table.score + dense * table.deficit * test_rows / (test_rows + 3 * rows)
+            promise -= len(cells.stratum) / (2 * test_rows)  # the price of not knowing p(y)
+        return promise, lambda: TablePlan(bins, quantiser, table_forecast(table), cells.blur)
+
+    attempts = []
+    for view in views:
+        for rung in range(len(target.ladder)):
+            attempts.append(attempt(view, rung))
+            if rung >= 2 and attempts[-1][0] <= attempts[-2][0]:
+                break
+    few_codes = views[0][0] is not None or exact.max() < _BLURRED_CODES
+    strong = max(promise for promise, _ in attempts) > _BLURRED_FROM
+    if target.kind == "numeric" and target.strata is None and method == "betting" and few_codes and strong:
+        binned = [view for view in views if view[0] is not None][:_BLURRED_RUNGS] or views
+        rung = min(_BLURRED_RUNGS, len(target.ladder)) - 1
+        attempts += [attempt(binned[-1], rung, width) for width in _WIDTHS]
+    return max(attempts, key=lambda each: round(each[0], 12))[1]()

@@ -1,0 +1,24 @@
+"""Bring the certificate of a folder from an earlier format up to the current one.
+
+The folder itself is never rewritten. To change what a saved entry means or where it lies, append a step
+here, which raises the format's version, and add a folder of the new format to the tests. An entry that is
+merely new needs no step, as long as its field's default suits older folders.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+Certificate = dict[str, Any]
+
+STEPS: list[Callable[[Certificate], Certificate]] = []
+"""The first turns format 1 into format 2, and so on."""
+
+
+def current_format() -> int:
+    return len(STEPS) + 1
+
+
+def upgraded(certificate: Certificate) -> Certificate:
+    for step in STEPS[certificate["format_version"] - 1 :]:
+        certificate = step(certificate)
+    return certificate

@@ -1,0 +1,1 @@
+"""Bounds on the mutual information of columns, and the rows that a bound needs."""

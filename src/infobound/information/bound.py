@@ -1,0 +1,234 @@
+"""Mutual information with bounds that hold at every sample size."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from infobound.betting.games import Game
+from infobound.data.checks import (
+    Array,
+    as_array,
+    as_frame,
+    check_choice,
+    check_fraction,
+    row_codes,
+    same_rows,
+)
+from infobound.data.errors import InputError
+from infobound.data.holdout import group_codes, one_per_group
+from infobound.data.schema import kind_of
+from infobound.data.streams import Seed, Streams
+from infobound.decoders.models.counts import tabulate
+from infobound.decoders.plans import MAX_PILOT, METHODS, evidence_of, plan_decoder
+from infobound.decoders.table_games import Deal, UpperGame, draw_counts
+from infobound.decoders.targets import Target, label_frame, read_target
+from infobound.information.pairs import Pairs, first_rows
+from infobound.measures.units import nats_per, rounded_down, rounded_up
+from infobound.results.base import Result
+from infobound.results.wording import assumptions, sampling
+
+Exact = tuple[Array, Array, Array | None, Array | None]
+"""Codes and labels with nothing merged, then strata and counts if there are any."""
+
+
+@dataclass(frozen=True, repr=False)
+class Information(Result):
+    """``lower`` and ``upper`` hold together with probability at least 1 − δ."""
+
+    estimate: float
+    """What a decoder achieves on rows that it did not see. It errs low, and carries no guarantee."""
+    lower: float
+    upper: float | None
+    delta: float
+    unit: str
+    method: str
+    rows: int
+    """Independent rows used: with groups, one of each."""
+    conditional: bool = False
+    grouped: bool = False
+
+    title = "Mutual information"
+
+    @property
+    def statement(self) -> str:
+        name = "I(T;Y|C)" if self.conditional else "I(T;Y)"
+        claim = f"{name} ≥ {rounded_down(self.lower)}"
+        if self.upper is not None:
+            claim = f"{rounded_down(self.lower)} ≤ {name} ≤ {rounded_up(self.upper)}"
+        return (
+            f"{claim} {self.unit} (estimate {self.estimate:.4g}), wrong with probability at most "
+            f"{self.delta:g}, {sampling(self.grouped)}."
+        )
+
+    def assumptions(self) -> list[str]:
+        return assumptions(self.grouped)
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Checked, independent rows of (T, Y) or (T, Y, C), as a game to bet in."""
+
+    game: Game
+    streams: Streams
+    exact: Exact | None
+
+
+def sample_of_pairs(pairs: Pairs, rng: Seed, method: str, target_type: str) -> Sample:
+    if pairs.counts.sum() < 2:
+        raise InputError("At least 2 independent rows are needed, but there is 1.")
+    streams = pairs.streams(rng)
+    return Sample(pairs.game(streams, method, target_type), streams, (pairs.t, pairs.y, None, pairs.counts))
+
+
+def sample_of_rows(
+    t: Any,
+    y: Any,
+    given: Any = None,
+    groups: Any = None,
+    rng: Seed = 0,
+    method: str = "betting",
+    target_type: str = "auto",
+    exact_codes: bool = False,
+) -> Sample:
+    rows = same_rows(t=t, y=y, given=given, groups=groups)
+    inputs, labels, group = as_frame(t, "t"), label_frame(y), group_codes(groups)
+    strata = None if given is None else _discrete_codes(as_frame(given, "given"), "given")
+    check_choice(target_type, ("auto", "class", "numeric"), "target_type")
+    if target_type == "numeric" and kind_of(labels.iloc[:, 0]) == "category":
+        raise InputError("target_type is 'numeric', but the label does not hold numbers.")
+    single = inputs.shape[1] == labels.shape[1] == 1 and strata is None
+    if single and group is None:
+        return sample_of_pairs(
+            Pairs.of_columns(inputs.iloc[:, 0], labels.iloc[:, 0]), rng, method, target_type
+        )
+
+    streams = Streams.of(rng, inputs, labels, strata, group)
+    order = one_per_group(streams("order").permutation(rows), group, streams("one of each group"))
+    inputs, labels = inputs.iloc[order], labels.iloc[order]
+    if single or len(order) < 2:
+        pairs = Pairs.of_columns(inputs.iloc[:, 0], labels.iloc[:, 0])
+        return sample_of_pairs(pairs, streams("pairs"), method, target_type)
+    strata = None if strata is None else strata[order]
+    share = 0.45 if labels.shape[1] > 1 else 0.3 if inputs.shape[1] > 1 else len(order) ** -0.2
+    pilot = int(np.clip(share * len(order), 1, min(MAX_PILOT, len(order) - 1)))
+    kind, values = read_target(labels, pilot, target_type)
+    target = Target(kind, values[:pilot], streams, strata=None if strata is None else strata[:pilot])
+    plan = plan_decoder(inputs.iloc[:pilot], target, len(order) - pilot, method)
+    codes = (row_codes(inputs), row_codes(labels), strata, None) if exact_codes else None
+    return Sample(plan.game(inputs, values, strata, pilot), streams, codes)
+
+
+def _discrete_codes(frame: pd.DataFrame, name: str) -> Array:
+    fractions = frame.select_dtypes("floating") % 1
+    if ((fractions > 0) & (frame.select_dtypes("floating").nunique() > len(frame) / 2)).any(axis=None):
+        raise InputError(
+            f"{name} must be discrete here, but it holds continuous numbers: binning it changes the answer."
+        )
+    return row_codes(frame)
+
+
+def _declared_labels(y: Any, labels: Any) -> int:
+    """How many values Y can take. Counting them in the data would miss rare ones, and void the bound."""
+    frame = label_frame(y)
+    column = frame.iloc[:, 0]
+    if frame.shape[1] > 1:
+        raise InputError("An upper bound needs a label of one column.")
+    if labels is not None:
+        if isinstance(labels, str) or not isinstance(labels, Iterable):
+            raise InputError(f"labels must list every value that the label can take, not {labels!r}.")
+        declared = set(pd.Index(as_array(list(labels), "labels")).unique())
+        strays = [value for value in column.unique().tolist() if value not in declared]
+        if strays:
+            raise InputError(f"The label takes the value {strays[0]!r}, which is not among labels.")
+        return len(declared)
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        return len(column.cat.categories)
+    if column.dtype.kind == "b":
+        return 2
+    raise InputError(
+        "An upper bound needs every value that the label can take: pass labels=, or give y a boolean "
+        "or categorical type."
+    )
+
+
+def upper_bound(exact: Exact, labels: int, delta: float, streams: Streams) -> float:
+    """In nats, for a label with that many possible values."""
+    *codes, strata, weights = exact
+    cells, index = tabulate(codes[0], codes[1], strata)
+    counts, rng = np.bincount(index, weights).astype(np.int64), streams("upper bound")
+    deal = Deal.of_counts(draw_counts(counts, first_rows(int(counts.sum())), rng), counts, rng)
+    return max(0.0, -UpperGame(cells, deal, labels).lower(delta))
+
+
+def mutual_information(
+    t: Any = None,
+    y: Any = None,
+    *,
+    counts: Any = None,
+    given: Any = None,
+    groups: Any = None,
+    side: str = "lower",
+    labels: Any = None,
+    delta: float = 0.05,
+    method: str = "betting",
+    target_type: str = "auto",
+    unit: str = "nats",
+    rng: Seed = 0,
+) -> Information:
+    """Bound I(T;Y) from independent rows: P(lower > I(T;Y)) ≤ δ, for any law and any number of rows.
+
+    Args:
+        t: Codes, numbers, a table of mixed columns or vectors. Missing is a value of its own.
+        y: Classes, numbers or vectors, none missing.
+        counts: In place of ``t`` and ``y``, the number of rows with each code (row) and label (column).
+        given: A discrete C, to bound I(T;Y|C).
+        groups: Marks rows that are not independent. One random row of each group is used.
+        side: "both" adds an upper bound, for discrete T and declared labels; the two share δ.
+        labels: Every value that Y can take. A boolean or categorical type, or ``counts``, declares them too.
+        method: "betting", or "stefani" for the far looser bound of the IB-MHT paper.
+        target_type: "class" or "numeric" overrides the guess for a label of numbers.
+        rng: The same seed and data give the same result. None draws a new seed.
+
+    Example:
+        >>> mutual_information(counts=[[4000, 1000], [1000, 4000]]).lower > 0.16
+        True
+    """
+    delta, size = check_fraction(delta), nats_per(unit)
+    check_choice(method, METHODS, "method")
+    both = check_choice(side, ("lower", "both"), "side") == "both"
+    if method == "stefani" and (both or given is not None):
+        raise InputError(
+            "method='stefani' gives a plain lower bound only: drop side and given, or the method."
+        )
+    if counts is not None:
+        if any(part is not None for part in (t, y, given, groups, labels)):
+            raise InputError("counts stands in place of t, y, given, groups and labels: pass it alone.")
+        sample = sample_of_pairs(Pairs.of_table(counts), rng, method, "class")
+        declared = np.shape(counts)[1]
+    elif t is None or y is None:
+        raise InputError("Pass both t and y, or a table of counts as counts=.")
+    else:
+        if both:
+            declared, target_type = _declared_labels(y, labels), "class"
+            _discrete_codes(as_frame(t, "t"), "t")
+        sample = sample_of_rows(t, y, given, groups, rng, method, target_type, exact_codes=both)
+
+    lower = evidence_of(sample.game, method).lower(delta / 2 if both else delta)
+    estimate, upper = max(lower, sample.game.overall().estimate), None
+    if both and sample.exact is not None:
+        upper = max(lower, upper_bound(sample.exact, declared, delta / 2, sample.streams))
+        estimate, upper = min(estimate, upper), upper / size
+    return Information(
+        estimate / size,
+        lower / size,
+        upper,
+        delta,
+        unit,
+        method,
+        sample.game.total,
+        given is not None,
+        groups is not None,
+    )

@@ -1,0 +1,133 @@
+"""Every column of a table against one label, with bounds that hold together."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from infobound.data.checks import as_frame, check_fraction, row_codes, same_rows
+from infobound.data.errors import InputError
+from infobound.data.holdout import group_codes
+from infobound.data.parallel import Progress, silent, sweep
+from infobound.data.schema import kind_of
+from infobound.data.streams import Seed, Streams
+from infobound.decoders.targets import label_frame
+from infobound.information.bound import mutual_information
+from infobound.measures.units import rounded_down
+from infobound.results.base import Result
+from infobound.results.page import Section
+from infobound.results.wording import assumptions, sampling
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+@dataclass(frozen=True, repr=False)
+class ColumnInformation(Result):
+    """P(some column's lower bound exceeds its information) ≤ δ."""
+
+    columns: Sequence[Mapping[str, Any]]
+    """Name, estimate and lower bound, the highest estimate first."""
+    rows: int
+    delta: float
+    unit: str
+    method: str
+    grouped: bool
+
+    title = "Information by column"
+    kind = "information"
+
+    @property
+    def table(self) -> pd.DataFrame:
+        return pd.DataFrame(list(self.columns))
+
+    @property
+    def statement(self) -> str:
+        return (
+            f"Each of {len(self.columns):,} columns holds at least its lower bound of information about the "
+            f"label, and any of these bounds is wrong with probability at most {self.delta:g}, "
+            f"{sampling(self.grouped)}."
+        )
+
+    def assumptions(self) -> list[str]:
+        return assumptions(self.grouped)
+
+    def record(self) -> dict[str, Any]:
+        return {**vars(self), "columns": [dict(each) for each in self.columns]}
+
+    def plot(self) -> "Figure":
+        from infobound.results.plots.bars import information_bars
+
+        return information_bars(self.columns, self.unit)
+
+    def sections(self) -> list[Section]:
+        rows = [
+            {
+                "column": each["name"],
+                f"estimate ({self.unit})": each["estimate"],
+                "lower bound": float(rounded_down(each["lower"])),
+            }
+            for each in self.columns
+        ]
+        return [
+            Section("The most informative columns", figure=self.plot),
+            Section("Columns", "Each column is taken alone, so redundant columns all score high.", rows),
+        ]
+
+
+def _bound(name: str, t: Any, y: Any, settings: dict[str, Any]) -> tuple[dict[str, Any], int]:
+    found = mutual_information(t, y, **settings)
+    return {"name": name, "estimate": found.estimate, "lower": found.lower}, found.rows
+
+
+def information_by_column(
+    X: Any,
+    y: Any,
+    *,
+    vectors: Mapping[str, Sequence[str]] | None = None,
+    groups: Any = None,
+    delta: float = 0.05,
+    method: str = "betting",
+    target_type: str = "auto",
+    unit: str = "nats",
+    rng: Seed = 0,
+    n_jobs: int | None = None,
+    progress: Progress = silent,
+) -> ColumnInformation:
+    """`mutual_information` of each column with ``y``. The bounds share δ, so any may be quoted afterwards.
+
+    ``vectors`` names sets of columns that count as one variable.
+    """
+    labels = label_frame(y)
+    same_rows(X=X, y=y, groups=groups)
+    frame = as_frame(X, "X")
+    if target_type != "numeric" and all(kind_of(values) == "category" for _, values in labels.items()):
+        labels, target_type = pd.DataFrame(row_codes(labels)), "class"
+    variables = variables_of(frame, vectors or {})
+    settings = {
+        "groups": group_codes(groups),
+        "delta": check_fraction(delta) / len(variables),
+        "method": method,
+        "target_type": target_type,
+        "unit": unit,
+        "rng": Streams.of(rng).seed,
+    }
+    columns, rows = [], 0
+    for column, rows in sweep(_bound, ((name, t, labels, settings) for name, t in variables.items()), n_jobs):  # noqa: B007
+        columns.append(column)
+        progress("Bounding", len(columns), len(variables))
+    columns.sort(key=lambda column: -column["estimate"])
+    return ColumnInformation(tuple(columns), rows, float(delta), unit, method, groups is not None)
+
+
+def variables_of(frame: pd.DataFrame, vectors: Mapping[str, Sequence[str]]) -> dict[str, Any]:
+    """Each column alone, but those that belong to a vector together."""
+    vectors = {str(name): [str(column) for column in columns] for name, columns in vectors.items()}
+    taken = {column for columns in vectors.values() for column in columns}
+    if unknown := sorted(taken.difference(frame.columns)):
+        raise InputError(f"vectors names the column {unknown[0]!r}, which X lacks.")
+    single = {str(name): values for name, values in frame.items() if name not in taken}
+    if clashes := sorted(single.keys() & vectors.keys()):
+        raise InputError(f"{clashes[0]!r} names both a column and a vector.")
+    return single | {name: frame[list(columns)] for name, columns in vectors.items() if columns}

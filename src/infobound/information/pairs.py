@@ -1,0 +1,132 @@
+"""One column against another, reduced to counts of distinct pairs before anything is drawn or fitted."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from infobound.data.checks import Array
+from infobound.data.errors import InputError
+from infobound.data.schema import as_numbers, kind_of
+from infobound.data.streams import Seed, Streams
+from infobound.decoders.table_games import Deal, TableGame, draw_counts
+from infobound.decoders.table_plan import FEW_VALUES, plan_table
+from infobound.decoders.targets import Target, looks_like_classes
+from infobound.measures.plugin import as_weights
+
+MAX_ROWS = 10**9 - 1
+"""The limit of NumPy's hypergeometric draws."""
+
+_CHUNK = 1 << 15
+_MAX_DENSE_CELLS = 1 << 18
+
+
+def first_rows(rows: int) -> int:
+    """How many rows a small count table learns from before the betting starts."""
+    return max(1, min(round(rows**0.65), rows // 2))
+
+
+def _count_integers(t: Array, y: Array) -> tuple[Array, Array, Array] | None:
+    """Distinct pairs and their counts, in cache-sized chunks; None for large or negative values."""
+    table = np.zeros((1, 1), np.int64)
+    start = 0
+    while start < len(t):
+        rows = slice(start, start + max(_CHUNK, 2 * table.size))
+        first, second = t[rows].astype(np.int64, copy=False), y[rows].astype(np.int64, copy=False)
+        # Read as unsigned, a negative value is huge, so one maximum checks both ends.
+        height, width = (int(part.view(np.uint64).max()) + 1 for part in (first, second))
+        height, width = max(height, table.shape[0]), max(width, table.shape[1])
+        if height * width > _MAX_DENSE_CELLS:
+            return None
+        if (height, width) != table.shape:
+            table = np.pad(table, ((0, height - table.shape[0]), (0, width - table.shape[1])))
+        keys = first * width
+        keys += second
+        table += np.bincount(keys, minlength=table.size).reshape(table.shape)
+        start = rows.stop
+    codes, labels = np.nonzero(table)
+    return codes, labels, table[codes, labels]
+
+
+def _by_frequency(values: pd.Series, weights: Array | None) -> tuple[Array, Array | None]:
+    """Codes that do not change when values are renamed or rescaled, and each code's number if it has one."""
+    numbers = None
+    if kind_of(values) == "category":
+        codes = pd.factorize(values, use_na_sentinel=False)[0]
+    elif values.dtype.kind == "f":
+        numbers, codes = np.unique(as_numbers(values), return_inverse=True)
+    else:
+        codes, found = pd.factorize(values, sort=True, use_na_sentinel=False)
+        numbers = as_numbers(pd.Series(found))
+    order = np.argsort(np.bincount(codes, weights), kind="stable")
+    rank = np.empty_like(order)
+    rank[order] = np.arange(len(order))
+    return rank[codes], None if numbers is None else numbers[order]
+
+
+@dataclass(frozen=True)
+class Pairs:
+    t: Array
+    y: Array
+    counts: Array
+    t_numbers: Array | None
+    """The number that each code of t stands for; None for a category."""
+    y_numbers: Array | None
+
+    @classmethod
+    def of_columns(cls, t: pd.Series, y: pd.Series) -> Self:
+        if all(isinstance(part.dtype, np.dtype) and part.dtype.kind in "iub" for part in (t, y)):
+            counted = _count_integers(t.to_numpy(), y.to_numpy())
+            if counted is not None:
+                return cls._of(pd.Series(counted[0]), pd.Series(counted[1]), counted[2])
+        return cls._of(t, y, None)
+
+    @classmethod
+    def of_table(cls, table: Any) -> Self:
+        counts = as_weights(table, "counts", 2)
+        if (counts != np.rint(counts)).any():
+            raise InputError(
+                "counts must hold whole numbers of rows; for a known law use plugin_mutual_information."
+            )
+        if counts.sum() > MAX_ROWS:
+            raise InputError(f"counts holds {counts.sum():,.0f} rows, and the limit is {MAX_ROWS:,}.")
+        t, y = (pd.Series(part, dtype="category") for part in np.nonzero(counts))
+        return cls._of(t, y, counts[counts > 0])
+
+    @classmethod
+    def _of(cls, t: pd.Series, y: pd.Series, weights: Array | None) -> Self:
+        (codes, t_numbers), (labels, y_numbers) = _by_frequency(t, weights), _by_frequency(y, weights)
+        width = int(labels.max()) + 1
+        keys = codes * width + labels
+        if weights is None:
+            keys, counts = np.unique(keys, return_counts=True)
+        else:
+            order = np.argsort(keys)
+            keys, counts = keys[order], weights[order].astype(np.int64)
+        return cls(keys // width, keys % width, counts, t_numbers, y_numbers)
+
+    def streams(self, rng: Seed) -> Streams:
+        return Streams.of(rng, self.t, self.y, self.counts)
+
+    def game(self, streams: Streams, method: str, target_type: str) -> TableGame:
+        rng, rows = streams("blocks"), int(self.counts.sum())
+        pilot = draw_counts(self.counts, first_rows(rows), rng)
+        met = np.flatnonzero(pilot)
+        if max(len(np.unique(part[met])) for part in (self.t, self.y)) > FEW_VALUES:
+            # Choosing bins takes more rows than learning a small table does.
+            more = min(round(rows**0.82), rows // 4) - first_rows(rows)
+            pilot = pilot + draw_counts(self.counts - pilot, max(more, 0), rng)
+            met = np.flatnonzero(pilot)
+
+        values = self.t if self.t_numbers is None else self.t_numbers[self.t]
+        y = self.y
+        if self.y_numbers is not None and target_type != "class":
+            numbers = self.y_numbers[self.y]
+            if target_type == "numeric" or not looks_like_classes(numbers[met], pilot[met]):
+                y = numbers
+        target = Target("class" if y is self.y else "numeric", y[met], streams, pilot[met])
+        plan = plan_table(values[met], self.t_numbers is not None, target, rows - target.rows, method)
+        cells, index = plan.tabulate(values, y)
+        before, total = (np.bincount(index, part).astype(np.int64) for part in (pilot, self.counts))
+        return TableGame(cells, Deal.of_counts(before, total, rng))

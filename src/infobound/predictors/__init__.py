@@ -1,1 +1,0 @@
-"""Models of p(y|t)."""

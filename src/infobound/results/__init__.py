@@ -1,0 +1,1 @@
+"""How every result prints, renders and saves."""

@@ -13,7 +13,7 @@ from infobound.betting.stakes import Forecast, choose_stake
 from infobound.betting.stefani import StefaniEvidence, stefani_margin
 from infobound.betting.wealth import Bets, solve_bound, worst_case
 from infobound.decoders.models.counts import blur_kernel, fit_counts, tabulate
-from infobound.decoders.table_games import Deal, TableGame, UpperGame
+from infobound.decoders.table_games import Deal, TableGame, UpperGame, draw_counts
 from infobound.measures.plugin import information
 
 
@@ -81,18 +81,32 @@ def test_mean_evidence_at_the_truth_is_at_most_one(joint):
     assert 0.3 < mean <= 1
 
 
-@pytest.mark.parametrize("joint", [[[0.5, 0.0], [0.0, 0.5]], [[0.4, 0.1], [0.1, 0.4]]])
-def test_whole_games_keep_their_level_over_every_sample(joint):
-    joint, delta = np.array(joint), 0.7
-    truth, passed, above, below = information(joint), 0.0, 0.0, 0.0
-    for (t, y), chance in all_samples(joint, 5):
-        if chance:
-            cells, index = tabulate(t, y)
-            deal = Deal.of_rows(index, 2)
-            passed += chance * TableGame(cells, deal).passes(truth, delta)
-            above += chance * (TableGame(cells, deal).lower(delta) > truth)
-            below += chance * (-UpperGame(cells, deal, 2).lower(delta) < truth - 1e-12)
-    assert max(passed, above, below) <= delta
+JOINT = np.array([[0.4, 0.1], [0.1, 0.4]])
+CELLS = tabulate(np.array([0, 0, 1, 1]), np.array([0, 1, 0, 1]))[0]
+
+
+def dealt(counts, rng):
+    return Deal.of_counts(draw_counts(counts, counts.sum() // 10, rng), counts, rng)
+
+
+def test_a_game_aimed_at_the_truth_spends_most_of_its_level_and_no_more(at_most):
+    rng, runs, delta = np.random.default_rng(0), 150, 0.25
+    games = (TableGame(CELLS, dealt(rng.multinomial(20_000, JOINT.ravel()), rng)) for _ in range(runs))
+    passed = sum(game.passes(information(JOINT), delta) for game in games)
+    assert passed > runs * delta / 2
+    assert at_most(passed, runs, delta)
+
+
+def test_whole_games_leave_the_margin_that_their_level_needs():
+    """Evidence of 1/δ from n rows takes a margin of √(2 v ln(1/δ)/n), for scores of variance v."""
+    rng, rows, delta, truth = np.random.default_rng(0), 10**6, 0.01, information(JOINT)
+    variance = (JOINT * np.log(4 * JOINT) ** 2).sum() - truth**2
+    margin = math.sqrt(2 * variance * math.log(1 / delta) / (0.9 * rows))
+    counts = np.rint(rows * JOINT.ravel()).astype(np.int64)
+    lower = np.mean([TableGame(CELLS, dealt(counts, rng)).lower(delta) for _ in range(10)])
+    upper = np.mean([-UpperGame(CELLS, dealt(counts, rng), 2).lower(delta) for _ in range(10)])
+    assert truth - lower == pytest.approx(margin, rel=0.1)
+    assert upper - truth == pytest.approx(margin, rel=0.1)
 
 
 def test_a_block_is_decoded_from_earlier_rows_alone():

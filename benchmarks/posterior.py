@@ -12,7 +12,6 @@ from scipy.special import expit
 from benchmarks.timing import cpu_seconds, data_folder
 from infobound import tempered_posterior
 from infobound.bayes.gaussian import Gaussian
-from infobound.bayes.glm import derivatives
 
 
 def simulate(family: str, n: int, size: int) -> tuple[np.ndarray, np.ndarray]:
@@ -55,7 +54,7 @@ def against_numpyro(n: int = 10_000, size: int = 20, steps: int = 10_000) -> Non
         law = Gaussian.from_precision(
             np.asarray(fitted.mean, float), np.asarray(fitted.precision_matrix, float)
         )
-        elbo = derivatives(p.sample.rows(p.design), p.model.outcome, law.mean, law)[0] / 2 - law.kl(p.prior)
+        elbo = p.model.outcome.derivatives(p.sample.rows(p.design), law.mean, law)[0] / 2 - law.kl(p.prior)
         print(f"  SVI, {length:,} steps, compiled: {theirs:.3f} s ({theirs / ours:.0f}×), ELBO {elbo:.3f}")
 
     nuts = infer.MCMC(infer.NUTS(model), num_warmup=500, num_samples=4000, progress_bar=False)

@@ -33,9 +33,9 @@ def load(folder: str | Path, *, trunk: Any = None) -> Any:
 
             return _rebuilt(Check, saved.certificate)
         case "posterior":
-            from infobound.bayes import saved as posteriors
+            from infobound.bayes.regression.posterior import TemperedPosterior
 
-            return posteriors.load(saved)
+            return TemperedPosterior.restore(saved)
         case "variational":
             with needs_extra("neural"):
                 from infobound.neural import saved as encoders

@@ -5,11 +5,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from infobound import InputError, tempered_posterior
-from infobound.bayes.saved import load
+from infobound import InputError, load, tempered_posterior
 from infobound.cli.main import main
 from infobound.experiments.rates import reproduce_rates
-from infobound.files.folder import read_folder
 
 HOSTILE = "<script>$^$漢"
 
@@ -63,7 +61,7 @@ def test_json_and_folder_agree_with_the_library(run, frame, tmp_path):
     )
     assert printed["risk_certificate"] == p.risk_certificate().to_dict()
     assert printed["fit_check"]["reliable"]
-    loaded = load(read_folder(tmp_path / "out"))
+    loaded = load(tmp_path / "out")
     assert np.array_equal(loaded.predict(frame), p.predict(frame))
     assert loaded.divergence_certificate() == p.divergence_certificate()
     for page in ((tmp_path / "out" / "report.html").read_text(encoding="utf-8"), p._repr_html_()):
@@ -82,8 +80,8 @@ def test_bad_input_exits_with_2(run):
 def test_a_loaded_posterior_repeats_its_certificate_and_computes_no_other(frame, tmp_path):
     p = tempered_posterior(frame[["x", "kind"]], frame["count"], "linear")
     p.save(tmp_path / "first")
-    load(read_folder(tmp_path / "first")).save(tmp_path / "second")
-    loaded = load(read_folder(tmp_path / "second"))
+    load(tmp_path / "first").save(tmp_path / "second")
+    loaded = load(tmp_path / "second")
     assert (str(loaded), loaded.risk_certificate()) == (str(p), p.risk_certificate())
     for call in (lambda: loaded.risk_certificate(0.01), loaded.divergence_certificate, loaded.check_fit):
         with pytest.raises(InputError, match="holds no data"):
@@ -91,7 +89,7 @@ def test_a_loaded_posterior_repeats_its_certificate_and_computes_no_other(frame,
 
 
 def test_a_folder_from_the_first_release_loads():
-    p = load(read_folder(Path(__file__).parents[1] / "saved" / "posterior"))
+    p = load(Path(__file__).parents[1] / "saved" / "posterior")
     assert p.predict({"x": [0.0, np.nan], "kind": ["b", "new"]}) == pytest.approx(
         [0.4203418, 0.2748069], abs=1e-6
     )

@@ -6,11 +6,16 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy.linalg import lapack, rq, solve_triangular
+from scipy.linalg import block_diag, lapack, rq, solve_triangular
 
 from infobound.data.checks import Array
 
 COVARIANCES = ("full", "diagonal")
+
+
+def normal_log_likelihood(rows: int, squares: Array | float, log_noise: Array | float) -> Array:
+    """Of ``rows`` residuals whose squares sum to ``squares``."""
+    return -rows * (log_noise + math.log(2 * math.pi) / 2) - squares * np.exp(-2 * log_noise) / 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,6 +64,10 @@ class Gaussian:
 
     def draw(self, count: int, rng: np.random.Generator) -> Array:
         return self.mean + rng.standard_normal((count, len(self.mean))) @ self.root.T
+
+    def extended(self, mean: float, scale: float) -> "Gaussian":
+        """With one more parameter, independent of the others."""
+        return Gaussian(np.append(self.mean, mean), block_diag(self.root, scale))
 
     def mapped(self, matrix: Array) -> "Gaussian":
         """The law of ``matrix @ θ``, for a matrix with independent rows."""

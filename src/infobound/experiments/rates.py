@@ -2,17 +2,17 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 from numpy.polynomial.hermite_e import hermegauss
 from scipy.special import expit
 
-from infobound.bayes import certify
-from infobound.bayes.certificates import open_divergence
-from infobound.bayes.exact import gaussian_mean_posterior
-from infobound.bayes.inequalities import divergence_bound
-from infobound.bayes.location import GaussianLocation
-from infobound.bayes.posterior import TemperedPosterior, tempered_posterior
+from infobound.bayes.models.base import Posterior
+from infobound.bayes.models.exact import gaussian_mean_posterior
+from infobound.bayes.regression.posterior import TemperedPosterior, tempered_posterior
+from infobound.bayes.theory.inequalities import divergence_bound
+from infobound.bayes.theory.location import GaussianLocation
 from infobound.data.checks import Array, check_count, check_fraction
 from infobound.data.parallel import Progress, silent
 from infobound.data.streams import Seed, Streams
@@ -37,31 +37,30 @@ def logistic_divergence(posterior: TemperedPosterior, X: Array, true_logits: Arr
     return float(-2 * (weights @ np.log(overlap)).mean() / weights.sum())
 
 
+def _certificates(posterior: Posterior, prior_kl: float, delta: float) -> tuple[float, float]:
+    """The plain and the cross-fitted bound. The model is right, so it is not put to the test."""
+    problem = replace(posterior.divergence_problem(), rivals=None)
+    crossed = problem.certificate(delta)
+    assert crossed.bound is not None
+    assert crossed.supremum is not None
+    shortfall = crossed.supremum - problem.log_likelihood
+    return divergence_bound(shortfall, prior_kl, crossed.rows, delta=delta), crossed.bound
+
+
 def logistic_trial(n: int, size: int, delta: float, rng: np.random.Generator) -> tuple[float, float, float]:
-    """The truth and both certificates on one sample. The model is right, so it is not put to the test."""
+    """The truth and both certificates on one sample."""
     X = rng.standard_normal((n, size))
     logits = X @ true_parameters(size)
     p = tempered_posterior(X, rng.random(n) < expit(logits), intercept=False, standardize=False, rng=rng)
-    assert p.sample is not None
-    blank = open_divergence(certify.SUBJECT, n, size, certify.GIVEN_X, delta, 0.5, "nats")
-    crossed = certify.cross_fitted(blank, p.model, p.fit, p.sample.rows(p.design), p.sample.streams)
-    assert crossed.bound is not None
-    assert crossed.supremum is not None
-    shortfall = crossed.supremum - certify.lowest_log_likelihood(p.model, p.fit, n)
-    plain = divergence_bound(shortfall, p.fit.law.kl(p.prior), n, delta=delta)
-    return logistic_divergence(p, X, logits), plain, crossed.bound
+    return logistic_divergence(p, X, logits), *_certificates(p, p.fit.law.kl(p.prior), delta)
 
 
 def gaussian_trial(n: int, size: int, delta: float, rng: np.random.Generator) -> tuple[float, float, float]:
     """As `logistic_trial`, for the mean of a Gaussian."""
     truth = true_parameters(size)
     p = gaussian_mean_posterior(truth + rng.standard_normal((n, size)), rng=rng)
-    plain = divergence_bound(
-        p.law.supremum(p.y) - p.law.log_likelihood(p.y), p.law.kl(p.prior), n, delta=delta
-    )
-    crossed = p._cross_fitted(open_divergence("", n, size, "", delta, 0.5, "nats")).bound
-    assert crossed is not None
-    return float(np.square(p.mean - truth).sum() + p.covariance.trace()) / 4, plain, crossed
+    divergence = float(np.square(p.mean - truth).sum() + p.covariance.trace()) / 4
+    return divergence, *_certificates(p, p.law.kl(p.prior), delta)
 
 
 def reproduce_rates(

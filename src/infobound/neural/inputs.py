@@ -3,6 +3,7 @@
 import hashlib
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Literal, Self, TypeAlias
 
 import numpy as np
@@ -14,8 +15,8 @@ from torch.utils.data import Dataset, IterableDataset
 from infobound.data.checks import Array, as_array, as_frame
 from infobound.data.errors import InputError
 from infobound.data.schema import Column, Schema
+from infobound.data.standardiser import ONE_HOT_LEVELS, Standardiser, column_statistics
 
-MAX_LEVELS = 64
 _FITTING_VALUES = 20_000_000
 _MAX_CHANNELS = 4
 
@@ -91,7 +92,7 @@ def as_source(X: Any) -> Source:
 
 
 @dataclass(frozen=True)
-class Inputs:
+class InputEncoding:
     """How rows become the trunk's input. It is fitted on training rows, and then acts on each row alone."""
 
     style: Literal["table", "image", "floats", "integers"]
@@ -110,22 +111,21 @@ class Inputs:
         training = training[: max(100, _FITTING_VALUES // math.prod(shape))]
         nothing = np.zeros(0, int)
         if isinstance(source, pd.DataFrame):
-            schema = _numeric_schema(source) if own_trunk else Schema.fit(source.iloc[training], MAX_LEVELS)
+            schema = (
+                _numeric_schema(source) if own_trunk else Schema.fit(source.iloc[training], ONE_HOT_LEVELS)
+            )
         if own_trunk:
             dtypes = source.dtypes if isinstance(source, pd.DataFrame) else [source.dtype]
             whole = integers and all(dtype.kind in "iu" for dtype in dtypes)
             return cls("integers" if whole else "floats", shape, schema, nothing, nothing, nothing)
         sample = source.iloc[training] if isinstance(source, pd.DataFrame) else source[training]
         sample = schema.encode(sample) if schema else sample
-        values = np.ma.masked_invalid(sample.reshape(len(sample), -1).astype(np.float64), copy=False)
+        values = sample.reshape(len(sample), -1).astype(np.float64)
         if len(shape) in (2, 3):
-            low, high = np.ma.filled(values.min(), 0), np.ma.filled(values.max(), 0)
+            known = np.ma.masked_invalid(values, copy=False)
+            low, high = np.ma.filled(known.min(), 0), np.ma.filled(known.max(), 0)
             return cls("image", shape, None, np.array([low]), np.array([high - low or 1.0]), nothing)
-        spread = values.std(axis=0).filled(0)
-        # A constant column gets no weight in training, so later values must not reach its random weights.
-        spread[np.ma.filled(values.max(axis=0) == values.min(axis=0), True)] = np.inf
-        gaps = np.flatnonzero(np.ma.getmaskarray(values).any(axis=0))
-        return cls("table", shape, schema, values.mean(axis=0).filled(0), spread, gaps)
+        return cls("table", shape, schema, *column_statistics(values))
 
     def rows(self, X: Any) -> Rows:
         """The numbers in ``X``, checked against what was fitted."""
@@ -150,21 +150,18 @@ class Inputs:
     def batch(self, rows: Rows, positions: Array, device: torch.device) -> Tensor:
         values = rows[positions]
         if self.style == "table":
-            values = self._table(values.reshape(len(values), -1))
+            values = self._standardiser(values.reshape(len(values), -1), tails=np.arcsinh)
         elif self.style == "image":
             values = self._image(values)
         return torch.from_numpy(values.astype(np.int64 if self.style == "integers" else np.float32)).to(
             device
         )
 
-    def _table(self, values: Array) -> Array:
-        """Standardised numbers with long tails drawn in, marks for missing values, and one-hot categories."""
-        columns = self.schema.columns if self.schema else ()
-        categories = [index for index, column in enumerate(columns) if column.kind == "category"]
-        numbers = np.delete(np.arcsinh((values - self.centre) / self.spread), categories, axis=1)
-        numbers[np.isnan(numbers)] = 0
-        levels = [values[:, [index]] == np.arange(len(columns[index].levels)) for index in categories]
-        return np.hstack([numbers, np.isnan(values[:, self.gaps]), *levels], dtype=np.float32)
+    @cached_property
+    def _standardiser(self) -> Standardiser:
+        return Standardiser.of(
+            self.centre, self.spread, self.gaps, self.schema.columns if self.schema else ()
+        )
 
     def _image(self, values: Array) -> Array:
         """Channels first, with the training rows' range mapped to [0, 1]."""

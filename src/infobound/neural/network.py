@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from infobound.data.checks import Array
 from infobound.neural.heads import Heads
-from infobound.neural.inputs import Inputs, Rows
+from infobound.neural.inputs import InputEncoding, Rows
 from infobound.neural.runtime import DivergedError, full_precision
 from infobound.neural.trunks import features
 
@@ -27,7 +27,7 @@ class Network(nn.Module):
         law: Tensor = self.heads(features(self.trunk, batch))
         return law
 
-    def law(self, inputs: Inputs, rows: Rows, positions: Array) -> Tensor:
+    def law(self, inputs: InputEncoding, rows: Rows, positions: Array) -> Tensor:
         """The parameters of p(t|x), as (head, coordinate, row). Certifying and applying both come here."""
         self.eval()
         with full_precision(self.device):

@@ -11,7 +11,7 @@ import numpy as np
 from infobound.data.checks import Array
 from infobound.data.errors import InputError
 from infobound.files.folder import write_folder
-from infobound.neural.inputs import Inputs
+from infobound.neural.inputs import InputEncoding
 from infobound.neural.network import Network, batches
 from infobound.neural.storage import pack
 from infobound.results.page import Section, render
@@ -29,14 +29,18 @@ class VariationalEncoder:
     """A selection among trained candidates, with the networks of those that were certified."""
 
     selection: Selection
-    inputs: Inputs | None
+    inputs: InputEncoding | None
     networks: tuple[Network, ...]
     training: dict[str, Any]
     """The settings of the run, and the number of training rows."""
 
     @classmethod
     def of(
-        cls, selection: Selection, inputs: Inputs, networks: Sequence[Network], training: dict[str, Any]
+        cls,
+        selection: Selection,
+        inputs: InputEncoding,
+        networks: Sequence[Network],
+        training: dict[str, Any],
     ) -> Self:
         return cls(selection, inputs, _only(networks, selection.certified), training)
 

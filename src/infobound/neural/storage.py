@@ -13,7 +13,7 @@ from infobound.data.errors import InputError
 from infobound.data.schema import Schema
 from infobound.files.folder import SavedFolder, pack_arrays
 from infobound.neural.heads import CODES
-from infobound.neural.inputs import Inputs
+from infobound.neural.inputs import InputEncoding
 from infobound.neural.network import Network
 from infobound.neural.runtime import choose_device, full_precision, pack_tensors, seeded
 from infobound.neural.trunks import features, new_trunk
@@ -28,7 +28,7 @@ def _response(networks: Sequence[Network], batch: Tensor) -> Array:
 
 
 def pack(
-    inputs: Inputs | None, networks: Sequence[Network]
+    inputs: InputEncoding | None, networks: Sequence[Network]
 ) -> tuple[dict[str, Any] | None, dict[str, bytes]]:
     """The certificate's entry for the encoder, and its files."""
     if inputs is None or not networks:
@@ -52,10 +52,10 @@ def pack(
     }
 
 
-def unpack(saved: SavedFolder, trunk: nn.Module | None) -> tuple[Inputs, tuple[Network, ...]]:
+def unpack(saved: SavedFolder, trunk: nn.Module | None) -> tuple[InputEncoding, tuple[Network, ...]]:
     encoder, arrays, device = saved.certificate["encoder"], saved.arrays(_ARRAYS), choose_device()
     schema = encoder["schema"] and Schema.from_dict(encoder["schema"])
-    inputs = Inputs(
+    inputs = InputEncoding(
         encoder["style"], tuple(encoder["shape"]), schema, arrays["centre"], arrays["spread"], arrays["gaps"]
     )
     batch = inputs.batch(arrays["probe"], np.arange(len(arrays["probe"])), device)

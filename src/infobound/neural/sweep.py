@@ -12,7 +12,7 @@ from infobound.data.errors import InputError
 from infobound.data.parallel import Progress, silent
 from infobound.data.streams import Streams, fingerprint
 from infobound.neural.heads import CODES, Heads, at_labels
-from infobound.neural.inputs import Inputs, Rows, Source
+from infobound.neural.inputs import InputEncoding, Rows, Source
 from infobound.neural.network import BATCH_ROWS, Network, batches
 from infobound.neural.runtime import Checkpoint, Device, choose_device, full_precision, seeded, weights_hash
 from infobound.neural.settings import Settings, stable_repr
@@ -29,7 +29,7 @@ _SHARPNESS = tuple(2 ** (step / 4) for step in range(-8, 2))
 class Sweep:
     """Trained candidates. Nothing here has seen a row outside those given for training."""
 
-    inputs: Inputs
+    inputs: InputEncoding
     networks: list[Network]
     rates: dict[str, float]
 
@@ -87,7 +87,7 @@ def train_sweep(
     if not len(validation):
         raise InputError("No label of the training rows recurs in the validation rows: more rows are needed.")
     with seeded(streams("weights"), place):
-        inputs = Inputs.fit(source, fitting, trunk is not None, takes_integers(trunk))
+        inputs = InputEncoding.fit(source, fitting, trunk is not None, takes_integers(trunk))
         examples = Examples(inputs, inputs.rows(source), labels, fitting, validation)
         probe = inputs.batch(examples.rows, fitting[:_PROBE_ROWS], place)
         names = list(settings.grid)

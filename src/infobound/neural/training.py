@@ -13,7 +13,7 @@ from infobound.data.checks import Array
 from infobound.data.parallel import Progress
 from infobound.data.streams import Streams
 from infobound.neural.heads import CategoricalHeads
-from infobound.neural.inputs import Inputs, Rows
+from infobound.neural.inputs import InputEncoding, Rows
 from infobound.neural.network import Network, batches
 from infobound.neural.runtime import Checkpoint, check_finite, fast_precision, full_precision, seeded
 from infobound.neural.settings import Settings
@@ -29,7 +29,7 @@ _GAINS = (1.0, 1.25, 1.6, 2.0, 3.0, 5.0, 10.0, 100.0, 1000.0)
 class Examples:
     """Labelled rows, and which of them may be used for what."""
 
-    inputs: Inputs
+    inputs: InputEncoding
     rows: Rows
     labels: Array
     fitting: Array

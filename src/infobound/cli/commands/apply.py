@@ -28,9 +28,9 @@ def _encoded(result: "Compression", file: Path, flags: ReadFlags, bare: bool) ->
 
 
 def _predicted(saved: "SavedFolder", file: Path, flags: ReadFlags, bare: bool) -> Iterator[Any]:
-    from infobound.bayes.saved import load
+    from infobound.bayes.regression.posterior import TemperedPosterior
 
-    posterior = load(saved)
+    posterior = TemperedPosterior.restore(saved)
     name = f"chance of {posterior.classes[1]}" if posterior.classes else "predicted mean"
     for batch in stream(file, flags, posterior.design.schema.columns, saved.certificate.get("reading")):
         predictions = posterior.predict(batch.frame)

@@ -4,10 +4,12 @@ from typing import Annotated, Literal
 
 from typer import Option
 
+from infobound.bayes.regression.families import FamilyName
 from infobound.cli.app import app
 from infobound.cli.inputs import name_suspects, read_inputs
+from infobound.cli.jobs import finish, reserve
 from infobound.cli.options import Delta, File, Force, Json, Out, Seed, TableFlags, Target, Unit, bundled
-from infobound.cli.output import note, print_json, print_sections, print_text, progress_bar
+from infobound.cli.output import progress_bar
 from infobound.data.errors import InputError
 from infobound.results.page import Section
 
@@ -19,7 +21,7 @@ def posterior(
     target: Target,
     flags: TableFlags,
     family: Annotated[
-        Literal["logistic", "linear", "poisson"] | None,
+        FamilyName | None,
         Option(help="By default logistic for a target with two values, and linear for other numbers."),
     ] = None,
     temperature: Annotated[float, Option(help="The power on the likelihood; 1 is ordinary Bayes.")] = 0.5,
@@ -46,15 +48,12 @@ def posterior(
     as_json: Json = False,
 ) -> None:
     """Fit a tempered Bayesian regression, and certify its error on new rows."""
-    from infobound.bayes.posterior import tempered_posterior
-    from infobound.bayes.saved import save
+    from infobound.bayes.regression.posterior import tempered_posterior
     from infobound.data.checks import check_fraction
-    from infobound.files.folder import check_free
 
     check_fraction(delta)
     check_fraction(order, "order")
-    if out is not None:
-        check_free(out, force)
+    reserve(out, force)
     data = read_inputs(file, target, flags)
     name_suspects(data, flags)
     if data.y.ndim > 1:
@@ -77,16 +76,7 @@ def posterior(
         result.risk_certificate(delta, loss=loss, scale=scale)
         if assume_model:
             result.divergence_certificate(delta, order, unit=unit)
-        check = result.check_fit(rng=seed) if check_fit else None
-    details = {"target": data.target} | ({"fit_check": check.to_dict()} if check else {})
-    sections = [Section("Check of the fit", str(check))] if check else []
-    if out is not None:
-        save(result, out, force, details | {"reading": data.reading}, sections)
-        note(f"Saved the posterior and report.html in {out}.")
-    if as_json:
-        print_json(result.to_dict() | details)
-        return
-    print_text(result.statement)
-    print_sections([result.parameter_section(), *sections])
-    for kind, certificate in result.issued.items():
-        print_text(f"\n{kind.capitalize()} certificate\n{certificate}")
+        if check_fit:
+            result.check_fit(rng=seed)
+    result.source.update(target=data.target, reading=data.reading)
+    finish(result, [Section(each.title, str(each)) for each in result.issued.values()], out, force, as_json)

@@ -1,0 +1,68 @@
+"""What the certificates of a posterior share."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from decimal import ROUND_FLOOR, Context, Decimal
+from typing import Any, Self
+
+import numpy as np
+
+from infobound.data.errors import InputError
+from infobound.results.base import Result
+
+FEWEST_ROWS = 4
+INDEPENDENT = "The rows are independent draws from one population, and new rows come from it too."
+ONE_TRY = (
+    "The model, its columns and the seed were chosen before the outcomes were seen. "
+    "To pick among m fits, divide delta by m."
+)
+
+
+def strict(value: Any) -> Any:
+    """Plain JSON values, with None for NaN and infinity."""
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if isinstance(value, dict):
+        return {key: strict(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [strict(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+@dataclass(frozen=True, repr=False)
+class PosteriorCertificate(Result):
+    subject: str
+    """The distribution of parameters that the bound averages over."""
+    delta: float
+    conditions: tuple[str, ...]
+
+    @property
+    def opening(self) -> str:
+        level = Context(prec=10, rounding=ROUND_FLOOR).subtract(1, Decimal(repr(self.delta)))
+        return f"With probability at least {float(100 * level):.10g}%,"
+
+    def assumptions(self) -> list[str]:
+        return list(self.conditions)
+
+    def record(self) -> dict[str, Any]:
+        record = asdict(self)
+        record["assumptions"] = record.pop("conditions")
+        return strict(record)
+
+    @classmethod
+    def from_dict(cls, record: Mapping[str, Any]) -> Self:
+        return super().from_dict({**record, "conditions": tuple(record["assumptions"])})
+
+    def __str__(self) -> str:
+        return "\n".join([self.statement, *(f"  - {line}" for line in self.conditions)])
+
+
+def prior_temperature(temperature: float, share: float) -> float:
+    """The temperature at which a fit to ``share`` of the rows is, on average, closest to the posterior."""
+    return temperature / (share + temperature * (1 - share))
+
+
+def check_enough(rows: int) -> None:
+    if rows < FEWEST_ROWS:
+        raise InputError(f"A certificate needs at least {FEWEST_ROWS} rows, but there are {rows}.")

@@ -1,0 +1,116 @@
+"""The PAC-Bayes certificate: a bound on the loss for new rows, whether or not the model is right."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from infobound.bayes.certificates.base import (
+    INDEPENDENT,
+    ONE_TRY,
+    PosteriorCertificate,
+    check_enough,
+)
+from infobound.bayes.theory.inequalities import pac_bayes_kl
+from infobound.data.checks import Array
+from infobound.data.holdout import Holdout, split_rows
+from infobound.measures.units import rounded_up
+
+PRIOR_SHARE = 1 / 3
+"""Of the rows, for the risk certificate's prior. It is fixed: even the number of levels is data."""
+
+
+@dataclass(frozen=True, repr=False)
+class RiskCertificate(PosteriorCertificate):
+    """An upper bound on the loss for a new row, averaged over the posterior. The model may be wrong."""
+
+    title = "Risk certificate"
+    bound: float
+    loss: str
+    scale: float
+    """The largest loss that one row can have. The bound, `empirical` and `baseline` are in the same units."""
+    empirical: float
+    """The averaged loss on the rows measured."""
+    baseline: float | None
+    """The loss, on the same rows, of the best guess that ignores X."""
+    kl: float
+    """At least KL(posterior ‖ prior), in nats."""
+    measured: int
+    """Independent units measured: rows, or groups."""
+    caveat: str = ""
+
+    @property
+    def statement(self) -> str:
+        name, guess = {
+            "zero-one": ("error rate", "Always guessing the commonest label has error"),
+            "brier": ("Brier score", "Always forecasting the overall frequency scores"),
+            "absolute": (f"absolute error (capped at {self.scale:g})", "Always guessing the median gives"),
+            "custom": ("loss", ""),
+        }[self.loss]
+        text = (
+            f"{self.opening} the {name} on new rows, averaged over {self.subject}, is at most "
+            f"{rounded_up(self.bound)} ({self.empirical:.4g} on the rows measured), whether or not the "
+            "model is right."
+        )
+        baseline = "" if self.baseline is None else f"{guess} {self.baseline:.4g}."
+        return " ".join(filter(None, [text, baseline, self.caveat]))
+
+
+def certify_risk(
+    losses: Array,
+    kl: float,
+    *,
+    subject: str = "this posterior",
+    loss: str,
+    scale: float,
+    baseline: Array | None,
+    delta: float,
+    groups: Array | None = None,
+    caveat: str = "",
+) -> RiskCertificate:
+    """From each measured row's averaged loss, in [0, scale]. A group counts as one unit, by its mean loss."""
+
+    def per_unit(values: Array) -> Array:
+        if groups is None:
+            return values
+        codes = np.unique(groups, return_inverse=True)[1]
+        return np.bincount(codes, values) / np.bincount(codes)
+
+    units, kl = per_unit(losses), max(kl, 0.0)
+    risk = min(1.0, float(units.mean()) / scale)
+    independent = (
+        INDEPENDENT
+        if groups is None
+        else "The groups are independent draws from one population; a new row is a random row of a new group."
+    )
+    averaged = "The bound is on the average over parameters, not on one draw and not on predict()."
+    return RiskCertificate(
+        subject=subject,
+        delta=delta,
+        conditions=(independent, ONE_TRY, averaged),
+        bound=scale * pac_bayes_kl(risk, kl, len(units), delta=delta),
+        loss=loss,
+        scale=scale,
+        empirical=scale * risk,
+        baseline=None if baseline is None else float(per_unit(baseline).mean()),
+        kl=kl,
+        measured=len(units),
+        caveat=caveat,
+    )
+
+
+def prior_split(holdout: Holdout) -> list[Array]:
+    """The rows that build the prior, and those on which the loss is measured."""
+    check_enough(holdout.rows)
+    parts = split_rows(holdout.rows, [PRIOR_SHARE], holdout.streams("risk"), holdout.groups)
+    return [np.sort(part) for part in parts]
+
+
+def mixture_kl(kl_at: Callable[[float], float]) -> float:
+    """An upper bound on the KL to a mixture of priors, given the KL to one with its variance multiplied.
+
+    Under a wrong model, two fits lie further apart than their own widths suggest. Three quarters of the
+    mixture's weight stay on the prior as it is, and the rest is shared by twelve wider ones.
+    """
+    return min(kl_at(1.0) - math.log(3 / 4), *(kl_at(4.0**step) + math.log(48) for step in range(1, 13)))

@@ -1,0 +1,116 @@
+"""What every posterior offers: a summary table, draws, export and printing."""
+
+from abc import abstractmethod
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtri
+
+from infobound.bayes.certificates.base import strict
+from infobound.bayes.certificates.divergence import DivergenceCertificate, DivergenceProblem
+from infobound.data.checks import Array, check_count, check_fraction
+from infobound.data.errors import needs_extra
+from infobound.data.streams import Seed, Streams
+from infobound.results.base import Result
+from infobound.results.page import Section, cell_text
+
+MAX_PARAMETERS = 2_000
+MAX_DRAWN_CELLS = 10**8
+
+
+class Posterior(Result):
+    """A distribution over named parameters, proportional or close to likelihood^temperature × prior."""
+
+    title = "Tempered posterior"
+
+    @property
+    @abstractmethod
+    def names(self) -> list[str]: ...
+
+    @property
+    @abstractmethod
+    def mean(self) -> Array: ...
+
+    @property
+    @abstractmethod
+    def covariance(self) -> Array: ...
+
+    @property
+    @abstractmethod
+    def elbo(self) -> float:
+        """temperature × mean log-likelihood − KL(posterior ‖ prior), in nats."""
+
+    @abstractmethod
+    def divergence_problem(self) -> DivergenceProblem: ...
+
+    @abstractmethod
+    def _draw(self, count: int, rng: np.random.Generator) -> Array: ...
+
+    def _sentence(self, description: str, temperature: float, rows: int) -> str:
+        return f"{description}, at temperature {temperature:g}, from {rows:,} rows (ELBO {self.elbo:,.2f})."
+
+    @property
+    def notes(self) -> list[str]:
+        return []
+
+    @property
+    def sd(self) -> Array:
+        return np.sqrt(self.covariance.diagonal())
+
+    def _quantile(self, level: float) -> Array:
+        """Of each parameter. By default they are normal."""
+        return self.mean + ndtri(level) * self.sd
+
+    def divergence_certificate(
+        self, delta: float = 0.05, order: float = 0.5, *, unit: str = "nats"
+    ) -> DivergenceCertificate:
+        """Bound the Rényi divergence from the true law, *if the model contains it*.
+
+        The bound is None, with a reason, when the data refute the model or no bound can be proved.
+        """
+        return self.divergence_problem().certificate(delta, order, unit)
+
+    def summary(self, level: float = 0.95) -> pd.DataFrame:
+        """Each parameter's mean, standard deviation and central credible interval."""
+        tail = (1 - check_fraction(level, "level")) / 2
+        columns = {
+            "mean": self.mean,
+            "sd": self.sd,
+            "lower": self._quantile(tail),
+            "upper": self._quantile(1 - tail),
+        }
+        return pd.DataFrame(columns, index=pd.Index(self.names, name="parameter"))
+
+    def _generator(self, count: int, rng: Seed, least: int = 1) -> np.random.Generator:
+        check_count(count, "The number of draws", least, MAX_DRAWN_CELLS // len(self.names))
+        # Different posteriors get unrelated draws, so that comparing them draw by draw is right.
+        return Streams.of(rng, self.mean, self.sd)("posterior draws")
+
+    def draws(self, count: int = 1000, *, rng: Seed = 0) -> Array:
+        """Independent draws, one a row, with columns in the order of `names`."""
+        return self._draw(count, self._generator(count, rng))
+
+    def to_arviz(self, draws: int = 1000, *, rng: Seed = 0) -> Any:
+        """ArviZ data with four chains of independent draws of ``theta``. Needs the ``arviz`` extra."""
+        with needs_extra("arviz"):
+            import arviz
+
+        theta = self.draws(4 * check_count(draws, "draws"), rng=rng).reshape(4, draws, -1)
+        return arviz.convert_to_inference_data(
+            {"theta": theta}, coords={"parameter": self.names}, dims={"theta": ["parameter"]}
+        )
+
+    def _table(self) -> list[dict[Any, Any]]:
+        return self.summary().reset_index().to_dict("records")
+
+    def sections(self) -> list[Section]:
+        text = "\n\n".join(["Lower and upper enclose 95% of the posterior.", *self.notes])
+        return [Section("Parameters", text, self._table())]
+
+    def __str__(self) -> str:
+        table = self.summary().rename_axis(None).to_string(float_format=cell_text, max_rows=60)
+        return "\n".join([self.statement, table, *self.notes])
+
+    def record(self) -> dict[str, Any]:
+        return strict({"notes": self.notes, "elbo": self.elbo, "parameters": self._table()})

@@ -1,0 +1,1 @@
+"""Tempered regressions: the design, the families of outcomes, the fit and its certificates."""

@@ -1,0 +1,1 @@
+"""The information bounds, and what they say when the truth is known."""

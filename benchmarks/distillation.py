@@ -23,7 +23,7 @@ from infobound.neural.text.cache import Cache
 from infobound.neural.text.corpus import Corpus, first_readings
 from infobound.neural.text.recipe import Recipe
 from infobound.neural.text.scoring import unit_length
-from infobound.neural.text.students import School
+from infobound.neural.text.students import LoadedModels
 from infobound.selection.candidates import Likelihoods
 
 TEACHER = "sentence-transformers/all-MiniLM-L12-v2"
@@ -55,13 +55,13 @@ def bounds(sts: StsBenchmark) -> None:
         models.save_model(constant, Path(folder))
         print("Constant student:", run(student=folder))
 
-    school = School.load(TEACHER, None, Recipe.of(STUDENT, None, 32, 0.01), None)
+    loaded = LoadedModels.load(TEACHER, None, Recipe.of(STUDENT, None, 32, 0.01), None)
     cache = Cache.at(None, silent)
     corpus = Corpus(texts, *np.split(np.arange(len(texts)), [-TEST_ROWS * 5 // 2, -2 * TEST_ROWS]), texts[:0])
-    examiner, _ = school.teach(corpus, cache, Streams.of(0))
-    vectors = cache.layer_means(school.bases[0].model, texts, "")[models.LAST]
-    shuffled = Likelihoods(examiner.likelihoods(np.random.default_rng(1).permutation(vectors)))
-    labels = examiner.labels[corpus.held_out]
+    teacher_levels, _ = loaded.train(corpus, cache, Streams.of(0))
+    vectors = cache.layer_means(loaded.bases[0].model, texts, "")[models.LAST]
+    shuffled = Likelihoods(teacher_levels.likelihoods(np.random.default_rng(1).permutation(vectors)))
+    labels = teacher_levels.labels[corpus.held_out]
     print("Shuffled student:", ib.select({"shuffled": shuffled}, labels, delta=DELTA, ranking_share=0.5))
 
 
@@ -73,16 +73,16 @@ def fine_tuning(sts: StsBenchmark, grid: tuple[float, ...] = (0.01, 0.05, 0.2, 1
     """A two-layer student, untrained and fine-tuned for each λ."""
     texts = distinct(sts.units.ravel(), sts.reserved.ravel())
     recipe = Recipe.of(STUDENT, 2, None, grid, "full")
-    school = School.load(TEACHER, None, recipe, None)
+    loaded = LoadedModels.load(TEACHER, None, recipe, None)
     corpus = Corpus(
         texts, *np.split(np.arange(len(texts)), [-2 * TEST_ROWS - 1000, -2 * TEST_ROWS]), texts[:0]
     )
-    teach = partial(school.teach, corpus, Cache.at(None, silent), Streams.of(0))
-    seconds, (examiner, scored) = cpu_seconds(teach, repeats=1)
+    teach = partial(loaded.teach, corpus, Cache.at(None, silent), Streams.of(0))
+    seconds, (teacher_levels, scored) = cpu_seconds(teach, repeats=1)
     rows = []
     for name, each in scored.items():
         # A menu would bound its front alone. Here all get bounds, and share δ.
-        candidate, labels = {name: Likelihoods(each.likelihoods)}, examiner.labels[corpus.held_out]
+        candidate, labels = {name: Likelihoods(each.likelihoods)}, teacher_levels.labels[corpus.held_out]
         menu = ib.select(candidate, labels, delta=DELTA / len(scored), ranking_share=0.5)
         spearman = sts.score(encoder(each.student.build()), texts[:0])
         rows.append(

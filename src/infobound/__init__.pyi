@@ -4,26 +4,36 @@ from .bayes import TemperedClassifier as TemperedClassifier
 from .bayes import TemperedRegressor as TemperedRegressor
 from .bayes import pac_bayes_kl as pac_bayes_kl
 from .bayes import tempered_posterior as tempered_posterior
+from .compression.check import Check as Check
 from .compression.compress import compress as compress
 from .compression.estimator import Compressor as Compressor
+from .compression.result import Compression as Compression
 from .data.errors import InputError as InputError
 from .data.errors import MissingExtraError as MissingExtraError
 from .data.errors import NotCertifiedError as NotCertifiedError
+from .information.bound import Information as Information
 from .information.bound import mutual_information as mutual_information
+from .information.by_column import ColumnInformation as ColumnInformation
 from .information.by_column import information_by_column as information_by_column
+from .information.planning import SampleSize as SampleSize
 from .information.planning import rows_needed as rows_needed
 from .loading import load as load
 from .measures.plugin import plugin_entropy as plugin_entropy
 from .measures.plugin import plugin_mutual_information as plugin_mutual_information
+from .results.base import Result as Result
 from .selection.candidates import CategoricalChannel as CategoricalChannel
 from .selection.candidates import Decoded as Decoded
 from .selection.candidates import GaussianChannel as GaussianChannel
+from .selection.encoder import CertifiedEncoder as CertifiedEncoder
+from .selection.result import Selection as Selection
 from .selection.search import CertifiedSearch as CertifiedSearch
 from .selection.select import select as select
+from .solvers.curve import Curve as Curve
 from .solvers.curve import bottleneck_curve as bottleneck_curve
 from .solvers.estimators import AgglomerativeIB as AgglomerativeIB
 from .solvers.estimators import InformationBottleneck as InformationBottleneck
 from .solvers.estimators import SequentialIB as SequentialIB
+from .solvers.floor import FloorSolution as FloorSolution
 from .solvers.floor import solve_floor as solve_floor
 
 __version__: str

@@ -13,7 +13,7 @@ from infobound.betting.stakes import Forecast, choose_stake
 from infobound.betting.stefani import StefaniEvidence, stefani_margin
 from infobound.betting.wealth import Bets, solve_bound, worst_case
 from infobound.decoders.models.counts import blur_kernel, fit_counts, tabulate
-from infobound.decoders.table_games import Deal, TableGame, UpperGame, draw_counts
+from infobound.decoders.table_games import BlockCounts, TableGame, UpperGame, draw_counts
 from infobound.measures.plugin import information
 
 
@@ -86,7 +86,7 @@ CELLS = tabulate(np.array([0, 0, 1, 1]), np.array([0, 1, 0, 1]))[0]
 
 
 def dealt(counts, rng):
-    return Deal.of_counts(draw_counts(counts, counts.sum() // 10, rng), counts, rng)
+    return BlockCounts.of_counts(draw_counts(counts, counts.sum() // 10, rng), counts, rng)
 
 
 def test_a_game_aimed_at_the_truth_spends_most_of_its_level_and_no_more(at_most):
@@ -118,7 +118,7 @@ def test_a_block_is_decoded_from_earlier_rows_alone():
     played = []
     for labels in (y, changed):
         cells, index = tabulate(t, labels)
-        played.append(list(TableGame(cells, Deal.of_rows(index, 50)).rounds(edges)))
+        played.append(list(TableGame(cells, BlockCounts.of_rows(index, 50)).rounds(edges)))
     for first, second in zip(*played, strict=True):
         np.testing.assert_allclose(first.forecast.means, second.forecast.means)
     np.testing.assert_allclose(played[0][1].values, played[1][1].values)

@@ -3,14 +3,13 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from dataclasses import dataclass
 from itertools import pairwise
 from typing import Protocol
 
 import numpy as np
 
+from infobound.betting.bettor import Bettor, Round
 from infobound.betting.stakes import Forecast, choose_stake
-from infobound.betting.wealth import Bets, solve_bound, worst_case
 from infobound.data.checks import Array
 
 GROWTH = 1.4
@@ -31,50 +30,6 @@ class Evidence(Protocol):
 
     def passes(self, floor: float, delta: float) -> bool:
         """True with probability at most δ if the truth is below the floor."""
-
-
-@dataclass(frozen=True)
-class Round:
-    """One block: a forecast from the rows before it, then its weighted outcomes."""
-
-    forecast: Forecast
-    values: Array
-    """Likelihoods q(y|t) of the ``labels``; without labels, the scores themselves."""
-    weights: Array
-    labels: Array | None = None
-
-
-class _Ledger:
-    """The bets made so far."""
-
-    def __init__(self, stratum: Array | None) -> None:
-        self.stratum = stratum
-        self.rows: list[float] = []
-        self.stakes: list[float] = []
-        self._known = 0.0
-        self._terms: list[tuple[Array, ...]] = []
-        self._law: Array | None = None
-
-    def add(self, played: Round, stake: float, mix: float) -> None:
-        if stake <= 0:
-            return
-        self.rows.append(float(played.weights.sum()))
-        self.stakes.append(stake)
-        if played.labels is None:
-            self._known += float(played.weights @ np.log1p(stake * played.values))
-        else:
-            settings = (np.full(len(played.labels), value) for value in (stake, mix))
-            self._terms.append((played.labels, played.values, played.weights, *settings))
-
-    def wealth(self, tolerance: float) -> float:
-        if not self._terms:
-            return self._known
-        bets = Bets(*(np.concatenate(column) for column in zip(*self._terms, strict=True)))
-        wealth, self._law = worst_case(bets, self.stratum, self._law, tolerance)
-        return wealth
-
-    def evidence(self, floor: float, tolerance: float) -> float:
-        return self.wealth(tolerance) - float(np.log1p(np.array(self.stakes) * floor) @ self.rows)
 
 
 class Game(ABC):
@@ -102,28 +57,28 @@ class Game(ABC):
             inner = np.append(inner, self.pilot + shares * (self.total - self.pilot))
         return np.unique(np.concatenate([[self.pilot], inner, [self.total]]).astype(np.int64))
 
-    def _play(self, delta: float) -> _Ledger:
-        ledger, edges = _Ledger(self.stratum), self._edges()
+    def _play(self, delta: float) -> Bettor:
+        bettor, edges = Bettor(self.stratum), self._edges()
         for block, played in enumerate(self.rounds(edges)):
-            ledger.add(played, *choose_stake(played.forecast, edges, block, delta))
-        return ledger
+            bettor = bettor.step(played, *choose_stake(played.forecast, edges, block, delta))
+        return bettor.settled()
 
     def lower(self, delta: float) -> float:
-        ledger = self._play(delta)
-        target = ledger.wealth(1e-3) + math.log(delta)
-        return solve_bound(target, np.array(ledger.rows), np.array(ledger.stakes), self.least)
+        return self._play(delta).lower(delta, self.least)
 
     def p_value(self, floor: float) -> float:
         """Its stakes do not depend on the level at which it will be used."""
-        return math.exp(-max(0.0, self._play(_P_VALUE_LEVEL).evidence(floor, 1e-3)))
+        return math.exp(-max(0.0, self._play(_P_VALUE_LEVEL).evidence(floor)))
 
     def passes(self, floor: float, delta: float) -> bool:
         """Stakes aim at the floor, and the betting stops as soon as the evidence reaches 1/δ."""
-        ledger, edges, evidence = _Ledger(self.stratum), self._edges(_AIMED_SHARES), 0.0
+        bettor, edges = Bettor(self.stratum), self._edges(_AIMED_SHARES)
         for block, played in enumerate(self.rounds(edges)):
-            ledger.add(played, *choose_stake(played.forecast, edges, block, delta, (floor, evidence)))
-            evidence = ledger.evidence(floor, 0.01)
-            if evidence >= -math.log(delta):
+            aim = (floor, bettor.evidence(floor))
+            bettor = bettor.step(played, *choose_stake(played.forecast, edges, block, delta, aim)).settled(
+                0.01
+            )
+            if bettor.evidence(floor) >= -math.log(delta):
                 return True
         return False
 

@@ -30,21 +30,21 @@ class Forecast:
     """The label's entropy, which leaving a row out can overshoot by a hair."""
 
     @classmethod
-    def of_ratios(cls, ratios: Array, weights: Array | None = None, deficit: float = 0.0) -> Self:
+    def of_ratios(cls, ratios: Array, counts: Array | None = None, deficit: float = 0.0) -> Self:
         """From held-out values of q(y|t)/p(y)."""
         scores = np.log(_MIXES[:, None] + (1 - _MIXES[:, None]) * ratios)
-        return cls._of(scores, weights, _MIXES, -np.log(_MIXES), deficit)
+        return cls._of(scores, counts, _MIXES, -np.log(_MIXES), deficit)
 
     @classmethod
-    def of_scores(cls, scores: Array, depth: float, weights: Array | None = None) -> Self:
-        return cls._of(scores[None, :], weights, np.zeros(1), np.array([depth]), 0.0)
+    def of_scores(cls, scores: Array, depth: float, counts: Array | None = None) -> Self:
+        return cls._of(scores[None, :], counts, np.zeros(1), np.array([depth]), 0.0)
 
     @classmethod
-    def _of(cls, scores: Array, weights: Array | None, mixes: Array, depths: Array, deficit: float) -> Self:
-        weights = np.ones(scores.shape[1]) if weights is None else weights
-        rows = float(weights.sum())
-        means = scores @ weights / rows
-        variances = (scores - means[:, None]) ** 2 @ weights / rows
+    def _of(cls, scores: Array, counts: Array | None, mixes: Array, depths: Array, deficit: float) -> Self:
+        counts = np.ones(scores.shape[1]) if counts is None else counts
+        rows = float(counts.sum())
+        means = scores @ counts / rows
+        variances = (scores - means[:, None]) ** 2 @ counts / rows
         # Half a row at the worst score allows for a loss that has not been seen yet.
         unseen = (depths + np.maximum(means, 0)) ** 2 / (2 * rows + 2)
         return cls(mixes, depths, means, variances + unseen, rows, deficit)

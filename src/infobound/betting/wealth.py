@@ -11,13 +11,16 @@ _NEGLIGIBLE = 1e-100
 
 @dataclass(frozen=True)
 class Bets:
-    """Terms weight · ln(1 + stake · ln(mix + (1 − mix) likelihood / p[label])), one an entry."""
+    """Terms count · ln(1 + stake · ln(mix + (1 − mix) likelihood / p[label])), one an entry."""
 
     labels: Array
     likelihoods: Array
-    weights: Array
+    counts: Array
     stakes: Array
     mixes: Array
+
+    def __add__(self, more: "Bets") -> "Bets":
+        return Bets(*map(np.concatenate, zip(vars(self).values(), vars(more).values(), strict=True)))
 
 
 def worst_case(
@@ -36,12 +39,12 @@ def worst_case(
     size = len(stratum) if stratum is not None else int(bets.labels.max()) + 1
     law = np.zeros(size)
     dead = bets.likelihoods < _NEGLIGIBLE
-    constant = float(bets.weights[dead] @ np.log1p(bets.stakes[dead] * np.log(bets.mixes[dead])))
-    labels, likelihoods, weights, stakes, mixes = (a[~dead] if dead.any() else a for a in vars(bets).values())
+    constant = float(bets.counts[dead] @ np.log1p(bets.stakes[dead] * np.log(bets.mixes[dead])))
+    labels, likelihoods, counts, stakes, mixes = (a[~dead] if dead.any() else a for a in vars(bets).values())
     if len(labels) == 0:
         return constant, law
 
-    pulls = weights * stakes
+    pulls = counts * stakes
     mass = np.bincount(labels, pulls, size)
     live = np.flatnonzero(mass > 0)
     labels = (np.cumsum(mass > 0) - 1)[labels]
@@ -60,7 +63,7 @@ def worst_case(
         steepest = np.zeros(int(group.max()) + 1)
         np.maximum.at(steepest, group, slopes / p)
         gap = max(0.0, float(steepest.sum() - slopes.sum()))
-        best = max(best, float(weights @ np.log(factors)) - gap)
+        best = max(best, float(counts @ np.log(factors)) - gap)
         law[live] = p
         if gap < tolerance:
             break

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class Inputs:
+class FileColumns:
     X: "pd.DataFrame"
     y: Any
     """A series: categorical under --target-type class. A frame for a vector, and None without a target."""
@@ -39,7 +39,7 @@ def read_file(file: Path, flags: ReadFlags) -> "Table":
     return table
 
 
-def name_suspects(data: Inputs, flags: TableFlags) -> None:
+def name_suspects(data: FileColumns, flags: TableFlags) -> None:
     """Tell the user of columns that look like an id or a leak of the target."""
     from infobound.compression.suspects import suspects_in
     from infobound.decoders.targets import label_frame
@@ -62,11 +62,13 @@ def read_labels(file: Path, flags: ReadFlags, rows: int) -> "pd.Series":
     return frame.iloc[:, 0]
 
 
-def read_inputs(file: Path, target: str | None, flags: TableFlags, aside: str | None = None) -> Inputs:
+def read_inputs(file: Path, target: str | None, flags: TableFlags, aside: str | None = None) -> FileColumns:
     return split_table(read_file(file, flags), target, flags, aside)
 
 
-def split_table(table: "Table", target: str | None, flags: TableFlags, aside: str | None = None) -> Inputs:
+def split_table(
+    table: "Table", target: str | None, flags: TableFlags, aside: str | None = None
+) -> FileColumns:
     names = [*table.reading["columns"], *table.vectors]
     target, groups, aside = (
         None if name is None else find_column(name, names, table.source)
@@ -99,7 +101,7 @@ def split_table(table: "Table", target: str | None, flags: TableFlags, aside: st
     frame = labelled_rows(
         table.frame, spread([name for name in (target, groups) if name]), flags.drop_missing
     )
-    return Inputs(
+    return FileColumns(
         X=frame[features],
         y=_as_target(frame[table.vectors.get(target, target)], target, flags.target_type) if target else None,
         target=target or "",

@@ -54,15 +54,13 @@ def print_table(rows: Sequence[Mapping[str, Any]]) -> None:
 
 
 def print_sections(sections: Iterable[Section]) -> None:
-    """The text, tables and code of report sections. Figures are left to the report."""
+    """The text and tables of report sections. Figures and code are left to the report."""
     for section in sections:
-        if section.table or section.code or (section.text and section.figure is None):
+        if section.table or (section.text and section.figure is None):
             print_text(f"\n{section.title}")
             if section.text:
                 print_text(section.text)
             print_table(section.table)
-            if section.code:
-                print_text(section.code)
 
 
 @contextmanager

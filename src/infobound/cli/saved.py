@@ -23,11 +23,12 @@ Choose = Annotated[
 
 def open_compression(saved: "SavedFolder", choose: str | None) -> "Compression":
     """The result, with a winner."""
-    from infobound.compression.result import FAMILIES, Compression
+    from infobound.compression.families.catalogue import FAMILIES
+    from infobound.compression.result import Compression
 
     if saved.certificate.get("kind") not in FAMILIES:
         raise InputError(f"{saved.path} was not saved by compress, so it holds no encoder for tables.")
-    result = Compression.load(saved)
+    result = Compression.restore(saved)
     result = result if choose is None else result.choose(choose)
     if result.chosen is None and result.selection.certified:
         offered = ", ".join(map(repr, result.selection.certified))

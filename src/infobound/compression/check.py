@@ -1,8 +1,7 @@
 """Retest a certified code on new labelled rows."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
-from pathlib import Path
+from dataclasses import dataclass
 from typing import Any, Literal
 
 import pandas as pd
@@ -11,16 +10,16 @@ from infobound.data.checks import Array, row_codes
 from infobound.data.streams import Streams
 from infobound.decoders.row_games import plan_given
 from infobound.decoders.targets import Target
-from infobound.files.folder import write_folder
 from infobound.information.bound import mutual_information, upper_bound
 from infobound.information.pairs import first_rows
 from infobound.measures.units import rounded_down, rounded_up
-from infobound.results.page import Section, render
+from infobound.results.base import Result
+from infobound.results.page import Section
 from infobound.results.wording import assumptions, sampling
 
 
-@dataclass(frozen=True)
-class Check:
+@dataclass(frozen=True, repr=False)
+class Check(Result):
     """``lower`` and ``upper`` hold together with probability at least 1 − δ, and so does the verdict."""
 
     verdict: Literal["holds", "fails", "undecided"]
@@ -37,7 +36,11 @@ class Check:
     untested: Sequence[str] = ()
     """Floors of the certificate other than that on information."""
 
-    def __str__(self) -> str:
+    title = "Check on new rows"
+    kind = "check"
+
+    @property
+    def statement(self) -> str:
         return self._verdict() + "".join(f" The floor on {name} was not retested." for name in self.untested)
 
     def _verdict(self) -> str:
@@ -57,25 +60,12 @@ class Check:
             f"{self.estimate:.4g}, {side} it."
         )
 
-    def to_dict(self) -> dict[str, Any]:
-        return {**asdict(self), "statement": str(self)}
+    def assumptions(self) -> list[str]:
+        return ["None of these rows played a part in the fit.", *assumptions(self.grouped)]
 
-    def _page(self, fragment: bool) -> str:
-        figures = [
-            {name: getattr(self, name) for name in ("rows", "floor", "lower", "estimate", "upper", "unit")}
-        ]
-        unseen = "None of these rows played a part in the fit."
-        sections = [Section("On the new rows", table=figures)]
-        return render(
-            "Check on new rows", str(self), sections, [unseen, *assumptions(self.grouped)], fragment
-        )
-
-    def _repr_html_(self) -> str:
-        return self._page(fragment=True)
-
-    def save(self, folder: str | Path, *, force: bool = False) -> None:
-        files = {"report.html": self._page(fragment=False).encode()}
-        write_folder(folder, {"kind": "check", **self.to_dict()}, files, force=force)
+    def sections(self) -> list[Section]:
+        shown = ("rows", "floor", "lower", "estimate", "upper", "unit")
+        return [Section("On the new rows", table=[{name: getattr(self, name) for name in shown}])]
 
 
 def bounds_on_new_rows(

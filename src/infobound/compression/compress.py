@@ -1,41 +1,81 @@
 """`compress`: from a table and a label to the smallest code that provably keeps a floor."""
 
 from collections.abc import Mapping
-from functools import cache, partial
-from numbers import Integral
+from dataclasses import replace
+from functools import cache
 from typing import Any
 
-import numpy as np
-
-from infobound.compression.families.base import Study, TestRows
-from infobound.compression.families.vectors.family import ACCURACY, RECALL, check_vectors
+from infobound.compression.families.base import Details, Family, Proposal, Study
+from infobound.compression.families.catalogue import FAMILIES
+from infobound.compression.families.vectors.candidates import ACCURACY, RECALL
 from infobound.compression.label import Label
 from infobound.compression.latest import Latest
-from infobound.compression.result import FAMILIES, Compression
+from infobound.compression.result import Compression
 from infobound.compression.reuse import mark_rows
-from infobound.compression.suspects import copied_rows, id_columns, warnings_about
-from infobound.data.checks import as_frame, check_choice, same_rows
+from infobound.compression.suspects import copied_rows, screen_columns
+from infobound.data.checks import as_frame, check_choice, check_count, same_rows
 from infobound.data.errors import InputError
-from infobound.data.holdout import group_codes, one_per_group, split_rows
+from infobound.data.holdout import Holdout
 from infobound.data.parallel import Progress, silent
-from infobound.data.streams import Seed, Streams
-from infobound.decoders.targets import Target, label_frame
+from infobound.data.streams import Seed
+from infobound.decoders.targets import Labels, label_frame
 from infobound.measures.units import nats_per
 from infobound.metrics.requirement import Floor, Requirement
-from infobound.selection.certify import Entry, Rules, Split, certify
+from infobound.selection.certify import certify
+from infobound.selection.ranking import Terms
+from infobound.selection.result import Selection
 
 MIN_ROWS = 5
-MAX_COLUMNS = 10_000
 _SMALL_TABLE = 10_000
 
 
-def _requirements(by: str, floor: Floor, unit: str, scores: dict[str, float | None]) -> list[Requirement]:
-    extra = [Requirement.of(value, None, name) for name, value in scores.items() if value is not None]
-    if extra and by != "bytes":
-        raise InputError("min_accuracy and min_recall apply to by='bytes' only.")
+def _requirements(
+    floor: Floor, unit: str, min_accuracy: float | None, min_recall: float | None
+) -> list[Requirement]:
+    scores = {(ACCURACY, "accuracy"): min_accuracy, (RECALL, "recall"): min_recall}
+    extra = [
+        Requirement.of(v, None, name).about(metric) for (name, metric), v in scores.items() if v is not None
+    ]
     if any(each.share for each in extra):
         raise InputError("min_accuracy and min_recall are numbers between 0 and 1, such as 0.9.")
     return [Requirement.of(floor, unit), *extra]
+
+
+def _check_options(family: type[Family], **options: Any) -> None:
+    for option, value in options.items():
+        if value is not None and option not in family.options:
+            takers = " or ".join(repr(by) for by, each in FAMILIES.items() if option in each.options)
+            raise InputError(f"{option} applies to by={takers} only.")
+
+
+def _split(family: type[Family], holdout: Holdout) -> Holdout:
+    units = holdout.units
+    if units < MIN_ROWS:
+        raise InputError(
+            f"At least {MIN_ROWS} {'groups' if holdout.grouped else 'rows'} are needed, not {units}."
+        )
+    enough = max(family.max_train_rows / holdout.rows, min(units, 1000) / units)
+    share = min(family.train_shares[units >= _SMALL_TABLE], enough)
+    return holdout.split(share, most_train=family.max_train_rows, most_held=family.max_test_rows)
+
+
+def _details(
+    study: Study, proposal: Proposal, selection: Selection, latest: Latest | None
+) -> dict[str, Details]:
+    """A description of each certified candidate."""
+    family, ranking, details = proposal.family, proposal.ranking, {}
+    marks = cache(lambda needed: mark_rows(study.frame, family.schema, needed))
+    for contender in ranking.contenders:
+        if ranking.test and (name := str(contender.name)) in selection.certified:
+            details[name] = contender.fetch().describe(ranking.test, contender.prepared[0])
+            details[name]["marks"] = marks(tuple(family.needs(name)))
+            if latest:
+                estimate = contender.forecasts[0].estimate / nats_per(selection.unit)
+                details[name]["latest"] = latest.compare(
+                    family, name, estimate, study.labels.kind, selection.unit
+                )
+            study.progress("Describing", len(details), len(selection.certified))
+    return details
 
 
 def compress(
@@ -79,105 +119,48 @@ def compress(
         target_type: "class" or "numeric" overrides the guess for a label of numbers.
         n_jobs: Processes for the sweeps, as in joblib.
     """
-    family, rules = FAMILIES[check_choice(by, FAMILIES, "by")], Rules(delta, unit)
-    requirements = _requirements(by, floor, unit, {ACCURACY: min_accuracy, RECALL: min_recall})
-    if y is None and by != "bytes":
+    family = FAMILIES[check_choice(by, FAMILIES, "by")]
+    _check_options(family, cost=cost, min_accuracy=min_accuracy, min_recall=min_recall)
+    terms = Terms(_requirements(floor, unit, min_accuracy, min_recall), delta, unit)
+    if y is None and not family.reads_vectors:
         raise InputError(f"Compressing by {by} needs a label y.")
-    if cost is not None and (by != "columns" or not isinstance(cost, Mapping)):
-        raise InputError("cost applies to by='columns' only, as a dict with a number for each column.")
-    if max_size is not None and (not isinstance(max_size, Integral) or max_size < 1):
-        raise InputError(f"max_size must be a positive whole number, not {max_size!r}.")
-    rows = same_rows(X=X, y=y, groups=groups, time=time)
-    frame, group = as_frame(X, "X"), group_codes(groups)
-    if by == "bytes":
-        check_vectors(frame)
-    elif frame.shape[1] > MAX_COLUMNS:
-        raise InputError(f"X has {frame.shape[1]:,} columns, and the limit is {MAX_COLUMNS:,}.")
-    labels = frame if y is None else label_frame(y)
-    latest = None if time is None else Latest.of(time, frame, labels)
+    if cost is not None and not isinstance(cost, Mapping):
+        raise InputError("cost must be a dict with a number for each column.")
+    max_size = None if max_size is None else check_count(max_size, "max_size")
+    same_rows(X=X, y=y, groups=groups, time=time)
+    frame = as_frame(X, "X")
+    family.check_table(frame)
+    outcome = frame if y is None else label_frame(y)
+    latest = None if time is None else Latest.of(time, frame, outcome)
     if latest:
-        frame, labels, rows = frame.take(latest.earlier), labels.take(latest.earlier), len(latest.earlier)
-        group = None if group is None else group_codes(group[latest.earlier])
-    units = rows if group is None else int(group.max()) + 1
-    if units < MIN_ROWS:
-        raise InputError(
-            f"At least {MIN_ROWS} {'rows' if group is None else 'groups'} are needed, not {units}."
-        )
+        frame, outcome = frame.take(latest.earlier), outcome.take(latest.earlier)
+        groups = None if groups is None else as_frame(groups, "groups").take(latest.earlier)
 
-    streams = Streams.of(rng, frame, None if y is None else labels, group)
-    share = min(
-        family.study_shares[units >= _SMALL_TABLE],
-        max(family.max_study_rows / rows, min(units, 1000) / units),
+    holdout = _split(
+        family, Holdout.of(len(frame), rng, frame, None if y is None else outcome, groups=groups)
     )
-    studied, tested = split_rows(rows, [share], streams("split"), group)
-    studied = studied[: family.max_study_rows]
-    tested = one_per_group(tested, group, streams("test rows"))[: family.max_test_rows]
-    ordered = labels.take(np.concatenate([studied, tested]))
-    label, values = Label.read(ordered, len(studied), "numeric" if y is None else target_type, y is not None)
-    if label.kind == "vector" and by != "bytes":
+    labels = Labels(outcome, holdout.train, "numeric" if y is None else target_type)
+    label = Label.of(labels, named=y is not None)
+    if label.kind == "vector" and not family.reads_vectors:
         raise InputError(f"Compressing by {by} needs a label of classes or of one number, not vectors.")
-    if min_accuracy is not None and label.kind != "class":
-        raise InputError("min_accuracy needs a label of classes.")
+    study = Study(frame, labels, label.classes, holdout, terms, max_size, cost, n_jobs, progress)
+    notes = [latest.note] if latest else []
+    if not family.reads_vectors:
+        ids, remarks = screen_columns(study.frame, holdout.train, holdout.rows, study.target, keep_ids)
+        study, notes = replace(study, _table=frame.drop(columns=ids)) if ids else study, notes + remarks
+    notes += [] if holdout.grouped else copied_rows(study.frame)
 
-    known, notes = frame.take(studied), [latest.note] if latest else []
-    if by != "bytes":
-        ids = id_columns(known, studied, rows)
-        listed = ", ".join(map(repr, ids))
-        if ids and not keep_ids:
-            if len(ids) == frame.shape[1]:
-                raise InputError(
-                    f"Every column looks like a row id ({listed}); keep_ids (--keep-ids) uses them."
-                )
-            known = known.drop(columns=ids)
-            notes.append(f"Left out as a row id: {listed}. Use keep_ids=True (--keep-ids) if that is wrong.")
-        elif ids:
-            notes.append(f"Kept although it looks like a row id: {listed}.")
-        notes += warnings_about(known, Target(label.kind, values[: len(studied)], streams))
-    notes += copied_rows(known) if group is None else []
-
-    study = Study(
-        known,
-        label.kind,
-        values[: len(studied)],
-        label.classes,
-        None if group is None else group[studied],
-        streams,
-        len(tested),
-        requirements,
-        rules.delta,
-        max_size,
-        cost,
-        n_jobs,
-        progress,
-    )
-    offer = family.offer(study)
-
-    # Nothing above has seen a test row, and nothing below is fitted to one before it is tested.
-    test = TestRows(frame.take(tested)[list(known.columns)], values[len(studied) :])
-    proposals = {proposal.name: proposal for proposal in offer.proposals}
-    codes = dict(zip(proposals, offer.family.encode(test.frame, list(proposals)), strict=True))
-    entries = [
-        Entry(p.name, p.cost, p.forecasts, partial(p.game, test, codes[p.name])) for p in offer.proposals
-    ]
-    classes = int(values.max()) + 1 if label.kind == "class" else None
-    split = Split(streams, units, offer.ranking_rows, len(tested), group is not None, True, classes)
-    selection = certify(entries, requirements, rules, split, offer.cost_name, [offer.reference], progress)
-
-    details = {}
-    marks = cache(lambda needed: mark_rows(known, offer.family.schema, needed))
-    for done, name in enumerate(map(str, selection.certified), 1):
-        details[name] = proposals[name].describe(test, codes[name])
-        details[name]["marks"] = marks(tuple(offer.family.needs(name)))
-        if (edges := proposals[name].label_edges) is not None:
-            details[name]["label_edges"] = edges.tolist()
-        if latest:
-            estimate = proposals[name].forecasts[0].estimate / nats_per(unit)
-            details[name]["latest"] = latest.compare(offer.family, name, estimate, label.kind, unit)
-        progress("Describing", done, len(selection.certified))
-    best = max(proposal.forecasts[0].estimate for proposal in offer.proposals)
-    if by != "columns" and best < (selection.floor or 0) * nats_per(unit) < offer.reference:
+    proposal = family.propose(study)
+    ranking = proposal.ranking
+    selection = certify(ranking, progress=progress)
+    details = _details(study, proposal, selection, latest)
+    best = max(contender.forecasts[0].estimate for contender in ranking.contenders)
+    if family.output != "kept" and best < (selection.floor or 0) * nats_per(unit) < ranking.reference:
         notes.append(
             "The uncompressed input seems to reach this floor: a larger max_size (--max-size) might."
         )
-    inputs = tuple(frame.columns)
-    return Compression(selection, offer.family, inputs, label, details, offer.baseline(test), tuple(notes))
+    baseline = proposal.full_model.describe(ranking.test, None)["quality"] if ranking.test else {}
+    baseline |= {RECALL: 1.0} if family.reads_vectors else {}
+    return Compression(
+        selection, proposal.family, tuple(frame.columns), label, details, baseline, tuple(notes)
+    )

@@ -1,6 +1,7 @@
 """`compress` as a step of a scikit-learn Pipeline."""
 
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -10,13 +11,16 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from infobound.compression.compress import compress
+from infobound.compression.families.catalogue import FAMILIES
 from infobound.data.checks import Array
 from infobound.data.errors import InputError
 from infobound.data.streams import Seed
 from infobound.metrics.requirement import Floor
+from infobound.selection.encoder import HasSelection
+from infobound.selection.result import Selection
 
 
-class Compressor(TransformerMixin, BaseEstimator):
+class Compressor(HasSelection, TransformerMixin, BaseEstimator):
     """Takes the arguments of `compress`, and keeps its result as ``result_``.
 
     `fit` succeeds even if nothing is certified; `transform` then raises `NotCertifiedError`.
@@ -53,7 +57,8 @@ class Compressor(TransformerMixin, BaseEstimator):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.target_tags.required = tags.input_tags.allow_nan = tags.input_tags.string = self.by != "bytes"
+        reads_vectors = self.by in FAMILIES and FAMILIES[self.by].reads_vectors
+        tags.target_tags.required = tags.input_tags.allow_nan = tags.input_tags.string = not reads_vectors
         return tags
 
     def fit(self, X: Any, y: Any = None, groups: Any = None) -> Self:
@@ -68,6 +73,22 @@ class Compressor(TransformerMixin, BaseEstimator):
         if not self._named:
             raise AttributeError("feature_names_in_ needs a fit on named columns.")
         return np.array(self.result_.inputs, dtype=object)
+
+    @property
+    def selection(self) -> Selection:  # type: ignore[override]
+        check_is_fitted(self)
+        return self.result_.selection
+
+    def choose(self, name: str) -> Self:
+        """Make another certified candidate the winner."""
+        check_is_fitted(self)
+        self.result_ = self.result_.choose(name)
+        return self
+
+    def save(self, folder: str | Path, force: bool = False) -> None:
+        """Save the result, for `infobound.load`."""
+        check_is_fitted(self)
+        self.result_.save(folder, force)
 
     def transform(self, X: Any) -> Any:
         check_is_fitted(self)
@@ -86,7 +107,7 @@ class Compressor(TransformerMixin, BaseEstimator):
         check_is_fitted(self)
         if input_features is not None and len(input_features) != self.n_features_in_:
             raise InputError(f"input_features must name the {self.n_features_in_} fitted columns.")
-        if self.result_.by == "columns":
+        if self.result_.family.output == "kept":
             names = self.result_.inputs if input_features is None else input_features
             return np.array(names, dtype=object)[self.get_support()]
         return np.array(self.result_.code_names, dtype=object)

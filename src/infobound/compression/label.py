@@ -12,7 +12,7 @@ from infobound.data.errors import InputError
 from infobound.data.schema import Column, as_text, kind_of
 from infobound.decoders.plans import check_classes
 from infobound.decoders.quantisers import Bins
-from infobound.decoders.targets import TargetKind, read_target
+from infobound.decoders.targets import Labels, TargetKind
 
 
 def _texts(frame: pd.DataFrame) -> list[str]:
@@ -25,23 +25,21 @@ class Label:
     """None when the vectors are their own label."""
     kind: TargetKind
     classes: Sequence[str]
-    """Those of the study's rows, commonest first."""
+    """Those of the training rows, commonest first."""
     columns: Sequence[str]
 
     @classmethod
-    def read(cls, frame: pd.DataFrame, studied: int, target_type: str, named: bool) -> tuple["Label", Array]:
-        """The label and its values, for rows of which the first ``studied`` belong to the study."""
-        kind, values = read_target(frame, studied, target_type)
-        classes: list[str] = []
-        if kind == "class":
-            counts = np.bincount(values[:studied])  # codes follow first appearance, so these come first
-            check_classes(len(counts))
-            order = np.argsort(-counts, kind="stable")
-            classes = _texts(frame.take(np.unique(values[:studied], return_index=True)[1][order]))
-            values = np.append(np.argsort(order), np.arange(len(order), values.max() + 1))[values]
+    def of(cls, labels: Labels, named: bool) -> "Label":
+        check_classes(len(labels.examples))
+        frame = labels.frame
         name = "y" if frame.shape[1] > 1 or frame.columns[0] == "x0" else str(frame.columns[0])
         columns = [name] if frame.shape[1] == 1 else list(frame.columns)
-        return cls(name if named else None, kind, classes, columns if named else []), values
+        return cls(
+            name if named else None,
+            labels.kind,
+            _texts(frame.take(labels.examples)),
+            columns if named else [],
+        )
 
     def levels(self, frame: pd.DataFrame, edges: Sequence[float] | None) -> tuple[Array, int] | None:
         """New labels as levels that were fixed at fitting, and how many such levels there are."""

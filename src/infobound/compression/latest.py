@@ -47,7 +47,7 @@ class Latest:
         self, family: Family, name: str, estimate: float, kind: str, unit: str
     ) -> list[dict[str, Any]]:
         """A candidate's ``estimate`` from the earlier rows, beside what it keeps on these."""
-        variables = family.variables(name, family.encode(self.frame, [name])[0])
+        variables = family.variables(name, family.encode(self.frame, name))
         target_type = "class" if kind == "class" else "numeric"
         later = mutual_information(variables, self.labels, target_type=target_type, unit=unit).estimate
         return [

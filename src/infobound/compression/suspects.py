@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from infobound.data.checks import Array
+from infobound.data.errors import InputError
 from infobound.data.schema import as_numbers, kind_of
 from infobound.data.streams import Streams
 from infobound.decoders.table_plan import column_values, plan_table
@@ -101,3 +102,19 @@ def copied_rows(frame: pd.DataFrame) -> list[str]:
         f"{copies / len(frame):.0%} of the rows are exact copies of others. Copies are not independent "
         "draws: remove them, or declare groups."
     ]
+
+
+def screen_columns(
+    frame: pd.DataFrame, positions: Array, rows: int, target: Target, keep_ids: bool
+) -> tuple[list[str], list[str]]:
+    """The columns to leave out, and notes on those and on others that may mislead."""
+    ids = id_columns(frame, positions, rows)
+    listed = ", ".join(map(repr, ids))
+    if keep_ids or not ids:
+        return [], [f"Kept although it looks like a row id: {listed}."] * bool(ids) + warnings_about(
+            frame, target
+        )
+    if len(ids) == frame.shape[1]:
+        raise InputError(f"Every column looks like a row id ({listed}); keep_ids (--keep-ids) uses them.")
+    note = f"Left out as a row id: {listed}. Use keep_ids=True (--keep-ids) if that is wrong."
+    return ids, [note, *warnings_about(frame.drop(columns=ids), target)]

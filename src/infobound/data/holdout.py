@@ -1,8 +1,9 @@
 """`Holdout`: the one place that splits rows, and that knows which of them belong together."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Self
+from functools import cached_property, wraps
+from typing import Any, Self, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,9 @@ import pandas as pd
 from infobound.data.checks import Array, as_frame, no_missing, row_codes
 from infobound.data.errors import InputError
 from infobound.data.streams import Hashed, Seed, Streams
+
+_NO_ROWS = np.empty(0, np.int64)
+_Value = TypeVar("_Value")
 
 
 def group_codes(groups: Any) -> Array | None:
@@ -63,13 +67,28 @@ class Part:
 
     rows: Array
     """Positions in the job's table."""
+    streams: Streams
     is_test: bool = False
 
     def __len__(self) -> int:
         return len(self.rows)
 
+    def noise(self, encoder: str) -> np.random.Generator:
+        """The same each time for one encoder on this part, and unrelated to any other."""
+        return self.streams(f"noise/{'test' if self.is_test else 'rank'}/{encoder}")
 
-_NO_ROWS = np.empty(0, np.int64)
+
+def cached_by_part(method: Callable[[Any, Part], _Value]) -> Callable[[Any, Part], _Value]:
+    """Compute a method once for each part, and keep the value for as long as its object lives."""
+
+    @wraps(method)
+    def cached(self: Any, part: Part) -> _Value:
+        values = vars(self).setdefault(f"_cached_{method.__name__}", {})
+        if part not in values:
+            values[part] = method(self, part)
+        return values[part]
+
+    return cached
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,8 +104,10 @@ class Holdout:
     """Each row's group, numbered from 0."""
     train: Array = field(default_factory=_NO_ROWS.copy)
     """In random order, with every row of each group."""
-    rank: Part = Part(_NO_ROWS)
-    _test: Part = Part(_NO_ROWS, is_test=True)
+    held: Array = field(default_factory=_NO_ROWS.copy)
+    """The independent rows that do not train. Encoders may be run on them, but never fitted."""
+    _rank: Array = field(default_factory=_NO_ROWS.copy)
+    _test: Array = field(default_factory=_NO_ROWS.copy)
 
     @classmethod
     def of(cls, rows: int, rng: Seed, *data: Hashed, groups: Any = None) -> Self:
@@ -107,44 +128,59 @@ class Holdout:
     def test_rows(self) -> int:
         return len(self._test)
 
+    @cached_property
+    def rank(self) -> Part:
+        return Part(self._rank, self.streams)
+
     def independent(self, rows: Array | None = None, purpose: str = "one of each group") -> Array:
         """One random row of each group among ``rows``, in random order. By default, among all rows."""
         rows = self.streams("order").permutation(self.rows) if rows is None else rows
         return one_per_group(rows, self.groups, self.streams(purpose))
 
+    def _groups_of(self, rows: Array) -> Array | None:
+        return None if self.groups is None else pd.factorize(self.groups[rows])[0]
+
     def split(
         self,
-        *,
         train: float = 0.0,
-        rank: float = 0.0,
+        *,
         most_train: int | None = None,
-        most_test: int | None = None,
+        most_held: int | None = None,
+        always_train: Array = _NO_ROWS,
     ) -> Self:
-        """These shares of the units train and rank, and the others test."""
-        parts = split_rows(
-            self.rows, [share for share in (train, rank) if share], self.streams("split"), self.groups
-        )
-        return replace(
-            self,
-            train=parts[0][:most_train] if train else _NO_ROWS,
-            rank=Part(self.independent(parts[-2], "ranking rows") if rank else _NO_ROWS),
-            _test=Part(self.independent(parts[-1], "test rows")[:most_test], is_test=True),
-        )
+        """That share of the units trains, and the others are held for the test.
+
+        The rows ``always_train`` are whole groups. They take no part in the draw, and come last.
+        """
+        free, rng = np.delete(np.arange(self.rows), always_train), self.streams("split")
+        parts = [
+            free[part] for part in split_rows(len(free), [train] * (train > 0), rng, self._groups_of(free))
+        ]
+        training = np.concatenate([*parts[:-1], always_train])[:most_train]
+        held = self.independent(parts[-1], "test rows")[:most_held]
+        return replace(self, train=training, held=held, _test=held)
+
+    def ranked_on_held(self, share: float) -> Self:
+        """That share of the held rows ranks the candidates, and the others test them."""
+        if len(self.held) < 2:
+            what = "groups" if self.grouped else "rows"
+            raise InputError(f"At least 2 {what} are needed to rank and to test, but there is 1.")
+        cut = int(np.clip(np.rint(share * len(self.held)), 1, len(self.held) - 1))
+        return replace(self, _rank=self.held[:cut], _test=self.held[cut:])
 
     def folds(self, count: int, purpose: str) -> Array:
         """A fold for each training row. No group spans two."""
-        groups = None if self.groups is None else self.groups[self.train]
-        return folds(len(self.train), count, self.streams(purpose), groups)
+        return folds(len(self.train), count, self.streams(purpose), self._groups_of(self.train))
 
-    def ranked_on(self, held: Array) -> tuple[Self, Array]:
-        """Rank on the training rows that ``held`` marks, which cross-fitting has kept from their models.
+    def ranked_on_train(self, unseen: Array) -> tuple[Self, Array]:
+        """Rank on the training rows that ``unseen`` marks, which a family keeps from their models.
 
         Also returns each ranking row's place among the training rows.
         """
-        groups = None if self.groups is None else self.groups[self.train]
-        places = one_per_group(np.flatnonzero(held), groups, self.streams("ranking rows"))
-        return replace(self, rank=Part(self.train[places])), places
+        rng = self.streams("ranking rows")
+        places = one_per_group(np.flatnonzero(unseen), self._groups_of(self.train), rng)
+        return replace(self, _rank=self.train[places]), places
 
     def open_test(self) -> Part:
-        """The test rows. Nothing may be fitted, ranked or chosen after this."""
-        return self._test
+        """The test rows, for `certify` alone. Nothing may be fitted, ranked or chosen after this."""
+        return Part(self._test, self.streams, is_test=True)

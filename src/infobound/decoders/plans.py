@@ -6,7 +6,7 @@ from typing import Protocol
 import numpy as np
 import pandas as pd
 
-from infobound.betting.games import Evidence, Game
+from infobound.betting.games import Game
 from infobound.betting.stakes import Forecast
 from infobound.data.checks import Array
 from infobound.data.errors import InputError
@@ -14,17 +14,16 @@ from infobound.data.schema import Schema
 from infobound.data.standardiser import Standardiser
 from infobound.decoders.models.nearest import CentroidDecoder
 from infobound.decoders.models.tabular import Predictor, cross_fit, normal_scores
+from infobound.decoders.quantisers import Quantiser
 from infobound.decoders.row_games import RowGame, likelihood_ratios
-from infobound.decoders.table_games import TableGame
-from infobound.decoders.table_plan import TablePlan, column_values, plan_table, stefani_evidence
-from infobound.decoders.targets import Quantiser, Target, repeats
+from infobound.decoders.table_plan import TablePlan, column_values, plan_table
+from infobound.decoders.targets import Target, repeats
 
-METHODS = ("betting", "stefani")
 MAX_PILOT = 40_000
 """More pilot rows than this cost a fitted decoder time and gain it little."""
 MAX_CLASSES = 1000
 
-_MIN_MODEL_ROWS = 12
+MIN_MODEL_ROWS = 12
 
 
 class Plan(Protocol):
@@ -34,13 +33,6 @@ class Plan(Protocol):
 
     def game(self, t: pd.DataFrame, y: Array, strata: Array | None, pilot: int) -> Game:
         """The rows are the pilot rows, in the order in which the plan saw them, then the test rows."""
-
-
-def evidence_of(game: Game, method: str) -> Evidence:
-    if method == "stefani":
-        assert isinstance(game, TableGame)
-        return stefani_evidence(game)
-    return game
 
 
 def _with_strata(t: pd.DataFrame, strata: Array | None) -> pd.DataFrame:
@@ -165,18 +157,10 @@ def _plan_vectors(t: pd.DataFrame, target: Target) -> Plan:
     return _VectorPlan(schema, standardiser, decoder, ratios, Forecast.of_ratios(ratios))
 
 
-def plan_decoder(t: pd.DataFrame, target: Target, test_rows: int, method: str = "betting") -> Plan:
+def plan_decoder(t: pd.DataFrame, target: Target, test_rows: int) -> Plan:
     """The decoder that does best on held-out pilot rows. ``t`` and ``target`` hold no test row."""
-    if t.shape[1] == 1 or len(t) < _MIN_MODEL_ROWS or method == "stefani":
-        values, ordered = column_values(t)
-        if (
-            t.shape[1] > 1
-            and method == "stefani"
-            and len(t) >= _MIN_MODEL_ROWS
-            and values.max() == len(t) - 1
-        ):
-            raise InputError("method='stefani' needs codes that repeat, or a single column to bin.")
-        return plan_table(values, ordered, target, test_rows, method)
+    if t.shape[1] == 1 or len(t) < MIN_MODEL_ROWS:
+        return plan_table(*column_values(t), target, test_rows)
 
     plans: list[Plan] = []
     if repeats(t):

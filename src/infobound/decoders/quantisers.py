@@ -1,6 +1,6 @@
 """Turn numbers and vectors into a finite set of levels."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,6 +11,8 @@ from infobound.data.checks import Array
 # rows. Centres of equal length keep the levels balanced.
 _SPHERICAL_WIDTH = 16
 _BATCH = 4096
+
+Quantiser = Callable[[Array], Array]
 
 
 @dataclass(frozen=True)
@@ -26,16 +28,17 @@ class Bins:
         return levels
 
 
-def fit_bins(values: Array, counts: Sequence[int], weights: Array | None = None) -> list[Bins]:
-    """Bins of near-equal weight for each count, leaving out a count that adds no edge.
+def fit_bins(values: Array, counts: Sequence[int], rows: Array | None = None) -> list[Bins]:
+    """Bins of near-equal size for each count, leaving out a count that adds no edge.
 
-    Edges are data values, so any rising change of scale gives the same levels.
+    ``rows`` says how many rows hold each value, if not one. Edges are data values, so any rising change of
+    scale gives the same levels.
     """
     present = ~np.isnan(values)
     distinct, position = np.unique(values[present], return_inverse=True)
     if len(distinct) < 2:
         return [Bins(distinct[:0])]
-    below = np.cumsum(np.bincount(position, None if weights is None else weights[present]))
+    below = np.cumsum(np.bincount(position, None if rows is None else rows[present]))
     halfway = (below[:-2] + below[1:-1]) / (2 * below[-1])
     ladder: list[Bins] = []
     for count in counts:

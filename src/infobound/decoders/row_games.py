@@ -7,7 +7,8 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
-from infobound.betting.games import Game, Round
+from infobound.betting.bettor import Round
+from infobound.betting.games import Game
 from infobound.betting.stakes import Forecast
 from infobound.data.checks import Array
 from infobound.decoders.models.counts import tabulate

@@ -8,7 +8,8 @@ from typing import Self
 
 import numpy as np
 
-from infobound.betting.games import Game, Round
+from infobound.betting.bettor import Round
+from infobound.betting.games import Game
 from infobound.betting.stakes import Forecast
 from infobound.data.checks import Array
 from infobound.decoders.models.counts import Cells, CountTable, fit_counts
@@ -23,7 +24,7 @@ def draw_counts(counts: Array, rows: int, rng: np.random.Generator) -> Array:
 
 
 @dataclass(frozen=True)
-class Deal:
+class BlockCounts:
     """Counts of each cell: among the pilot rows, among all rows, and in the blocks that follow the pilot."""
 
     pilot: Array
@@ -56,26 +57,24 @@ class Deal:
 
 
 def table_forecast(table: CountTable) -> Forecast:
-    return replace(
-        Forecast.of_ratios(table.ratios, table.weights, table.deficit), ceiling=table.label_entropy
-    )
+    return replace(Forecast.of_ratios(table.ratios, table.counts, table.deficit), ceiling=table.label_entropy)
 
 
 class TableGame(Game):
     """I(T;Y), or I(T;Y|C) given strata, with a count table that keeps learning."""
 
-    def __init__(self, cells: Cells, deal: Deal) -> None:
-        self.cells, self.deal = cells, deal
+    def __init__(self, cells: Cells, counted: BlockCounts) -> None:
+        self.cells, self.counted = cells, counted
         self.labels, self.stratum = cells.label, cells.stratum
-        self.pilot, self.total = int(deal.pilot.sum()), int(deal.total.sum())
+        self.pilot, self.total = int(counted.pilot.sum()), int(counted.total.sum())
 
     def fit(self, counts: Array) -> tuple[Forecast, Array]:
         table = fit_counts(self.cells, counts)
         return table_forecast(table), table.likelihood
 
     def rounds(self, edges: Array) -> Iterator[Round]:
-        seen, fitted = self.deal.pilot, 0
-        for start, counts in zip(edges[:-1], self.deal.blocks(edges), strict=True):
+        seen, fitted = self.counted.pilot, 0
+        for start, counts in zip(edges[:-1], self.counted.blocks(edges), strict=True):
             if start >= _REFIT * fitted:
                 (forecast, likelihood), fitted = self.fit(seen), start
             met = np.flatnonzero(counts)
@@ -83,7 +82,7 @@ class TableGame(Game):
             seen = seen + counts
 
     def overall(self) -> Forecast:
-        return self.fit(self.deal.total)[0]
+        return self.fit(self.counted.total)[0]
 
 
 class UpperGame(TableGame):
@@ -92,8 +91,8 @@ class UpperGame(TableGame):
     ``labels`` is the declared number of values that Y can take; r gives each some probability.
     """
 
-    def __init__(self, cells: Cells, deal: Deal, labels: int) -> None:
-        super().__init__(cells, deal)
+    def __init__(self, cells: Cells, counted: BlockCounts, labels: int) -> None:
+        super().__init__(cells, counted)
         self.labels, self.stratum = np.arange(len(cells.code)), cells.code
         self.declared, self.least = labels, -math.log(labels)
 

@@ -7,14 +7,12 @@ import numpy as np
 import pandas as pd
 
 from infobound.betting.stakes import Forecast
-from infobound.betting.stefani import StefaniEvidence, stefani_margin
 from infobound.data.checks import Array, row_codes
 from infobound.data.schema import as_numbers, kind_of
-from infobound.decoders.models.counts import Cells, blur_kernel, fit_counts, tabulate
-from infobound.decoders.quantisers import Bins, fit_bins
-from infobound.decoders.table_games import Deal, TableGame, table_forecast
-from infobound.decoders.targets import LEVELS, Quantiser, Target
-from infobound.measures.plugin import entropy
+from infobound.decoders.models.counts import Cells, CountTable, blur_kernel, fit_counts, tabulate
+from infobound.decoders.quantisers import Bins, Quantiser, fit_bins
+from infobound.decoders.table_games import BlockCounts, TableGame, table_forecast
+from infobound.decoders.targets import LEVELS, Target
 
 FEW_VALUES = 16
 """A column with no more values than this is counted as it is."""
@@ -26,6 +24,8 @@ _BLURRED_FROM = 0.12
 """Nats. Below this, fine bins cost more than they gain."""
 
 View = tuple[Bins | None, Array]
+Promise = Callable[[Cells, CountTable, int], float]
+"""The bound to expect of a table, given the number of test rows."""
 
 
 def column_values(frame: pd.DataFrame) -> tuple[Array, bool]:
@@ -60,33 +60,28 @@ class TablePlan:
 
     def game_on(self, values: Array, y: Array, strata: Array | None, pilot: int) -> TableGame:
         cells, index = self.tabulate(values, y, strata)
-        return TableGame(cells, Deal.of_rows(index, pilot))
+        return TableGame(cells, BlockCounts.of_rows(index, pilot))
 
     def game(self, t: pd.DataFrame, y: Array, strata: Array | None, pilot: int) -> TableGame:
         return self.game_on(column_values(t)[0], y, strata, pilot)
 
 
-def stefani_evidence(game: TableGame) -> StefaniEvidence:
-    """The alphabets are the values met in the pilot rows, and one more for all others."""
-    merged, sizes = [], []
-    for values in (game.cells.code, game.cells.label):
-        met = np.bincount(values, game.deal.pilot) > 0
-        merged.append((np.cumsum(met) * met)[values])
-        sizes.append(int(met.sum()) + 1)
-    cells, index = tabulate(merged[0], merged[1])
-    counts = np.bincount(index, game.deal.total - game.deal.pilot)
-    apart = entropy(np.bincount(cells.code, counts)) + entropy(np.bincount(cells.label, counts))
-    return StefaniEvidence(apart - entropy(counts), sizes[0], sizes[1], game.total - game.pilot)
-
-
-def _kernel(bins: Quantiser, levels: Array, weights: Array | None, width: float) -> Array:
+def _kernel(bins: Quantiser, levels: Array, counts: Array | None, width: float) -> Array:
     assert isinstance(bins, Bins)
     count = len(bins.edges) + 1
-    return blur_kernel(np.bincount(levels, weights, count)[:count], width)
+    return blur_kernel(np.bincount(levels, counts, count)[:count], width)
+
+
+def _betting_promise(cells: Cells, table: CountTable, test_rows: int) -> float:
+    # A table goes on learning from the test rows, but a sparse one's deficit is no guide to how much.
+    rows = table.counts.sum()
+    dense = rows >= 3 * len(table.counts) or (cells.blur is not None and table.deficit < table.score / 5)
+    learnt = table.score + dense * table.deficit * test_rows / (test_rows + 3 * rows)
+    return learnt - len(cells.stratum) / (2 * test_rows)  # the price of not knowing p(y)
 
 
 def plan_table(
-    values: Array, ordered: bool, target: Target, test_rows: int, method: str = "betting"
+    values: Array, ordered: bool, target: Target, test_rows: int, promise: Promise = _betting_promise
 ) -> TablePlan:
     """Choose the bins and the label's quantiser that promise the highest bound, from the pilot rows."""
     rows = target.rows
@@ -94,25 +89,19 @@ def plan_table(
     views: list[View] = [(None, exact)]
     if ordered and exact.max() >= min(FEW_VALUES, rows / 4):
         counts = [count for count in LEVELS if count <= max(2, min(rows / 8, exact.max()))]
-        ladder = fit_bins(values, counts, target.weights)
+        ladder = fit_bins(values, counts, target.counts)
         views = [(bins, bins(values)) for bins in ladder] + (views if exact.max() < 0.7 * rows else [])
 
     def attempt(view: View, rung: int, width: float = 0.0) -> tuple[float, Callable[[], TablePlan]]:
         (bins, codes), (quantiser, labels) = view, target.ladder[rung]
         cells, index = tabulate(codes, labels, target.strata)
         if width:
-            over_codes = None if bins is None else _kernel(bins, codes, target.weights, width)
-            cells = replace(cells, blur=(over_codes, _kernel(quantiser, labels, target.weights, width)))
-        table = fit_counts(cells, np.bincount(index, target.weights))
-        if method == "stefani":
-            sizes = [len(np.unique(part)) + 1 for part in (cells.code, cells.label)]
-            promise = table.score - stefani_margin(sizes[0], sizes[1], test_rows, 0.05)
-        else:
-            # A table goes on learning from the test rows, but a sparse one's deficit is no guide to how much.
-            dense = rows >= 3 * len(table.weights) or (width > 0 and table.deficit < table.score / 5)
-            promise = table.score + dense * table.deficit * test_rows / (test_rows + 3 * rows)
-            promise -= len(cells.stratum) / (2 * test_rows)  # the price of not knowing p(y)
-        return promise, lambda: TablePlan(bins, quantiser, table_forecast(table), cells.blur)
+            over_codes = None if bins is None else _kernel(bins, codes, target.counts, width)
+            cells = replace(cells, blur=(over_codes, _kernel(quantiser, labels, target.counts, width)))
+        table = fit_counts(cells, np.bincount(index, target.counts))
+        return promise(cells, table, test_rows), lambda: TablePlan(
+            bins, quantiser, table_forecast(table), cells.blur
+        )
 
     attempts = []
     for view in views:
@@ -121,8 +110,8 @@ def plan_table(
             if rung >= 2 and attempts[-1][0] <= attempts[-2][0]:
                 break
     few_codes = views[0][0] is not None or exact.max() < _BLURRED_CODES
-    strong = max(promise for promise, _ in attempts) > _BLURRED_FROM
-    if target.kind == "numeric" and target.strata is None and method == "betting" and few_codes and strong:
+    strong = max(promised for promised, _ in attempts) > _BLURRED_FROM
+    if target.kind == "numeric" and target.strata is None and few_codes and strong:
         binned = [view for view in views if view[0] is not None][:_BLURRED_RUNGS] or views
         rung = min(_BLURRED_RUNGS, len(target.ladder)) - 1
         attempts += [attempt(binned[-1], rung, width) for width in _WIDTHS]

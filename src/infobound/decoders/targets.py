@@ -1,6 +1,5 @@
 """The label as the pilot rows show it: its kind, and the quantisers that may stand in for it."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal
@@ -10,14 +9,13 @@ import pandas as pd
 
 from infobound.data.checks import Array, as_frame, check_choice, no_missing, row_codes
 from infobound.data.errors import InputError
-from infobound.data.holdout import folds
+from infobound.data.holdout import Part, cached_by_part, folds
 from infobound.data.schema import Schema, as_numbers, kind_of
 from infobound.data.standardiser import Standardiser
 from infobound.data.streams import Streams
-from infobound.decoders.quantisers import Centroids, fit_bins, fit_centroids
+from infobound.decoders.quantisers import Centroids, Quantiser, fit_bins, fit_centroids
 
 TargetKind = Literal["class", "numeric", "vector"]
-Quantiser = Callable[[Array], Array]
 
 LEVELS = (2, 4, 8, 16, 32, 64, 128, 256, 1024)
 FOLDS = 4
@@ -34,12 +32,12 @@ def label_frame(y: Any, name: str = "y") -> pd.DataFrame:
     return frame
 
 
-def looks_like_classes(values: Array, weights: Array | None = None) -> bool:
+def looks_like_classes(values: Array, rows: Array | None = None) -> bool:
     """Whole numbers name classes if they are few, or run from 0 or 1 with none of them rare."""
     if (values != np.rint(values)).any():
         return False
     distinct, position = np.unique(values, return_inverse=True)
-    counts = np.bincount(position, weights)
+    counts = np.bincount(position, rows)
     if len(distinct) <= _FEW_CLASSES:
         return bool(counts.mean() >= 2 or len(distinct) <= 2)
     numbered = distinct[0] in (0, 1) and distinct[-1] <= 1.05 * len(distinct)
@@ -72,7 +70,7 @@ def repeats(frame: pd.DataFrame) -> bool:
     return bool(frame.iloc[:, 0].nunique() <= limit and row_codes(frame).max() < limit)
 
 
-def _unchanged(codes: Array) -> Array:
+def unchanged(codes: Array) -> Array:
     return codes
 
 
@@ -83,13 +81,14 @@ class Target:
     kind: TargetKind
     values: Array
     streams: Streams
-    weights: Array | None = None
+    counts: Array | None = None
+    """How many rows hold each value, if not one."""
     strata: Array | None = None
     _centroids: dict[tuple[int, int | None], Centroids] = field(default_factory=dict, repr=False)
 
     @property
     def rows(self) -> int:
-        return len(self.values) if self.weights is None else int(self.weights.sum())
+        return len(self.values) if self.counts is None else int(self.counts.sum())
 
     @cached_property
     def fold(self) -> Array:
@@ -103,13 +102,53 @@ class Target:
             self._centroids[key] = fit_centroids(vectors, levels, self.streams("centroids"))
         return self._centroids[key]
 
+    def quantiser(self, levels: int) -> Quantiser:
+        """Classes as they are, or numbers or vectors cut into at most so many levels."""
+        if self.kind == "numeric":
+            return fit_bins(self.values, [levels], self.counts)[0]
+        return self.centroids(levels) if self.kind == "vector" else unchanged
+
     @cached_property
     def ladder(self) -> list[tuple[Quantiser, Array]]:
         """Quantisers from coarse to fine, each with its labels for the pilot rows."""
-        counts = [count for count in LEVELS if count <= max(2, self.rows / 8)]
-        quantisers: list[Quantiser] = [_unchanged]
+        levels = [count for count in LEVELS if count <= max(2, self.rows / 8)]
+        quantisers: list[Quantiser] = [unchanged]
         if self.kind == "numeric":
-            quantisers = list(fit_bins(self.values, counts, self.weights))
+            quantisers = list(fit_bins(self.values, levels, self.counts))
         elif self.kind == "vector":
-            quantisers = [self.centroids(count) for count in counts]
+            quantisers = [self.centroids(count) for count in levels]
         return [(quantiser, quantiser(self.values)) for quantiser in quantisers]
+
+
+class Labels:
+    """The label of every row of a job, read as the ``known`` rows show it.
+
+    Classes are numbered commonest first, and one that those rows lack gets a higher number than the rest.
+    """
+
+    def __init__(self, frame: pd.DataFrame, known: Array, target_type: str = "auto") -> None:
+        self.frame, self.known, self.target_type = frame, known, target_type
+        self.kind, self.values = read_target(frame.take(known), len(known), target_type)
+        self.examples = known[:0]
+        """A row of each known class."""
+        if self.kind == "class":
+            order = np.argsort(-np.bincount(self.values), kind="stable")
+            self.examples = known[np.unique(self.values, return_index=True)[1][order]]
+            self.values = np.argsort(order)[self.values]
+
+    @cached_by_part
+    def on(self, part: Part) -> Array:
+        """Class numbers, numbers or standardised vectors."""
+        if part.rows is self.known:
+            return self.values
+        if self.kind == "class":
+            return row_codes(self.frame.take(np.concatenate([self.examples, part.rows])))[
+                len(self.examples) :
+            ]
+        rows, known = self.frame.take(np.concatenate([self.known, part.rows])), len(self.known)
+        return read_target(rows, known, self.target_type)[1][known:]
+
+    @cached_by_part
+    def target(self, part: Part) -> Target:
+        """What decoders are fitted to. ``part`` must hold no test row."""
+        return Target(self.kind, self.on(part), part.streams)

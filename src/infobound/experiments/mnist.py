@@ -3,9 +3,8 @@
 import math
 from bisect import bisect_left
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from numbers import Integral
 from pathlib import Path
 from statistics import median_high
 from typing import Any
@@ -14,24 +13,26 @@ import numpy as np
 import pandas as pd
 
 from infobound.betting.stakes import Forecast
-from infobound.data.checks import Array
-from infobound.data.errors import InputError
-from infobound.data.holdout import split_rows
+from infobound.data.checks import Array, check_count
+from infobound.data.holdout import Holdout
 from infobound.data.parallel import Progress, silent
 from infobound.data.streams import Seed, Streams
 from infobound.decoders.row_games import likelihood_ratios
+from infobound.decoders.targets import Labels
 from infobound.experiments.mnist_data import Digits
-from infobound.experiments.mnist_report import BETTING, CONVENTIONAL, PAPER, Findings, write_up
+from infobound.experiments.mnist_report import BETTING, CONVENTIONAL, PAPER, MnistFindings, write_up
 from infobound.experiments.trials import Reproduction, Truth, conventional, run_trials
+from infobound.metrics.base import Candidate
 from infobound.metrics.requirement import Requirement
 from infobound.neural.augment import Jitter
-from infobound.neural.certifying import Ranking
 from infobound.neural.population import Population
 from infobound.neural.runtime import Device
 from infobound.neural.settings import Settings
 from infobound.neural.sweep import Sweep, train_sweep
-from infobound.selection.candidates import Candidate, Codes, Likelihoods
-from infobound.selection.certify import Rules, Split
+from infobound.selection.candidates import Codes, Likelihoods
+from infobound.selection.certify import certify
+from infobound.selection.ranking import Ranking, Terms
+from infobound.selection.result import Selection
 
 DELTA = 0.1
 PART_ROWS = 2_500
@@ -53,8 +54,10 @@ def train_on(digits: Digits, settings: Settings, streams: Streams, **options: An
     """Train on the training images alone. ``options`` go to `train_sweep`."""
     labels = digits.training_labels.astype(np.int64)
     share = min(0.1, _VALIDATION_ROWS / len(labels))
-    validation, fitting = split_rows(len(labels), [share], streams("validation rows"))
-    return train_sweep(digits.training_images, labels, fitting, validation, settings, streams, **options)
+    holdout = Holdout(len(labels), streams).split(1 - share)
+    return train_sweep(
+        digits.training_images, labels, holdout.train, holdout.held, settings, streams, **options
+    )
 
 
 def decoded_information(likelihoods: Sequence[Array], labels: Array) -> list[float]:
@@ -74,7 +77,7 @@ def decoder_truth(population: Population, rng: np.random.Generator) -> Truth:
 
 @dataclass(frozen=True)
 class _Trial:
-    """Independent draws from the population: the first half ranks and the second tests."""
+    """Independent draws from the population: half rank and half test."""
 
     sweep: Sweep
     population: Population
@@ -103,24 +106,32 @@ class _Trial:
         }
 
     def _rank(self, candidates: Sequence[Candidate], method: str) -> Ranking:
-        split = Split(self.streams, len(self.rows), PART_ROWS, PART_ROWS, grouped=False, own=True)
-        named = dict(zip(self.population.names, candidates, strict=True))
-        return Ranking.of(
-            self.sweep, named, self.population.labels[self.rows], Rules(DELTA, method=method), split
+        holdout = Holdout(len(self.rows), self.streams).split().ranked_on_held(0.5)
+        labels = Labels(pd.DataFrame(self.population.labels[self.rows]), holdout.rank.rows, "class")
+        terms = Terms([Requirement.of(None, "nats")], DELTA, method=method)
+        return self.sweep.ranking(
+            terms, holdout, labels, dict(zip(self.population.names, candidates, strict=True))
+        )
+
+    def selection(self, rule: str, floor: float) -> Selection:
+        ranking = self.rankings[rule]
+        return certify(
+            replace(ranking, terms=replace(ranking.terms, requirements=[Requirement.of(floor, "nats")]))
         )
 
     def choice(self, rule: str, floor: float) -> str | None:
         if rule == CONVENTIONAL:
             return conventional(self.estimates, self.sweep.rates, floor)
-        chosen = self.rankings[rule].test(Requirement.of(floor, "nats")).chosen
+        chosen = self.selection(rule, floor).chosen
         return None if chosen is None else str(chosen)
 
     def highest_floor(self, rule: str) -> float:
         """By bisection. There is an answer just if the candidate that is tested first passes."""
-        first = max(self.rankings[rule].entries, key=lambda entry: entry.forecasts[0].estimate)
+        ranking = self.rankings[rule]
+        first = max(ranking.contenders, key=lambda entry: entry.forecasts[0].estimate)
         steps = range(1, math.ceil(_STEPS_PER_NAT * math.log(self.population.heads.classes)))
         passed = bisect_left(
-            steps, True, key=lambda step: not first.evidence(0).passes(step / _STEPS_PER_NAT, DELTA)
+            steps, True, key=lambda step: not ranking.evidence(first, 0).passes(step / _STEPS_PER_NAT, DELTA)
         )
         return passed / _STEPS_PER_NAT
 
@@ -138,8 +149,7 @@ def reproduce_mnist(
     progress: Progress = silent,
 ) -> Reproduction:
     """Train the grid once, then compare the three ways to choose from it on many samples of test images."""
-    if not isinstance(trials, Integral) or trials < 1:
-        raise InputError(f"trials must be a positive whole number, not {trials!r}.")
+    check_count(trials, "trials")
     for floor in floors:
         Requirement.of(floor, "nats")
     settings = settings_of(deterministic, epochs)
@@ -169,7 +179,7 @@ def reproduce_mnist(
     choices = {floor: {r: found[f"{r} {floor}"] for r in (BETTING, PAPER, CONVENTIONAL)} for floor in tried}
     # The example is at the highest floor asked for at which the betting test mostly answers.
     shown = max((floor for floor in floors if floor <= highest[BETTING]), default=min(floors))
-    example = draw(streams("trial 0")).rankings[BETTING].test(Requirement.of(shown, "nats"))
+    example = draw(streams("trial 0")).selection(BETTING, shown)
     return write_up(
-        Findings(digits, settings.to_dict(), truth, Truth(full, truth.cost), choices, highest, example)
+        MnistFindings(digits, settings.to_dict(), truth, Truth(full, truth.cost), choices, highest, example)
     )

@@ -17,7 +17,7 @@ BETTING, PAPER, CONVENTIONAL = "betting test", "paper's test", "conventional"
 
 
 @dataclass(frozen=True)
-class Findings:
+class MnistFindings:
     digits: Digits
     settings: dict[str, Any]
     truth: Truth
@@ -32,7 +32,7 @@ class Findings:
     """The first trial of the betting test, at the floor that the figures show."""
 
 
-def _summary(found: Findings) -> list[dict[str, Any]]:
+def _summary(found: MnistFindings) -> list[dict[str, Any]]:
     rows = []
     for floor, rules in found.choices.items():
         for rule, choices in rules.items():
@@ -48,7 +48,7 @@ def _summary(found: Findings) -> list[dict[str, Any]]:
     return rows
 
 
-def _sequence(found: Findings) -> Section:
+def _sequence(found: MnistFindings) -> Section:
     example = found.example
     table = example.table
     marks = {
@@ -68,7 +68,7 @@ def _sequence(found: Findings) -> Section:
     return Section("One trial of the betting test (the paper's figure 3)", str(example), figure=figure)
 
 
-def write_up(found: Findings) -> Reproduction:
+def write_up(found: MnistFindings) -> Reproduction:
     example, truth, summary = found.example, found.truth, _summary(found)
     floor, code = example.floor, found.settings["code"]
     shown = {row["rule"]: row for row in summary if row["floor"] == floor}

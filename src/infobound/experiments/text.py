@@ -14,7 +14,7 @@ from infobound.data.errors import InputError
 from infobound.data.parallel import Progress, silent
 from infobound.data.streams import Seed, Streams
 from infobound.decoders.row_games import likelihood_ratios
-from infobound.experiments.text_report import DELTA, PAPER_FLOOR, Findings, Setting, write_up
+from infobound.experiments.text_report import DELTA, PAPER_FLOOR, Setting, TextFindings, write_up
 from infobound.experiments.text_tasks import Task
 from infobound.experiments.trials import Choices, Reproduction, Truth, run_trials
 from infobound.metrics.requirement import Requirement
@@ -22,8 +22,8 @@ from infobound.neural.text.cache import Cache
 from infobound.neural.text.corpus import Corpus, as_texts
 from infobound.neural.text.models import LAST, readings
 from infobound.neural.text.recipe import EPOCHS, Recipe
-from infobound.neural.text.scoring import Examiner, unit_length
-from infobound.neural.text.students import Base, School, Scored, student_name
+from infobound.neural.text.scoring import TeacherLevels, unit_length
+from infobound.neural.text.students import Backbone, LoadedModels, ScoredStudent, student_name
 from infobound.selection.candidates import Likelihoods
 from infobound.selection.select import select
 
@@ -47,10 +47,10 @@ class _Parts:
     held_out_units: Array
 
 
-def _distinct_units(task: Task, school: School) -> Array:
+def _distinct_units(task: Task, loaded: LoadedModels) -> Array:
     """The units none of whose texts is empty, reserved for the task score, or in an earlier unit."""
     units = as_texts(task.units, task.title, task.units.shape[1])
-    read = partial(readings, school.shortest_reader)
+    read = partial(readings, loaded.shortest_reader)
     seen, keys = set(read(["", *task.reserved.ravel()])), read(units.ravel())
     kept = []
     for at, unit in enumerate(zip(*[iter(keys)] * units.shape[1], strict=True)):
@@ -64,36 +64,40 @@ def _distinct_units(task: Task, school: School) -> Array:
     return units[kept]
 
 
-def _split(task: Task, school: School, cache: Cache, rng: np.random.Generator) -> _Parts:
-    units = rng.permutation(_distinct_units(task, school))
+def _split(task: Task, loaded: LoadedModels, cache: Cache, rng: np.random.Generator) -> _Parts:
+    units = rng.permutation(_distinct_units(task, loaded))
     texts, width = units.ravel(), units.shape[1]
     sizes = [min(most, int(share * len(texts))) for most, share in (_POOL, _PILOT, _CALIBRATION)]
     ends = np.cumsum([-(-size // width) for size in sizes])  # in units
     pool, pilot, calibration, training = np.split(np.arange(len(texts)), ends * width)
-    triples = task.triples(units[ends[-1] :], partial(_teacher_vectors, school, cache))
+    triples = task.triples(units[ends[-1] :], partial(_teacher_vectors, loaded, cache))
     held_out = np.concatenate([pool[: sizes[0]], pilot])
-    return _Parts(Corpus(texts, training, calibration, held_out, triples), sizes[0], units[: ends[1]])
+    return _Parts(
+        Corpus(texts, training, calibration, held_out, triples, len(held_out) // 2),
+        sizes[0],
+        units[: ends[1]],
+    )
 
 
-def _teacher_vectors(school: School, cache: Cache, texts: Array) -> Array:
-    return unit_length(cache.vectors(school.teacher, texts, "Running the teacher"))
+def _teacher_vectors(loaded: LoadedModels, cache: Cache, texts: Array) -> Array:
+    return unit_length(cache.vectors(loaded.teacher, texts, "Running the teacher"))
 
 
 @dataclass(frozen=True)
-class _Study:
+class _Trials:
     """Trials on the students of one backbone."""
 
     task: Task
     parts: _Parts
-    examiner: Examiner
-    scored: dict[str, Scored]
+    teacher_levels: TeacherLevels
+    scored: dict[str, ScoredStudent]
     cache: Cache
     streams: Streams
     trials: int
 
     @property
     def labels(self) -> Array:
-        return self.examiner.labels[self.parts.corpus.held_out]
+        return self.teacher_levels.labels[self.parts.corpus.held_out]
 
     def truth(self, name: str) -> float:
         """What the student's decoder extracts on the whole pool: the very quantity that the test bounds."""
@@ -104,7 +108,7 @@ class _Study:
     def pilot_floors(self, names: Sequence[str]) -> list[float]:
         """The middle and the quarter points of the range of estimates on texts that no trial draws."""
         pilot = slice(self.parts.pool, None)
-        outside = np.delete(self.examiner.labels, self.parts.corpus.held_out[: self.parts.pool])
+        outside = np.delete(self.teacher_levels.labels, self.parts.corpus.held_out[: self.parts.pool])
         shares = np.bincount(outside)[self.labels[pilot]] / len(outside)
         estimates = [Forecast.of_ratios(self.scored[n].likelihoods[pilot] / shares).estimate for n in names]
         floors = np.interp([0.5, 0.25, 0.75], [0, 1], [min(estimates), max(estimates)])
@@ -134,7 +138,7 @@ class _Study:
 
         return self.task.score(encode, self.parts.held_out_units)
 
-    def findings(self, base: Base, grid: Sequence[float], floors: Sequence[float]) -> Findings:
+    def findings(self, base: Backbone, grid: Sequence[float], floors: Sequence[float]) -> TextFindings:
         name_of = partial(student_name, base, base.widths[0])
         names, usual, untrained = [name_of(each) for each in grid], name_of(USUAL_WEIGHT), name_of(None)
         everyone = list(dict.fromkeys([*names, usual, untrained]))
@@ -144,7 +148,7 @@ class _Study:
         roles = {"untrained": untrained, "λ = 1": usual}
         if answers := Counter(filter(None, choices[floors[0]])):
             roles["commonest choice"] = answers.most_common(1)[0][0]
-        return Findings(
+        return TextFindings(
             student=f"{base.source}, {self.scored[usual].student.shape.layers} layers",
             grid=dict(zip(names, grid, strict=True)),
             usual=usual,
@@ -179,16 +183,16 @@ def reproduce_text(
     recipe = Recipe.of(students, layers, width, [*grid, USUAL_WEIGHT], mode, epochs)
     pooling = teacher_pooling or ("cls" if teacher == task.teacher else None)
     store, streams = Cache.at(cache, progress), Streams.of(rng, repr(task.units.tolist()))
-    school = School.load(teacher, pooling, recipe, device)
-    parts = _split(task, school, store, streams("split"))
-    examiner, scored = school.teach(parts.corpus, store, streams, _LEVELS)
-    study = _Study(task, parts, examiner, scored, store, streams, trials)
+    loaded = LoadedModels.load(teacher, pooling, recipe, device)
+    parts = _split(task, loaded, store, streams("split"))
+    teacher_levels, scored = loaded.train(parts.corpus, store, streams, _LEVELS)
+    study = _Trials(task, parts, teacher_levels, scored, store, streams, trials)
     setting = Setting(
         teacher=teacher,
-        teacher_score=task.score(partial(_teacher_vectors, school, store), parts.held_out_units),
+        teacher_score=task.score(partial(_teacher_vectors, loaded, store), parts.held_out_units),
         mode=mode,
         width=width,
-        levels=len(examiner.centroids.centres),
+        levels=len(teacher_levels.centroids.centres),
         training_texts=len(parts.corpus.training),
         triples=len(parts.corpus.triples),
         pool=parts.pool,
@@ -196,4 +200,4 @@ def reproduce_text(
         trials=trials,
         seed=streams.seed,
     )
-    return write_up(task, setting, [study.findings(base, grid, floors) for base in school.bases])
+    return write_up(task, setting, [study.findings(base, grid, floors) for base in loaded.bases])

@@ -32,7 +32,7 @@ class Setting:
 
 
 @dataclass(frozen=True)
-class Findings:
+class TextFindings:
     """Of one backbone."""
 
     student: str
@@ -98,7 +98,7 @@ def _assumptions(setting: Setting) -> list[str]:
     ]
 
 
-def write_up(task: Task, setting: Setting, findings: Sequence[Findings]) -> Reproduction:
+def write_up(task: Task, setting: Setting, findings: Sequence[TextFindings]) -> Reproduction:
     sections, students = {}, []
     for number, each in enumerate(findings):
         # The paper has two students for each data set.

@@ -10,7 +10,18 @@ from typing import Any
 
 Certificate = dict[str, Any]
 
-STEPS: list[Callable[[Certificate], Certificate]] = []
+
+def _name_metrics(certificate: Certificate) -> Certificate:
+    """Format 1 told a requirement's metric and label by the name that it printed."""
+    for each in certificate.get("requirements", ()):
+        name = each["name"]
+        each["metric"] = "information" if each["unit"] else name.removesuffix("@10")
+        several = sum(bool(other["unit"]) for other in certificate["requirements"]) > 1
+        each["label"] = name[len("I(T;") : -1] if several else None
+    return certificate
+
+
+STEPS: list[Callable[[Certificate], Certificate]] = [_name_metrics]
 """The first turns format 1 into format 2, and so on."""
 
 

@@ -18,12 +18,13 @@ from infobound.data.checks import (
     same_rows,
 )
 from infobound.data.errors import InputError
-from infobound.data.holdout import group_codes, one_per_group
+from infobound.data.holdout import Holdout
 from infobound.data.schema import kind_of
 from infobound.data.streams import Seed, Streams
+from infobound.decoders.methods import BETTING, Method, method_named
 from infobound.decoders.models.counts import tabulate
-from infobound.decoders.plans import MAX_PILOT, METHODS, evidence_of, plan_decoder
-from infobound.decoders.table_games import Deal, UpperGame, draw_counts
+from infobound.decoders.plans import MAX_PILOT
+from infobound.decoders.table_games import BlockCounts, UpperGame, draw_counts
 from infobound.decoders.targets import Target, label_frame, read_target
 from infobound.information.pairs import Pairs, first_rows
 from infobound.measures.units import nats_per, rounded_down, rounded_up
@@ -76,7 +77,7 @@ class Sample:
     exact: Exact | None
 
 
-def sample_of_pairs(pairs: Pairs, rng: Seed, method: str, target_type: str) -> Sample:
+def sample_of_pairs(pairs: Pairs, rng: Seed, method: Method, target_type: str) -> Sample:
     if pairs.counts.sum() < 2:
         raise InputError("At least 2 independent rows are needed, but there is 1.")
     streams = pairs.streams(rng)
@@ -89,24 +90,24 @@ def sample_of_rows(
     given: Any = None,
     groups: Any = None,
     rng: Seed = 0,
-    method: str = "betting",
+    method: Method = BETTING,
     target_type: str = "auto",
     exact_codes: bool = False,
 ) -> Sample:
     rows = same_rows(t=t, y=y, given=given, groups=groups)
-    inputs, labels, group = as_frame(t, "t"), label_frame(y), group_codes(groups)
+    inputs, labels = as_frame(t, "t"), label_frame(y)
     strata = None if given is None else _discrete_codes(as_frame(given, "given"), "given")
     check_choice(target_type, ("auto", "class", "numeric"), "target_type")
     if target_type == "numeric" and kind_of(labels.iloc[:, 0]) == "category":
         raise InputError("target_type is 'numeric', but the label does not hold numbers.")
     single = inputs.shape[1] == labels.shape[1] == 1 and strata is None
-    if single and group is None:
+    if single and groups is None:
         return sample_of_pairs(
             Pairs.of_columns(inputs.iloc[:, 0], labels.iloc[:, 0]), rng, method, target_type
         )
 
-    streams = Streams.of(rng, inputs, labels, strata, group)
-    order = one_per_group(streams("order").permutation(rows), group, streams("one of each group"))
+    holdout = Holdout.of(rows, rng, inputs, labels, strata, groups=groups)
+    streams, order = holdout.streams, holdout.independent()
     inputs, labels = inputs.iloc[order], labels.iloc[order]
     if single or len(order) < 2:
         pairs = Pairs.of_columns(inputs.iloc[:, 0], labels.iloc[:, 0])
@@ -116,7 +117,7 @@ def sample_of_rows(
     pilot = int(np.clip(share * len(order), 1, min(MAX_PILOT, len(order) - 1)))
     kind, values = read_target(labels, pilot, target_type)
     target = Target(kind, values[:pilot], streams, strata=None if strata is None else strata[:pilot])
-    plan = plan_decoder(inputs.iloc[:pilot], target, len(order) - pilot, method)
+    plan = method.plan(inputs.iloc[:pilot], target, len(order) - pilot)
     codes = (row_codes(inputs), row_codes(labels), strata, None) if exact_codes else None
     return Sample(plan.game(inputs, values, strata, pilot), streams, codes)
 
@@ -159,8 +160,8 @@ def upper_bound(exact: Exact, labels: int, delta: float, streams: Streams) -> fl
     *codes, strata, weights = exact
     cells, index = tabulate(codes[0], codes[1], strata)
     counts, rng = np.bincount(index, weights).astype(np.int64), streams("upper bound")
-    deal = Deal.of_counts(draw_counts(counts, first_rows(int(counts.sum())), rng), counts, rng)
-    return max(0.0, -UpperGame(cells, deal, labels).lower(delta))
+    counted = BlockCounts.of_counts(draw_counts(counts, first_rows(int(counts.sum())), rng), counts, rng)
+    return max(0.0, -UpperGame(cells, counted, labels).lower(delta))
 
 
 def mutual_information(
@@ -197,16 +198,14 @@ def mutual_information(
         True
     """
     delta, size = check_fraction(delta), nats_per(unit)
-    check_choice(method, METHODS, "method")
+    test = method_named(method)
     both = check_choice(side, ("lower", "both"), "side") == "both"
-    if method == "stefani" and (both or given is not None):
-        raise InputError(
-            "method='stefani' gives a plain lower bound only: drop side and given, or the method."
-        )
+    if both or given is not None:
+        test.require_betting("side or given")
     if counts is not None:
         if any(part is not None for part in (t, y, given, groups, labels)):
             raise InputError("counts stands in place of t, y, given, groups and labels: pass it alone.")
-        sample = sample_of_pairs(Pairs.of_table(counts), rng, method, "class")
+        sample = sample_of_pairs(Pairs.of_table(counts), rng, test, "class")
         declared = np.shape(counts)[1]
     elif t is None or y is None:
         raise InputError("Pass both t and y, or a table of counts as counts=.")
@@ -214,9 +213,9 @@ def mutual_information(
         if both:
             declared, target_type = _declared_labels(y, labels), "class"
             _discrete_codes(as_frame(t, "t"), "t")
-        sample = sample_of_rows(t, y, given, groups, rng, method, target_type, exact_codes=both)
+        sample = sample_of_rows(t, y, given, groups, rng, test, target_type, exact_codes=both)
 
-    lower = evidence_of(sample.game, method).lower(delta / 2 if both else delta)
+    lower = test.evidence(sample.game).lower(delta / 2 if both else delta)
     estimate, upper = max(lower, sample.game.overall().estimate), None
     if both and sample.exact is not None:
         upper = max(lower, upper_bound(sample.exact, declared, delta / 2, sample.streams))

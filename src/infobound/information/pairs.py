@@ -10,8 +10,9 @@ from infobound.data.checks import Array
 from infobound.data.errors import InputError
 from infobound.data.schema import as_numbers, kind_of
 from infobound.data.streams import Seed, Streams
-from infobound.decoders.table_games import Deal, TableGame, draw_counts
-from infobound.decoders.table_plan import FEW_VALUES, plan_table
+from infobound.decoders.methods import Method
+from infobound.decoders.table_games import BlockCounts, TableGame, draw_counts
+from infobound.decoders.table_plan import FEW_VALUES
 from infobound.decoders.targets import Target, looks_like_classes
 from infobound.measures.plugin import as_weights
 
@@ -109,7 +110,7 @@ class Pairs:
     def streams(self, rng: Seed) -> Streams:
         return Streams.of(rng, self.t, self.y, self.counts)
 
-    def game(self, streams: Streams, method: str, target_type: str) -> TableGame:
+    def game(self, streams: Streams, method: Method, target_type: str) -> TableGame:
         rng, rows = streams("blocks"), int(self.counts.sum())
         pilot = draw_counts(self.counts, first_rows(rows), rng)
         met = np.flatnonzero(pilot)
@@ -126,7 +127,7 @@ class Pairs:
             if target_type == "numeric" or not looks_like_classes(numbers[met], pilot[met]):
                 y = numbers
         target = Target("class" if y is self.y else "numeric", y[met], streams, pilot[met])
-        plan = plan_table(values[met], self.t_numbers is not None, target, rows - target.rows, method)
+        plan = method.plan_column(values[met], self.t_numbers is not None, target, rows - target.rows)
         cells, index = plan.tabulate(values, y)
         before, total = (np.bincount(index, part).astype(np.int64) for part in (pilot, self.counts))
-        return TableGame(cells, Deal.of_counts(before, total, rng))
+        return TableGame(cells, BlockCounts.of_counts(before, total, rng))

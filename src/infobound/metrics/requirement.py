@@ -22,6 +22,10 @@ class Requirement:
     share: float | None = None
     """Set when the floor was given as a percentage of the ``reference`` estimate."""
     reference: float | None = None
+    metric: str = "information"
+    """Its name in the catalogue of metrics."""
+    label: str | None = None
+    """Which label it is about, if there are several."""
 
     @classmethod
     def of(cls, floor: Any, unit: str | None, name: str = "I(T;Y)") -> Self:
@@ -43,6 +47,9 @@ class Requirement:
         if unit is None and float(floor) >= 1:
             raise InputError(f"{what} must lie between 0 and 1, not {floor!r}.")
         return cls(name, unit, float(floor))
+
+    def about(self, metric: str = "information", label: str | None = None) -> Self:
+        return replace(self, metric=metric, label=label)
 
     @property
     def binding(self) -> bool:

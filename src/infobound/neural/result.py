@@ -1,23 +1,22 @@
 """What `variational_ib` returns."""
 
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
+from torch import nn
 
 from infobound.data.checks import Array
 from infobound.data.errors import InputError
-from infobound.files.folder import write_folder
+from infobound.files.folder import SavedFolder
 from infobound.neural.inputs import InputEncoding
 from infobound.neural.network import Network, batches
-from infobound.neural.storage import pack
-from infobound.results.page import Section, render
+from infobound.neural.storage import pack, unpack
+from infobound.results.page import Section
+from infobound.selection.encoder import CertifiedEncoder
 from infobound.selection.result import Selection
-
-_TITLE = "Certified neural encoder"
 
 
 def _only(networks: Sequence[Network], names: Sequence[Hashable]) -> tuple[Network, ...]:
@@ -25,14 +24,16 @@ def _only(networks: Sequence[Network], names: Sequence[Hashable]) -> tuple[Netwo
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class VariationalEncoder:
+class VariationalEncoder(CertifiedEncoder):
     """A selection among trained candidates, with the networks of those that were certified."""
 
-    selection: Selection
     inputs: InputEncoding | None
     networks: tuple[Network, ...]
     training: dict[str, Any]
     """The settings of the run, and the number of training rows."""
+
+    title = "Certified neural encoder"
+    kind = "variational"
 
     @classmethod
     def of(
@@ -44,16 +45,8 @@ class VariationalEncoder:
     ) -> Self:
         return cls(selection, inputs, _only(networks, selection.certified), training)
 
-    @property
-    def chosen(self) -> Hashable | None:
-        return self.selection.chosen
-
-    def choose(self, name: str) -> Self:
-        """Take any certified candidate, as from a menu."""
-        selection = self.selection.choose(name)
-        if not any(selection.chosen in network.names for network in self.networks):
-            raise InputError(f"{name!r} was not saved: the folder holds only the winner, {self.chosen!r}.")
-        return replace(self, selection=selection)
+    def _kept(self) -> list[Hashable]:
+        return [name for network in self.networks for name in network.names]
 
     @cached_property
     def _winner(self) -> Network:
@@ -71,21 +64,16 @@ class VariationalEncoder:
         laws = (network.law(self.inputs, rows, part) for part in batches(np.arange(len(rows))))
         return np.concatenate([network.heads.sample(law, noise)[0].cpu().numpy().T for law in laws])
 
-    def __str__(self) -> str:
-        return str(self.selection)
-
-    __repr__ = __str__
-
     def assumptions(self) -> list[str]:
         listed = self.selection.assumptions()
         if self.training["own_trunk"]:
             listed.insert(1, "The trunk had not been trained or tuned on any of these rows beforehand.")
         return [*listed, "The guarantee is about the code with its noise, as transform returns it."]
 
-    def to_dict(self) -> dict[str, Any]:
-        return {**self.selection.to_dict(), "assumptions": self.assumptions(), "training": self.training}
+    def record(self) -> dict[str, Any]:
+        return {**super().record(), "training": self.training}
 
-    def _sections(self) -> list[Section]:
+    def sections(self) -> list[Section]:
         run = self.training
         text = (
             f"{len(self.selection.candidates):,} candidates with {run['code']} codes were trained on "
@@ -95,14 +83,19 @@ class VariationalEncoder:
             text += f" The label was cut into {run['levels']} levels, which can only lower the information."
         return [*self.selection.sections(), Section("Training", text)]
 
-    def _repr_html_(self) -> str:
-        return render(_TITLE, str(self), self._sections(), self.assumptions(), fragment=True)
+    def files(self) -> tuple[dict[str, Any], dict[str, bytes]]:
+        """The winner alone; from a menu, every candidate on offer."""
+        encoder, files = pack(self.inputs, self.networks if self.chosen is None else [self._winner])
+        return {"encoder": encoder}, files
 
-    def save(self, folder: str | Path, force: bool = False) -> None:
-        """Write the certificate, the report and the winner alone; from a menu, every candidate on offer."""
-        networks = self.networks if self.chosen is None else [self._winner]
-        encoder, files = pack(self.inputs, networks)
-        files["report.html"] = render(_TITLE, str(self), self._sections(), self.assumptions()).encode()
-        write_folder(
-            folder, {"kind": "variational", **self.to_dict(), "encoder": encoder}, files, force=force
-        )
+    @classmethod
+    def restore(cls, saved: SavedFolder, trunk: nn.Module | None = None) -> Self:
+        """``trunk`` is built like the one given in training. A copy of it gets the saved weights."""
+        selection, training = Selection.from_dict(saved.certificate), saved.certificate["training"]
+        if saved.certificate["encoder"] is None:
+            return cls(selection, None, (), training)
+        if training["own_trunk"] and not isinstance(trunk, nn.Module):
+            raise InputError(f"{saved.path} was trained with your own trunk: pass one like it, as trunk=.")
+        if not training["own_trunk"] and trunk is not None:
+            raise InputError(f"{saved.path} holds the default network: load it without trunk=.")
+        return cls(selection, *unpack(saved, trunk), training)

@@ -1,5 +1,6 @@
 """Train a grid of candidates on training rows, and score them on other rows."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,8 +10,12 @@ from torch import Tensor, nn
 
 from infobound.data.checks import Array
 from infobound.data.errors import InputError
+from infobound.data.holdout import Holdout
 from infobound.data.parallel import Progress, silent
 from infobound.data.streams import Streams, fingerprint
+from infobound.decoders.targets import Labels
+from infobound.measures.units import nats_per
+from infobound.metrics.base import Candidate
 from infobound.neural.heads import CODES, Heads, at_labels
 from infobound.neural.inputs import InputEncoding, Rows, Source
 from infobound.neural.network import BATCH_ROWS, Network, batches
@@ -18,6 +23,7 @@ from infobound.neural.runtime import Checkpoint, Device, choose_device, full_pre
 from infobound.neural.settings import Settings, stable_repr
 from infobound.neural.training import Examples, train
 from infobound.neural.trunks import check_row_wise, new_trunk, takes_integers
+from infobound.selection.ranking import Ranking, Terms
 
 MAX_HEAD_VALUES = 200_000_000
 _VALIDATION_ROWS = 4_000
@@ -36,6 +42,17 @@ class Sweep:
     @property
     def rate_name(self) -> str:
         return self.networks[0].heads.rate_name
+
+    def ranking(
+        self, terms: Terms, holdout: Holdout, labels: Labels, candidates: Mapping[str, Candidate]
+    ) -> Ranking[Candidate]:
+        """The candidates ranked, each with its rate as its cost."""
+        ranking: Ranking[Candidate] = Ranking.of(
+            terms, holdout, {None: labels}, f"{self.rate_name} ({terms.unit})"
+        )
+        for name, candidate in candidates.items():
+            ranking.add(name, candidate, self.rates[name] / nats_per(terms.unit))
+        return ranking
 
     def likelihoods(
         self,

@@ -1,7 +1,8 @@
 """`variational_ib`: from data to a certified neural encoder."""
 
 from collections.abc import Callable, Sequence
-from numbers import Integral
+from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -10,22 +11,21 @@ import pandas as pd
 import torch
 from torch import Tensor, nn
 
-from infobound.data.checks import Array, check_fraction, same_rows
+from infobound.data.checks import Array, check_count, check_fraction, same_rows
 from infobound.data.errors import InputError
-from infobound.data.holdout import group_codes, one_per_group, split_rows
+from infobound.data.holdout import Holdout, Part
 from infobound.data.parallel import Progress, silent
-from infobound.data.streams import Seed, Streams
-from infobound.decoders.quantisers import fit_bins, fit_centroids
-from infobound.decoders.targets import label_frame, read_target
+from infobound.data.streams import Seed
+from infobound.decoders.targets import Labels, Target, label_frame
+from infobound.metrics.base import Candidate, Decoding
 from infobound.metrics.requirement import Floor, Requirement
-from infobound.neural.certifying import Ranking
 from infobound.neural.inputs import DatasetRows, Source, as_source
 from infobound.neural.result import VariationalEncoder
 from infobound.neural.runtime import Device, seeded
 from infobound.neural.settings import Settings
 from infobound.neural.sweep import train_sweep
-from infobound.selection.candidates import Likelihoods
-from infobound.selection.certify import Rules, Split
+from infobound.selection.certify import certify
+from infobound.selection.ranking import Terms
 
 _MOST_RANKING_ROWS = 20_000
 _MOST_TEST_ROWS = 100_000
@@ -87,33 +87,25 @@ def variational_ib(
         checkpoint: A file that is written after every epoch. The same call resumes from it.
         device: By default CUDA or MPS where present, or else the CPU.
     """
-    rules, requirement = Rules(delta, unit), Requirement.of(floor, unit)
+    terms = Terms([Requirement.of(floor, unit)], delta, unit)
     settings = Settings(code, size, rate_weights, gammas, shared, epochs, batch_size, learning_rate, augment)
     if trunk is not None and not isinstance(trunk, nn.Module):
         raise InputError(f"trunk must be a torch.nn.Module, not a {type(trunk).__name__}.")
     if checkpoint is not None and rng is None:
         raise InputError("A run with rng=None cannot be resumed: give a seed, or leave out checkpoint.")
     source, content, frame = _read(X, y, groups)
-    group = group_codes(groups)
-    streams = Streams.of(rng, content, frame, group)
-
-    units = len(frame) if group is None else int(group.max()) + 1
-    share = (
-        min(0.3, _MOST_TEST_ROWS / units) if test_share is None else check_fraction(test_share, "test_share")
-    )
-    shares = [share, min(0.22 * (1 - share), _MOST_RANKING_ROWS / units)]
-    test, ranking, fitting = split_rows(len(frame), shares, streams("split"), group)
-    order = np.concatenate([fitting, ranking, test])
-    labels, cut = _labels(frame, order, len(fitting), target_type, levels, streams)
-    ranking, test = (
-        one_per_group(part, group, streams(f"groups/{at}")) for at, part in enumerate((ranking, test))
-    )
-
+    holdout = _split(Holdout.of(len(frame), rng, content, frame, groups=groups), test_share)
+    train, rank, streams = holdout.train, holdout.rank, holdout.streams
+    labels = Labels(frame, train, target_type)
+    count = min(32, max(2, len(train) // 100)) if levels is None else check_count(levels, "levels", 2)
+    quantiser = Target(labels.kind, labels.values, streams).quantiser(count)
+    classes = np.zeros(len(frame), np.int64)  # a test row's entry is filled in when the test is opened
+    classes[train], classes[rank.rows] = quantiser(labels.values), quantiser(labels.on(rank))
     sweep = train_sweep(
         source,
-        labels,
-        fitting,
-        ranking,
+        classes,
+        train,
+        rank.rows,
         settings,
         streams,
         trunk=trunk,
@@ -121,15 +113,41 @@ def variational_ib(
         checkpoint=checkpoint,
         progress=progress,
     )
-    held = np.concatenate([ranking, test])
-    with seeded(streams("scoring"), sweep.networks[0].device):
-        scores = sweep.likelihoods(sweep.inputs.rows(source), labels, held, streams("noise"), progress)
-    classes = None if cut else int(labels.max()) + 1
-    split = Split(streams, units, len(ranking), len(test), group is not None, True, classes)
-    candidates = {name: Likelihoods(q) for name, q in scores.items()}
-    selection = Ranking.of(sweep, candidates, labels[held], rules, split).test(requirement, progress)
-    training = {**settings.to_dict(), "rows": len(fitting), "own_trunk": trunk is not None, "levels": cut}
+
+    @cache
+    def decodings(part: Part) -> dict[str, Decoding]:
+        classes[part.rows] = quantiser(labels.on(part))
+        with seeded(part.noise("trunk"), sweep.networks[0].device):
+            found = sweep.likelihoods(
+                sweep.inputs.rows(source), classes, part.rows, part.noise("codes"), progress
+            )
+        return {name: Decoding(likelihoods, classes[part.rows]) for name, likelihoods in found.items()}
+
+    candidates = {name: _Head(name, decodings) for name in sweep.rates}
+    selection = certify(sweep.ranking(terms, holdout, labels, candidates), progress=progress)
+    cut = None if labels.kind == "class" else int(classes[train].max()) + 1
+    training = {**settings.to_dict(), "rows": len(train), "own_trunk": trunk is not None, "levels": cut}
     return VariationalEncoder.of(selection, sweep.inputs, sweep.networks, training)
+
+
+@dataclass(frozen=True)
+class _Head(Candidate):
+    """One of the candidates, which are all run on a part at once."""
+
+    name: str
+    decodings: Callable[[Part], dict[str, Decoding]]
+
+    def decoding(self, part: Part) -> Decoding:
+        return self.decodings(part)[self.name]
+
+
+def _split(holdout: Holdout, test_share: float | None) -> Holdout:
+    units = holdout.units
+    test = (
+        min(0.3, _MOST_TEST_ROWS / units) if test_share is None else check_fraction(test_share, "test_share")
+    )
+    rank = min(0.22 * (1 - test), _MOST_RANKING_ROWS / units)
+    return holdout.split(1 - test - rank).ranked_on_held(rank / (rank + test))
 
 
 def _read(X: Any, y: Any, groups: Any) -> tuple[Source, Array | pd.DataFrame | str, pd.DataFrame]:
@@ -143,23 +161,3 @@ def _read(X: Any, y: Any, groups: Any) -> tuple[Source, Array | pd.DataFrame | s
     y = own_labels if y is None else y
     same_rows(X=X, y=y, groups=groups)
     return source, content, label_frame(y)
-
-
-def _labels(
-    frame: pd.DataFrame, order: Array, fitting: int, target_type: str, levels: int | None, streams: Streams
-) -> tuple[Array, int | None]:
-    """Each row's class, and the number of levels if the label was cut into some.
-
-    Only the first ``fitting`` rows of ``order`` shape the classes, and those that they lack come last.
-    """
-    if levels is not None and not (isinstance(levels, Integral) and levels > 1):
-        raise InputError(f"levels must be a whole number above 1, not {levels!r}.")
-    kind, values = read_target(frame.take(order), fitting, target_type)
-    count = levels or min(32, max(2, fitting // 100))
-    if kind == "numeric":
-        values = fit_bins(values[:fitting], [count])[0](values)
-    elif kind == "vector":
-        values = fit_centroids(values[:fitting], count, streams("centroids"))(values)
-    labels = np.empty(len(order), np.int64)
-    labels[order] = pd.factorize(values)[0]
-    return labels, None if kind == "class" else int(labels.max()) + 1

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,24 +11,29 @@ from scipy.special import entr
 
 from infobound.data.checks import Array, as_array, as_floats, as_frame
 from infobound.data.errors import InputError
-from infobound.data.streams import fingerprint
+from infobound.data.holdout import Part
+from infobound.data.streams import Hashed, fingerprint
+from infobound.decoders.methods import Method
 from infobound.measures.plugin import entropy
+from infobound.metrics.base import Candidate, Decoding
 from infobound.selection.costs import Cost, code_cost
 
 _ROUNDING = 1e-2
 """How far from one a row of probabilities may sum; half-precision outputs need this much."""
 
 
-class Candidate(ABC):
+class Output(Candidate, ABC):
+    """A candidate whose output on every row was computed beforehand."""
+
     @abstractmethod
     def __len__(self) -> int: ...
 
     @abstractmethod
-    def fingerprint(self) -> str: ...
+    def _content(self) -> tuple[Hashed, ...]: ...
 
-    @abstractmethod
-    def draw(self, rows: Array, rng: np.random.Generator) -> pd.DataFrame:
-        """The codes of these rows, with fresh noise if the encoder has any."""
+    @cached_property
+    def fingerprint(self) -> str:
+        return fingerprint(*self._content())
 
     def cost(self, rows: Array, x: Array | None) -> Cost | None:
         """The default cost, measured on these rows; ``x`` numbers their inputs."""
@@ -38,11 +44,11 @@ class Candidate(ABC):
         return 1
 
 
-class Codes(Candidate):
-    """A deterministic encoder's codes, numbers or vectors."""
+class Codes(Output):
+    """A deterministic encoder's codes, numbers or vectors: for every row, or for the given ``rows`` only."""
 
-    def __init__(self, values: Any, name: str) -> None:
-        self.frame = as_frame(values, name)
+    def __init__(self, values: Any, name: str, rows: Array | None = None) -> None:
+        self.frame = as_frame(values, name) if rows is None else as_frame(values, name).set_axis(rows)
         declared = getattr(getattr(values, "dtype", None), "itemsize", None)
         self.bytes = (
             declared * self.width if declared else sum(getattr(d, "itemsize", 8) for d in self.frame.dtypes)
@@ -55,14 +61,17 @@ class Codes(Candidate):
     def width(self) -> int:
         return int(self.frame.shape[1])
 
-    def fingerprint(self) -> str:
-        return fingerprint(self.frame)
+    def _content(self) -> tuple[Hashed, ...]:
+        return (self.frame,)
 
-    def draw(self, rows: Array, rng: np.random.Generator) -> pd.DataFrame:
-        return self.frame.take(rows)
+    def _take(self, rows: Array) -> pd.DataFrame:
+        return self.frame.take(self.frame.index.get_indexer(rows))
+
+    def codes(self, part: Part) -> pd.DataFrame:
+        return self._take(part.rows)
 
     def cost(self, rows: Array, x: Array | None) -> Cost:
-        return code_cost(self.frame.take(rows), x, self.bytes)
+        return code_cost(self._take(rows), x, self.bytes)
 
 
 def _probabilities(values: Any, name: str, complete: bool) -> Array:
@@ -79,7 +88,7 @@ def _probabilities(values: Any, name: str, complete: bool) -> Array:
     return probs / (totals if complete else np.maximum(totals, 1))
 
 
-class CategoricalChannel(Candidate):
+class CategoricalChannel(Output):
     """A stochastic encoder: ``probs[i, t]`` is P(T = t | row i). Its cost is I(X;T)."""
 
     def __init__(self, probs: Any) -> None:
@@ -88,10 +97,11 @@ class CategoricalChannel(Candidate):
     def __len__(self) -> int:
         return len(self.probs)
 
-    def fingerprint(self) -> str:
-        return fingerprint(self.probs)
+    def _content(self) -> tuple[Hashed, ...]:
+        return (self.probs,)
 
-    def draw(self, rows: Array, rng: np.random.Generator) -> pd.DataFrame:
+    def codes(self, part: Part) -> pd.DataFrame:
+        rows, rng = part.rows, part.noise(self.fingerprint)
         below = np.cumsum(self.probs[rows, :-1], axis=1)
         return pd.DataFrame({"code": pd.Categorical((below <= rng.random((len(rows), 1))).sum(axis=1))})
 
@@ -100,7 +110,7 @@ class CategoricalChannel(Candidate):
         return Cost(max(0.0, entropy(probs.sum(axis=0)) - entr(probs).sum() / len(rows)), "I(X;T)")
 
 
-class GaussianChannel(Candidate):
+class GaussianChannel(Output):
     """A stochastic encoder: T ~ N(mean, scale²) for each row.
 
     Its cost is the mean KL divergence from a standard normal, an upper bound on I(X;T).
@@ -130,10 +140,11 @@ class GaussianChannel(Candidate):
     def width(self) -> int:
         return int(self.mean.shape[1])
 
-    def fingerprint(self) -> str:
-        return fingerprint(self.mean, self.scale)
+    def _content(self) -> tuple[Hashed, ...]:
+        return self.mean, self.scale
 
-    def draw(self, rows: Array, rng: np.random.Generator) -> pd.DataFrame:
+    def codes(self, part: Part) -> pd.DataFrame:
+        rows, rng = part.rows, part.noise(self.fingerprint)
         return as_frame(
             self.mean[rows] + self.scale[rows] * rng.standard_normal((len(rows), self.width)), "T"
         )
@@ -143,7 +154,7 @@ class GaussianChannel(Candidate):
         return Cost(float(((mean**2 + scale**2 - 1) / 2 - np.log(scale)).sum() / len(rows)), "rate")
 
 
-class Likelihoods(Candidate):
+class Likelihoods(Output):
     """q(y|t) of each row's own label, for a decoder that sums to at most one over the labels.
 
     That cannot be checked from these numbers, so users pass `Decoded`.
@@ -157,11 +168,11 @@ class Likelihoods(Candidate):
     def __len__(self) -> int:
         return len(self.q)
 
-    def fingerprint(self) -> str:
-        return fingerprint(self.q)
+    def _content(self) -> tuple[Hashed, ...]:
+        return (self.q,)
 
-    def draw(self, rows: Array, rng: np.random.Generator) -> pd.DataFrame:
-        return pd.DataFrame(self.q[rows], copy=False)
+    def decoding(self, part: Part) -> Decoding:
+        return Decoding(self.q[part.rows])
 
 
 @dataclass(frozen=True)
@@ -175,10 +186,10 @@ class Decoded:
     probs: Any
     classes: Any = None
 
-    def against(self, labels: pd.DataFrame | None, method: str) -> Candidate:
+    def against(self, labels: pd.DataFrame | None, method: Method) -> Output:
         probs = _probabilities(self.probs, "probs", complete=False)
-        if method == "stefani":
-            return Codes(pd.Categorical(probs.argmax(axis=1)), "probs")
+        if (codes := method.read_probabilities(probs)) is not None:
+            return Codes(pd.Categorical(codes), "probs")
         if labels is None or labels.shape[1] > 1:
             raise InputError("A Decoded candidate needs one label of one column.")
         classes = pd.Index(

@@ -1,14 +1,16 @@
 """Default costs. They only rank candidates; nothing is guaranteed about them."""
 
 import math
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Hashable, Mapping, Sequence
+from numbers import Real
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from scipy.special import entr
 
 from infobound.data.checks import Array, row_codes
+from infobound.data.errors import InputError
 from infobound.decoders.models.counts import pair_codes
 from infobound.measures.plugin import entropy
 from infobound.measures.units import nats_per
@@ -56,3 +58,14 @@ def common_scale(costs: Sequence[Cost], unit: str) -> tuple[list[float], str]:
         return [float(cost.value) for cost in costs], BYTES
     values = [cost.value * (8 * math.log(2) if cost.name == BYTES else 1) / nats_per(unit) for cost in costs]
     return values, f"{names.pop() if len(names) == 1 else 'rate'} ({unit})"
+
+
+def checked_costs(cost: Mapping[Any, Any], names: list[Hashable]) -> list[float]:
+    if not isinstance(cost, Mapping | pd.Series):
+        raise InputError("cost must be a dict with a number for each name.")
+    for name in names:
+        if name not in cost:
+            raise InputError(f"cost has no entry for the candidate {name!r}.")
+        if not isinstance(cost[name], Real) or not math.isfinite(cost[name]):
+            raise InputError(f"The cost of {name!r} must be a finite number, not {cost[name]!r}.")
+    return [float(cost[name]) for name in names]

@@ -1,97 +1,123 @@
-"""Rank candidates on one part of the rows, and hand them to the test on the other."""
+"""`Ranking`: what each requirement's metric makes of each candidate, before any test row is read."""
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import partial
-
-import pandas as pd
+from dataclasses import dataclass, field
+from typing import Any, Generic, Self, TypeVar
 
 from infobound.betting.games import Evidence
-from infobound.data.checks import Array
+from infobound.betting.stakes import Forecast
+from infobound.data.checks import check_choice, check_fraction
+from infobound.data.holdout import Holdout, Part
 from infobound.data.parallel import Progress, silent, sweep
-from infobound.data.streams import Streams
-from infobound.decoders.plans import Plan, evidence_of, plan_decoder
-from infobound.decoders.row_games import plan_given
-from infobound.decoders.targets import Target, read_target
-from infobound.selection.candidates import Candidate, Likelihoods
-from infobound.selection.certify import Entry
-from infobound.selection.costs import Cost
+from infobound.decoders.methods import method_named
+from infobound.decoders.targets import Labels
+from infobound.measures.units import nats_per
+from infobound.metrics.base import Candidate, Metric, Prepared, Task
+from infobound.metrics.catalogue import METRICS
+from infobound.metrics.requirement import Requirement
+from infobound.selection.procedures import PROCEDURES
+
+Kind = TypeVar("Kind", bound=Candidate)
 
 
 @dataclass(frozen=True)
-class Bench:
-    """The labels, and which rows rank and which test. Both parts are in random order."""
+class Terms:
+    """What the user asks to have certified, and how. Making them checks them, before any long work."""
 
-    ranking: Array
-    test: Array
-    labels: list[Array]
-    """For each label, its values on the ranking rows and then on the test rows."""
-    targets: list[Target]
-    streams: Streams
-    method: str
+    requirements: Sequence[Requirement]
+    delta: float = 0.05
+    unit: str = "nats"
+    method: str = "betting"
+    procedure: str = "fixed-sequence"
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "delta", check_fraction(self.delta))
+        nats_per(self.unit)
+        method_named(self.method)
+        check_choice(self.procedure, PROCEDURES, "procedure")
+
+
+@dataclass(frozen=True)
+class Contender(Generic[Kind]):
+    """A candidate that has been ranked."""
+
+    name: Hashable
+    cost: float
+    fetch: Callable[[], Kind]
+    prepared: Sequence[Prepared]
+    """One for each requirement."""
+
+    @property
+    def forecasts(self) -> list[Forecast]:
+        return [each.forecast for each in self.prepared]
+
+
+def _prepare(metrics: Sequence[Metric], candidate: Candidate) -> list[Prepared]:
+    return [metric.prepare(candidate) for metric in metrics]
+
+
+@dataclass
+class Ranking(Generic[Kind]):
+    terms: Terms
+    holdout: Holdout
+    metrics: Sequence[Metric]
+    """One for each requirement."""
+    cost_name: str
+    reference: float = 0.0
+    """The uncompressed input's information, in nats, if it was estimated."""
+    contenders: list[Contender[Kind]] = field(default_factory=list)
+    test: Part | None = None
+    """The test rows, once `certify` has opened them."""
 
     @classmethod
     def of(
         cls,
-        labels: Sequence[pd.DataFrame],
-        ranking: Array,
-        test: Array,
-        streams: Streams,
-        method: str = "betting",
-        target_type: str = "auto",
-    ) -> "Bench":
-        ordered = (pd.concat([frame.take(ranking), frame.take(test)]) for frame in labels)
-        read = [read_target(frame, len(ranking), target_type) for frame in ordered]
-        targets = [Target(kind, values[: len(ranking)], streams) for kind, values in read]
-        return cls(ranking, test, [values for _, values in read], targets, streams, method)
-
-    @property
-    def classes(self) -> int | None:
-        return int(self.labels[0].max()) + 1 if self.targets[0].kind == "class" else None
-
-    def draw(self, name: Hashable, candidate: Candidate, part: str) -> pd.DataFrame:
-        return candidate.draw(getattr(self, part), self.streams(f"noise/{part}/{name}"))
-
-    def plans(self, name: Hashable, candidate: Candidate) -> list[Plan]:
-        codes = self.draw(name, candidate, "ranking")
-        if isinstance(candidate, Likelihoods):
-            return [plan_given(codes.to_numpy()[:, 0], self.targets[0])]
-        return [plan_decoder(codes, target, len(self.test), self.method) for target in self.targets]
-
-    def evidence(
-        self, name: Hashable, fetch: Callable[[], Candidate], plans: list[Plan], label: int
-    ) -> Evidence:
-        candidate = fetch()
-        codes = pd.concat(
-            [self.draw(name, candidate, part) for part in ("ranking", "test")], ignore_index=True
-        )
-        return evidence_of(plans[label].game(codes, self.labels[label], None, len(self.ranking)), self.method)
-
-    def entry(self, name: Hashable, fetch: Callable[[], Candidate], plans: list[Plan], cost: float) -> Entry:
-        return Entry(
-            name, cost, [plan.forecast for plan in plans], partial(self.evidence, name, fetch, plans)
+        terms: Terms,
+        holdout: Holdout,
+        labels: Mapping[str | None, Labels],
+        cost_name: str,
+        reference: float = 0.0,
+    ) -> Self:
+        task = Task(labels, holdout.rank, holdout.test_rows, method_named(terms.method))
+        return cls(
+            terms,
+            holdout,
+            [METRICS[each.metric](each, task) for each in terms.requirements],
+            cost_name,
+            reference,
         )
 
-    def rank(
+    def add(self, name: Hashable, candidate: Kind, cost: float) -> Contender[Kind]:
+        self.contenders.append(Contender(name, cost, lambda: candidate, _prepare(self.metrics, candidate)))
+        return self.contenders[-1]
+
+    def add_all(
         self,
-        candidates: Mapping[Hashable, Callable[[], Candidate]],
-        default_costs: bool = False,
-        x: Array | None = None,
+        fetchers: Mapping[Any, Callable[[], Kind]],
+        costs: Sequence[float],
         n_jobs: int | None = None,
         progress: Progress = silent,
-    ) -> list[tuple[list[Plan], Cost | None]]:
-        """Each candidate's plans, and its default cost if asked for."""
-        blind = replace(self, labels=[])
-        jobs = ((blind, name, fetch(), default_costs, x) for name, fetch in candidates.items())
-        ranked = []
-        for result in sweep(_rank_one, jobs, n_jobs):
-            ranked.append(result)
-            progress("Ranking", len(ranked), len(candidates))
-        return ranked
+    ) -> None:
+        """Rank candidates in parallel, fetching each only when its turn comes."""
+        ranked = sweep(_prepare, ((self.metrics, fetch()) for fetch in fetchers.values()), n_jobs)
+        for (name, fetch), cost, prepared in zip(fetchers.items(), costs, ranked, strict=True):
+            self.contenders.append(Contender(name, cost, fetch, prepared))
+            progress("Ranking", len(self.contenders), len(fetchers))
 
+    def suffices(self, forecasts: Sequence[Forecast]) -> bool:
+        """Whether a candidate is all but sure to pass, so that larger ones need not be built."""
+        binding = [
+            (each, f) for each, f in zip(self.terms.requirements, forecasts, strict=False) if each.binding
+        ]
+        for requirement, forecast in binding:
+            size = requirement.size
+            floor = requirement.resolved(max(self.reference, forecast.estimate) / size).floor or 0.0
+            rows = min(self.holdout.test_rows, forecast.rows)
+            if forecast.supported(rows, self.terms.delta, power=0.999) <= floor * size:
+                return False
+        return bool(binding)
 
-def _rank_one(
-    bench: Bench, name: Hashable, candidate: Candidate, default_cost: bool, x: Array | None
-) -> tuple[list[Plan], Cost | None]:
-    cost = candidate.cost(bench.ranking, None if x is None else x[bench.ranking]) if default_cost else None
-    return bench.plans(name, candidate), cost
+    def evidence(self, contender: Contender[Kind], at: int) -> Evidence:
+        """What the test rows say of a contender, for the requirement of that number."""
+        self.test = self.test or self.holdout.open_test()
+        return self.metrics[at].evidence(contender.prepared[at], contender.fetch(), self.test)

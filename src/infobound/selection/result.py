@@ -1,8 +1,7 @@
 """What a selection found, and the guarantee that comes with it."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
 from dataclasses import asdict, dataclass, field, replace
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -12,7 +11,8 @@ from infobound.data.errors import InputError, NotCertifiedError
 from infobound.measures.units import rounded_down
 from infobound.metrics.requirement import Requirement
 from infobound.results import wording
-from infobound.results.page import Section, render
+from infobound.results.base import Result
+from infobound.results.page import Section
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -40,7 +40,7 @@ def _plain(name: Hashable) -> Any:
 
 
 @dataclass(frozen=True, repr=False)
-class Selection:
+class Selection(Result):
     """P(some candidate in ``certified`` falls short of its floor) ≤ δ."""
 
     chosen: Hashable | None
@@ -66,6 +66,9 @@ class Selection:
     rows_needed: int | None = None
     """When nothing is certified: about how many rows in all the floor needs, if any number will do."""
 
+    title = "Certified selection"
+    kind = "selection"
+
     @property
     def certified(self) -> list[Hashable]:
         return [outcome.name for outcome in self.candidates if outcome.passed]
@@ -73,7 +76,7 @@ class Selection:
     @property
     def floor(self) -> Any:
         """A number in ``unit``; a dict if there are several labels; None for a menu."""
-        floors = {each.name[len("I(T;") : -1]: each.floor for each in self.requirements if each.unit}
+        floors = {each.label: each.floor for each in self.requirements if each.unit}
         return floors if len(floors) > 1 else self.requirements[0].floor
 
     @property
@@ -111,7 +114,8 @@ class Selection:
             raise NotCertifiedError(str(self))
         return self.chosen
 
-    def __str__(self) -> str:
+    @property
+    def statement(self) -> str:
         if not self.certified:
             units = "groups" if self.grouped else "rows"
             advice = f" The floor asked for needs about {float(f'{self.rows_needed or 0:.2g}'):,.0f} {units}."
@@ -126,8 +130,6 @@ class Selection:
         kept = " and ".join(str(each) for each in self.requirements if each.floor is not None)
         return f"Certified: {str(self.chosen)!r} keeps {kept}{unseen}, wrong {risk}"
 
-    __repr__ = __str__
-
     def assumptions(self) -> list[str]:
         listed = wording.assumptions(self.grouped)
         if not self.own_split:
@@ -141,9 +143,8 @@ class Selection:
             "Only the floor is certified. Estimates, costs and other figures describe the sample.",
         ]
 
-    def to_dict(self) -> dict[str, Any]:
+    def record(self) -> dict[str, Any]:
         return {
-            "statement": str(self),
             **asdict(replace(self, candidates=())),
             "chosen": _plain(self.chosen),
             "certified": [_plain(name) for name in self.certified],
@@ -153,11 +154,10 @@ class Selection:
         }
 
     @classmethod
-    def from_dict(cls, saved: dict[str, Any]) -> Self:
-        fields = {name: saved[name] for name in cls.__dataclass_fields__}
-        fields["candidates"] = tuple(Outcome(**outcome) for outcome in saved["candidates"])
-        fields["requirements"] = tuple(Requirement(**each) for each in saved["requirements"])
-        return cls(**fields)
+    def from_dict(cls, record: Mapping[str, Any]) -> Self:
+        candidates = tuple(Outcome(**outcome) for outcome in record["candidates"])
+        requirements = tuple(Requirement(**each) for each in record["requirements"])
+        return super().from_dict({**record, "candidates": candidates, "requirements": requirements})
 
     def plot(self) -> "Figure":
         """The information plane: the front, the floor, passed and failed tests, and the winner."""
@@ -189,19 +189,8 @@ class Selection:
             )
         return Section("Candidates", text, [row(outcome) for outcome in shown])
 
+    def plane_section(self) -> Section:
+        return Section("Information plane", figure=self.plot, file="plane.png")
+
     def sections(self) -> list[Section]:
-        return [
-            Section("Information plane", figure=self.plot),
-            self.candidate_section(len(self.candidates) > 60),
-        ]
-
-    def _repr_html_(self) -> str:
-        return render("Selection", str(self), self.sections(), self.assumptions(), fragment=True)
-
-    def save(self, folder: str | Path, *, force: bool = False) -> None:
-        """Write the certificate, the report and the information plane. Candidates are not saved."""
-        from infobound.files.folder import write_folder
-
-        page = render("Certified selection", str(self), self.sections(), self.assumptions())
-        files = {"report.html": page.encode(), "plane.png": self.sections()[0].image}
-        write_folder(folder, {"kind": "selection", **self.to_dict()}, files, force=force)
+        return [self.plane_section(), self.candidate_section(len(self.candidates) > 60)]

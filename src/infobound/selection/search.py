@@ -1,7 +1,6 @@
 """`CertifiedSearch`: a grid search around any scikit-learn encoder, ending in a certificate."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -15,16 +14,20 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing, indexable
 from sklearn.utils.validation import check_is_fitted
 
-from infobound.data.checks import as_array, check_choice, check_fraction, same_rows
+from infobound.data.checks import Array, as_array, check_choice, check_fraction, same_rows
 from infobound.data.errors import InputError
-from infobound.data.holdout import group_codes, split_rows
+from infobound.data.holdout import Holdout
 from infobound.data.parallel import sweep
-from infobound.data.streams import Seed, Streams
+from infobound.data.streams import Seed
 from infobound.decoders.targets import label_frame
 from infobound.metrics.requirement import Floor, Requirement
 from infobound.selection.candidates import Codes
-from infobound.selection.certify import Rules
-from infobound.selection.select import select
+from infobound.selection.certify import certify
+from infobound.selection.costs import checked_costs
+from infobound.selection.encoder import HasSelection
+from infobound.selection.pool import Pool
+from infobound.selection.ranking import Terms
+from infobound.selection.result import Selection
 from infobound.solvers.base import Bottleneck
 
 _MAX_DENSE_CELLS = 200_000_000
@@ -39,7 +42,13 @@ def _encode(estimator: Any, X: Any, response: str) -> Any:
 
 
 def _attempt(
-    estimator: Any, params: dict[str, Any], train: tuple[Any, Any], held: Any, response: str, cost: Any
+    estimator: Any,
+    params: dict[str, Any],
+    train: tuple[Any, Any],
+    held: Any,
+    rows: Array,
+    response: str,
+    cost: Any,
 ) -> tuple[Any, Codes, Any] | str:
     """The fitted candidate, its codes and its cost; or what went wrong."""
     try:
@@ -50,7 +59,7 @@ def _attempt(
         if hasattr(codes, "toarray") and codes.shape[0] * codes.shape[1] <= _MAX_DENSE_CELLS:
             codes = codes.toarray()
         same_rows(X=held, codes=codes)
-        return fitted, Codes(codes, "its output"), cost(fitted) if cost else None
+        return fitted, Codes(codes, "its output", rows), cost(fitted) if cost else None
     except Exception as error:  # a user's estimator may raise anything, and the search must go on
         return f"{type(error).__name__}: {error}"
 
@@ -66,7 +75,7 @@ def _names(grid: list[dict[str, Any]]) -> list[str]:
     return names if len(set(names)) == len(names) else [f"{name} #{at}" for at, name in enumerate(names)]
 
 
-class CertifiedSearch(MetaEstimatorMixin, TransformerMixin, BaseEstimator):
+class CertifiedSearch(HasSelection, MetaEstimatorMixin, TransformerMixin, BaseEstimator):
     """The cheapest setting of ``estimator`` whose output provably keeps ``floor`` about the label.
 
     `fit` splits the rows in three: to train, to rank and to test. The winner is never refitted, since a
@@ -115,26 +124,26 @@ class CertifiedSearch(MetaEstimatorMixin, TransformerMixin, BaseEstimator):
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
-        Rules(self.delta, self.unit, procedure=self.procedure)
-        Requirement.of(self.floor, self.unit)
+        terms = Terms(
+            [Requirement.of(self.floor, self.unit)], self.delta, self.unit, procedure=self.procedure
+        )
         check_choice(self.response, ("auto", "transform", "predict", "predict_proba"), "response")
         if self.cost is not None and not callable(self.cost):
             raise InputError("cost must be a function that takes a fitted candidate and returns a number.")
         if y is None:
             raise InputError("CertifiedSearch needs the label y.")
         rows = same_rows(X=X, y=y, groups=groups)
-        labels, group = label_frame(y), group_codes(groups)
+        labels = label_frame(y)
         X, y = indexable(*(as_array(part, "X") if hasattr(part, "detach") else part for part in (X, y)))
-        streams = Streams.of(self.random_state, joblib.hash(X), labels, group)
-        share = check_fraction(self.train_share, "train_share")
-        train, held = split_rows(rows, [share], streams("training rows"), group)
-
+        holdout = Holdout.of(rows, self.random_state, joblib.hash(X), labels, groups=groups)
+        holdout = holdout.split(check_fraction(self.train_share, "train_share"))
+        train, held = holdout.train, holdout.held
         try:
             grid = list(ParameterGrid(self.param_grid))
         except (TypeError, ValueError) as error:
             raise InputError(f"param_grid is not a grid: {error}") from error
         self._params = dict(zip(_names(grid), grid, strict=True))
-        data = (_safe_indexing(X, train), _safe_indexing(y, train)), _safe_indexing(X, held)
+        data = (_safe_indexing(X, train), _safe_indexing(y, train)), _safe_indexing(X, held), held
         jobs = ((self.estimator, params, *data, self.response, self.cost) for params in grid)
         attempts = dict(zip(self._params, sweep(_attempt, jobs, self.n_jobs), strict=True))
         self.failures_ = {name: each for name, each in attempts.items() if isinstance(each, str)}
@@ -144,25 +153,24 @@ class CertifiedSearch(MetaEstimatorMixin, TransformerMixin, BaseEstimator):
                 f"Every candidate failed, the first with {next(iter(self.failures_.values()), 'no grid')}"
             )
 
-        selection = select(
-            {name: codes for name, (_, codes, _) in fitted.items()},
-            labels.take(held),
-            floor=self.floor,
-            delta=self.delta,
-            cost=None if self.cost is None else {name: cost for name, (_, _, cost) in fitted.items()},
-            groups=None if group is None else group[held],
-            procedure=self.procedure,
-            target_type=self.target_type,
-            unit=self.unit,
-            rng=streams("selection"),
-            n_jobs=self.n_jobs,
+        pool = Pool()
+        for name, (_, codes, _) in fitted.items():
+            pool.add(name, codes)
+        prices = {name: cost for name, (_, _, cost) in fitted.items()}
+        costs = None if self.cost is None else (checked_costs(prices, list(fitted)), "cost")
+        ranking = pool.rank(
+            terms, holdout, {None: labels}, costs, target_type=self.target_type, n_jobs=self.n_jobs
         )
-        needed = selection.rows_needed and round(selection.rows_needed / (1 - share))
         own = not any(_prefitted(estimator) for estimator, _, _ in fitted.values())
-        self.selection_ = replace(selection, own_split=own, rows_needed=needed, seed=streams.seed)
+        self.selection_ = selection = certify(ranking, own_split=own)
         self._widths = {name: fitted[str(name)][1].width for name in selection.certified}
         self._estimators = {name: fitted[str(name)][0] for name in selection.certified}
         return self
+
+    @property
+    def selection(self) -> Selection:  # type: ignore[override]
+        check_is_fitted(self)
+        return self.selection_
 
     @property
     def results_(self) -> pd.DataFrame:
@@ -181,8 +189,7 @@ class CertifiedSearch(MetaEstimatorMixin, TransformerMixin, BaseEstimator):
 
     def choose(self, name: str) -> Self:
         """Make another certified candidate the winner."""
-        check_is_fitted(self)
-        self.selection_ = self.selection_.choose(name)
+        self.selection_ = self.selection.choose(name)
         return self
 
     def transform(self, X: Any) -> Any:
@@ -197,5 +204,4 @@ class CertifiedSearch(MetaEstimatorMixin, TransformerMixin, BaseEstimator):
 
     def save(self, folder: str | Path, *, force: bool = False) -> None:
         """Write the certificate and its report. The estimator is the user's own code, and is not saved."""
-        check_is_fitted(self)
-        self.selection_.save(folder, force=force)
+        self.selection.save(folder, force=force)

@@ -11,7 +11,7 @@ from infobound.experiments import text
 from infobound.experiments.text_tasks import MsMarco, StsBenchmark
 from infobound.neural.text.cache import Cache
 from infobound.neural.text.recipe import Recipe
-from infobound.neural.text.students import School
+from infobound.neural.text.students import LoadedModels
 
 
 @pytest.fixture
@@ -102,10 +102,10 @@ def test_msmarco_runs_both_stages_and_answers_at_an_easy_floor(texts, teacher, s
 
 
 def test_no_scored_or_drawn_text_is_trained_on(sts_folder, texts, teacher, student, cache):
-    school = School.load(teacher, None, Recipe.of(student, None, 8, 1), "cpu")
+    loaded = LoadedModels.load(teacher, None, Recipe.of(student, None, 8, 1), "cpu")
     pairs = np.reshape([*texts, texts[0].upper(), "a repeat of the first query"], (-1, 2))
     for task in (StsBenchmark.load(sts_folder), MsMarco(pairs)):
-        parts = text._split(task, school, Cache.at(cache, silent), np.random.default_rng(0))
+        parts = text._split(task, loaded, Cache.at(cache, silent), np.random.default_rng(0))
         corpus = parts.corpus
         trained_on = {
             *corpus.texts[corpus.training],

@@ -5,13 +5,13 @@ import pytest
 
 from infobound import InputError
 from infobound.neural.text import corpus
-from infobound.neural.text.corpus import Inputs, split_corpus
+from infobound.neural.text.corpus import GivenTexts, split_corpus
 
 WORDS = [f"text {number}" for number in range(200)]
 
 
 def split(texts, triples=None, groups=None):
-    return split_corpus(Inputs.of(texts, triples, groups), np.random.default_rng(0))
+    return split_corpus(GivenTexts.of(texts, triples, groups), np.random.default_rng(0))
 
 
 def parts(found):
@@ -26,7 +26,7 @@ def test_parts_share_no_text_once_repeats_and_blanks_are_dropped():
 
 def test_a_table_of_triples_is_read_by_name():
     table = pd.DataFrame({"negative": ["n"] * 9, "anchor": ["a"] * 9, "positive": ["p"] * 9})
-    assert Inputs.of(WORDS, table).triples[0].tolist() == ["a", "p", "n"]
+    assert GivenTexts.of(WORDS, table).triples[0].tolist() == ["a", "p", "n"]
 
 
 def test_texts_of_the_triples_and_their_groups_are_only_trained_on():
@@ -41,7 +41,7 @@ def test_texts_of_the_triples_and_their_groups_are_only_trained_on():
 
 @pytest.mark.parametrize("kind", [tuple, np.array, pd.Series, pl.Series, pd.DataFrame, pd.Categorical])
 def test_any_container_of_texts_gives_the_same_streams(kind):
-    assert Inputs.of(kind(WORDS)).streams(0) == Inputs.of(WORDS).streams(0)
+    assert GivenTexts.of(kind(WORDS)).streams(0) == GivenTexts.of(WORDS).streams(0)
 
 
 @pytest.mark.parametrize(
@@ -67,4 +67,4 @@ def test_bad_texts_are_refused(texts, triples, message):
 def test_too_many_texts_are_refused(monkeypatch):
     monkeypatch.setattr(corpus, "MOST_TEXTS", 199)
     with pytest.raises(InputError, match="limit is 199"):
-        Inputs.of(WORDS)
+        GivenTexts.of(WORDS)

@@ -7,7 +7,7 @@ from sentence_transformers import SentenceTransformer
 
 import infobound as ib
 from infobound.neural.text import models
-from infobound.neural.text.scoring import Examiner
+from infobound.neural.text.scoring import TeacherLevels
 
 LONG = "a very long text " * 200
 
@@ -51,13 +51,13 @@ def test_changing_a_returned_model_leaves_the_result_alone(menu):
 
 @pytest.mark.parametrize("mode", ["fast", "full"])
 def test_the_saved_model_gives_the_vectors_that_were_tested(distill, texts, tmp_path, monkeypatch, mode):
-    tested, likelihoods = [], Examiner.likelihoods
+    tested, likelihoods = [], TeacherLevels.likelihoods
 
     def spy(self, codes):
         tested.append((self.corpus.texts, codes))
         return likelihoods(self, codes)
 
-    monkeypatch.setattr(Examiner, "likelihoods", spy)
+    monkeypatch.setattr(TeacherLevels, "likelihoods", spy)
     triples = np.reshape(texts[:24], (-1, 3))
     result = distill(
         [*texts, LONG],

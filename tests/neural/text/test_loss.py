@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from torch.nn.functional import cross_entropy, normalize
 
-from infobound.neural.text.heads import Heads
+from infobound.neural.text.heads import LinearHeads
 from infobound.neural.text.loss import normalised_hsic, teacher_loss, triple_loss
 
 
@@ -50,7 +50,7 @@ def test_stage_two_wants_the_positive_and_not_the_negative():
 @pytest.mark.parametrize("width", [3, 8, 12], ids=["narrow", "wider than the teacher", "full width"])
 def test_an_exported_head_gives_the_same_codes(width):
     features = normal(0, 100, 12) + 2
-    heads = Heads(features, normalize(normal(1, 100, 6)), width, (0.1, 1.0))
+    heads = LinearHeads(features, normalize(normal(1, 100, 6)), width, (0.1, 1.0))
     for codes, (weight, bias) in zip(heads(features).detach(), heads.export(), strict=True):
         exported = normalize(torch.from_numpy(features.numpy() @ weight.T + bias))
         assert exported.shape == (100, width)

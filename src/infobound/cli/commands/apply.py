@@ -20,11 +20,13 @@ def _encoded(result: "Compression", file: Path, flags: ReadFlags, bare: bool) ->
         codes = result.transform(batch.frame)
         if bare:
             yield codes
-        elif result.by == "columns":
+        elif result.family.output == "kept":
             yield batch.cells.select(batch.sources) if len(batch.sources) == codes.shape[1] else codes
         else:
             added = dict(zip(result.code_names, codes.reshape(len(codes), -1).T, strict=True))
-            yield batch.with_columns(added, without=batch.sources if result.by == "bytes" else ())
+            yield batch.with_columns(
+                added, without=batch.sources if result.family.output == "replaced" else ()
+            )
 
 
 def _predicted(saved: "SavedFolder", file: Path, flags: ReadFlags, bare: bool) -> Iterator[Any]:

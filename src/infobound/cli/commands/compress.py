@@ -1,12 +1,12 @@
 """infobound compress"""
 
 from dataclasses import replace
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 from typer import Option
 
 from infobound.cli.app import app
-from infobound.cli.inputs import Inputs, read_inputs, read_labels
+from infobound.cli.inputs import FileColumns, read_inputs, read_labels
 from infobound.cli.jobs import finish, parse_costs, reserve, workers
 from infobound.cli.options import (
     Costs,
@@ -29,7 +29,7 @@ from infobound.cli.output import note, progress_bar
 from infobound.data.errors import InputError
 
 
-def _vectors(data: Inputs, flags: TableFlags) -> Any:
+def _vectors(data: FileColumns, flags: TableFlags) -> Any:
     """A file with one array or list column of vectors may hold ids and texts beside it."""
     if len(data.vectors) > 1:
         raise InputError(
@@ -50,9 +50,7 @@ def compress(
         str | None, Option(metavar="COL", help="The outcome: a column's name, or its position from 0.")
     ] = None,
     floor: Floor = None,
-    by: Annotated[
-        Literal["segments", "rules", "columns", "bytes"], Option(help="The kind of code.")
-    ] = "segments",
+    by: Annotated[str, Option(metavar="KIND", help="segments, rules, columns or bytes.")] = "segments",
     out: Out = None,
     force: Force = False,
     json: Json = False,
@@ -77,15 +75,18 @@ def compress(
     Without --floor, print a menu of codes whose lower bounds hold together.
     """
     from infobound.compression import compress as library
+    from infobound.compression.families.catalogue import FAMILIES
+    from infobound.data.checks import check_choice
 
+    family = FAMILIES[check_choice(by, FAMILIES, "--by")]
     if target is not None and labels is not None:
         raise InputError("Give the outcome with --target or with --labels, not both.")
-    if target is None and labels is None and by != "bytes":
+    if target is None and labels is None and not family.reads_vectors:
         raise InputError("Name the outcome with --target; only --by bytes works without one.")
     wanted = parse_floor(floor)
     reserve(out, force)
     data = read_inputs(file, target, flags, aside=time)
-    X = _vectors(data, flags) if by == "bytes" else data.X
+    X = _vectors(data, flags) if family.reads_vectors else data.X
     costs = parse_costs(cost, list(X.columns), file.name)
     with workers(jobs, scheduler) as n_jobs, progress_bar() as progress:
         result = library.compress(

@@ -1,109 +1,112 @@
-"""What `compress` and a family of candidates hand to each other."""
+"""What `compress` and a family of encoders hand to each other."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, Self
+from functools import cached_property
+from typing import Any, ClassVar, Literal, Self
 
 import pandas as pd
 
-from infobound.betting.games import Game
-from infobound.betting.stakes import Forecast
 from infobound.data.checks import Array
+from infobound.data.errors import InputError
+from infobound.data.holdout import Holdout, Part, cached_by_part
 from infobound.data.parallel import Progress
 from infobound.data.schema import Schema
-from infobound.data.streams import Streams
-from infobound.decoders.targets import TargetKind
+from infobound.decoders.table_plan import TablePlan
+from infobound.decoders.targets import Labels, Target
 from infobound.files.folder import SavedFolder
-from infobound.metrics.requirement import Requirement
+from infobound.metrics.base import Candidate, Decoding
+from infobound.results.page import Section
+from infobound.selection.ranking import Ranking, Terms
 
 Details = dict[str, Any]
 """Plain data about one candidate: "quality" (held-out figures), and "parts" (a table) where it has any."""
 
+MAX_COLUMNS = 10_000
+DESCRIBED_ROWS = 100_000
+"""Held-out figures and descriptions use at most this many test rows."""
+
+
+class Encoder(Candidate, ABC):
+    """A candidate of a family, or the uncompressed model that it is compared with."""
+
+    @abstractmethod
+    def describe(self, test: Part, prepared: Any) -> Details:
+        """``prepared`` is the plan by which its information was tested."""
+
 
 @dataclass(frozen=True)
 class Study:
-    """All that a family may learn from. It holds no test row."""
+    """What a family works with. It reaches rows only through the training rows or a `Part`."""
 
-    frame: pd.DataFrame
-    kind: TargetKind
-    y: Array
-    """Numbers, vectors, or class numbers with the commonest class first."""
+    _table: pd.DataFrame
+    labels: Labels
     classes: Sequence[str]
-    groups: Array | None
-    streams: Streams
-    test_rows: int
-    requirements: Sequence[Requirement]
-    delta: float
+    holdout: Holdout
+    terms: Terms
     max_size: int | None
     cost: Mapping[str, float] | None
     n_jobs: int | None
     progress: Progress
 
-    def suffices(self, forecasts: Sequence[Forecast], reference: float) -> bool:
-        """Whether a candidate is all but sure to pass, so that larger ones need not be built."""
-        binding = [(each, f) for each, f in zip(self.requirements, forecasts, strict=True) if each.binding]
-        for requirement, forecast in binding:
-            size = requirement.size
-            floor = requirement.resolved(max(reference, forecast.estimate) / size).floor or 0.0
-            rows = min(self.test_rows, forecast.rows)
-            if forecast.supported(rows, self.delta, power=0.999) <= floor * size:
-                return False
-        return bool(binding)
+    @cached_property
+    def frame(self) -> pd.DataFrame:
+        """The training rows."""
+        return self._table.take(self.holdout.train)
 
+    @cached_property
+    def target(self) -> Target:
+        """Their label."""
+        return Target(self.labels.kind, self.labels.values, self.holdout.streams)
 
-@dataclass(frozen=True)
-class TestRows:
-    frame: pd.DataFrame
-    y: Array
-    """As in the study; a class that the study lacks has a higher number than any that it has."""
+    @cached_by_part
+    def inputs(self, part: Part) -> pd.DataFrame:
+        return self._table.take(part.rows)
+
+    def ranking(self, holdout: Holdout, cost_name: str, reference: float) -> Ranking[Encoder]:
+        """An empty ranking on the rank part of ``holdout``."""
+        return Ranking.of(self.terms, holdout, {None: self.labels}, cost_name, reference)
 
 
 @dataclass(frozen=True)
 class Proposal:
-    """A candidate, ranked without the test rows. The callables take those rows and their codes."""
-
-    name: str
-    cost: float
-    forecasts: Sequence[Forecast]
-    game: Callable[[TestRows, Any, int], Game]
-    describe: Callable[[TestRows, Any], Details]
-    label_edges: Array | None = None
-    """The bins of a numeric label, if the test counts them in a table."""
-
-
-@dataclass(frozen=True)
-class Offer:
     family: "Family"
-    proposals: Sequence[Proposal]
-    reference: float
-    """The estimate for the uncompressed input, in nats."""
-    ranking_rows: int
-    baseline: Callable[[TestRows], dict[str, float]]
-    """The uncompressed model's held-out figures."""
-    cost_name: str
+    ranking: Ranking[Encoder]
+    full_model: Encoder
 
 
 class Family(ABC):
-    """Fitted encoders of one kind, by name."""
+    """Fitted encoders of one kind, by name. The defaults suit a family that gives each row one number."""
 
     kind: ClassVar[str]
-    study_shares: ClassVar[tuple[float, float]] = (0.6, 0.5)
+    options: ClassVar[tuple[str, ...]] = ()
+    """The arguments of `compress` that only some families take."""
+    reads_vectors: ClassVar[bool] = False
+    """The columns are then one vector, none is left out as an id, and the vectors may be their own label."""
+    output: ClassVar[Literal["added", "kept", "replaced"]] = "added"
+    """Whether the code joins a file's columns, is some of them, or takes the place of those that it reads."""
+    train_shares: ClassVar[tuple[float, float]] = (0.6, 0.5)
     """Of a small table, and of a larger one, whose model gains less from more rows than its test does."""
-    max_study_rows: ClassVar[int] = 350_000
+    max_train_rows: ClassVar[int] = 350_000
     max_test_rows: ClassVar[int] = 500_000
     schema: Schema
 
     @classmethod
+    def check_table(cls, frame: pd.DataFrame) -> None:
+        if frame.shape[1] > MAX_COLUMNS:
+            raise InputError(f"X has {frame.shape[1]:,} columns, and the limit is {MAX_COLUMNS:,}.")
+
+    @classmethod
     @abstractmethod
-    def offer(cls, study: Study) -> Offer: ...
+    def propose(cls, study: Study) -> Proposal: ...
 
     @abstractmethod
-    def encode(self, data: Any, names: Sequence[str]) -> list[Any]:
-        """The codes that each of these candidates gives to the rows."""
+    def encode(self, data: Any, name: str) -> Any:
+        """The codes that a candidate gives to the rows."""
 
     @abstractmethod
-    def pack(self, names: Sequence[str]) -> dict[str, bytes]:
+    def pack(self, names: Sequence[str], chosen: str | None) -> dict[str, bytes]:
         """Files from which `unpack` restores these candidates."""
 
     @classmethod
@@ -114,10 +117,44 @@ class Family(ABC):
         """The columns that a candidate reads."""
         return self.schema.names
 
+    def code_names(self, name: str) -> list[str]:
+        return [self.kind.removesuffix("s")]
+
     def variables(self, name: str, codes: Any) -> pd.DataFrame:
         """Codes as a decoder takes them."""
         return pd.DataFrame({"code": pd.Categorical(codes)})
 
+    def decoding(self, name: str, variables: pd.DataFrame, levels: Array) -> Decoding | None:
+        """What a saved decoder makes of new rows, if the candidate has one."""
+        return None
+
+    def remarks(self, name: str) -> dict[str, str]:
+        """More cells for the candidate's row in the table of candidates."""
+        return {}
+
+    def sections(self, name: str) -> list[Section]:
+        """What the report shows of a winner, besides its description."""
+        return []
+
+    def _lacks(self, wanted: str) -> InputError:
+        return InputError(f"A result by={self.kind!r} has no {wanted}.")
+
+    def sql(self, name: str) -> str:
+        raise self._lacks("to_sql")
+
+    def decode(self, name: str, codes: Any) -> Array:
+        raise self._lacks("decode")
+
+    def classify(self, name: str, codes: Any) -> Array:
+        """The number of the likeliest class."""
+        raise self._lacks("classify")
+
 
 def counted(count: int, noun: str) -> str:
     return f"{count} {noun}{'' if count == 1 else 's'}"
+
+
+def label_bins(plan: Any) -> Details:
+    """The bins of a numeric label, if the test counted them in a table: `check` needs them again."""
+    edges = plan.label_edges if isinstance(plan, TablePlan) else None
+    return {} if edges is None else {"label_edges": edges.tolist()}

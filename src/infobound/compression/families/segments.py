@@ -3,14 +3,16 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
 
-from infobound.compression.families.base import Family, Offer, Study, counted
-from infobound.compression.families.partitions import Partitioner
-from infobound.compression.families.reference import Reference, joint_counts
+from infobound.compression.families.base import Family, Proposal, Study, counted
+from infobound.compression.families.full_model import FullModel, joint_counts
+from infobound.compression.families.partitions import Partition, Profiler
 from infobound.data.checks import Array
+from infobound.data.holdout import Part
 from infobound.data.schema import Schema
 from infobound.decoders.models.tabular import Predictor
 from infobound.decoders.quantisers import fit_bins
@@ -41,27 +43,32 @@ def _assign(scores: Array, borders: Array) -> Array:
     return np.searchsorted(borders, scores) if scores.ndim == 1 else nearest(scores, borders)
 
 
+def _segments_on(model: FullModel, borders: Array, part: Part) -> Array:
+    return _assign(_scores(model.predictions(part)), borders)
+
+
 def _cuts(scores: Array, labels: Array) -> Array:
     order = np.argsort(scores, kind="stable")
     scores, changes = scores[order], np.flatnonzero(np.diff(labels[order]))
     return (scores[changes] + scores[changes + 1]) / 2
 
 
-def _borders(reference: Reference, study: Study) -> list[Array]:
-    scores = _scores(reference.predictions)
-    ample = 256 if study.kind == "numeric" and study.requirements[0].binding else 24
+def _borders(model: FullModel) -> list[Array]:
+    scores, study = _scores(model.out_of_fold), model.study
+    ample = 256 if model.target.kind == "numeric" and study.terms.requirements[0].binding else 24
     sizes = _sizes(study.max_size or max(ample, 2 * len(study.classes)))
-    if study.kind == "numeric":
+    if model.target.kind == "numeric":
         fine = fit_bins(scores, [int(np.clip(len(scores) // 20, 8, 256))])[0](scores)
-        values = reference.target.values
-        levels = fit_bins(values, [int(np.clip(len(scores) // 200, 4, 64))])[0](values)
+        levels = model.target.quantiser(int(np.clip(len(scores) // 200, 4, 64)))(model.target.values)
         runs = ordered_partitions(joint_counts(fine, levels), sizes[-1])
         return [_cuts(scores, runs[min(size, len(runs)) - 1][fine]) for size in sizes]
     scores = scores[:_CLUSTERED_ROWS]
     if scores.ndim == 1:
         runs = binary_partitions(np.column_stack([1 - scores, scores]), sizes[-1])
         return [_cuts(scores, runs[min(size, len(runs)) - 1]) for size in sizes]
-    tables = (pool(scores, labels) for labels in hard_partitions(scores, sizes, study.streams("segments")))
+    tables = (
+        pool(scores, labels) for labels in hard_partitions(scores, sizes, study.holdout.streams("segments"))
+    )
     return [log(laws(table[np.argsort(-table.sum(axis=1), kind="stable")])) for table in tables]
 
 
@@ -73,29 +80,25 @@ class Segments(Family):
     borders: dict[str, Array]
 
     @classmethod
-    def offer(cls, study: Study) -> Offer:
-        reference = Reference.fit(study)
-        by_count = {len(each) + (each.ndim == 1): each for each in _borders(reference, study)}
-        family = cls(
-            reference.predictor.schema,
-            reference.predictor,
-            {counted(count, "segment"): borders for count, borders in by_count.items()},
-        )
-        partitioner, scores = Partitioner(study, reference), _scores(reference.predictions)
-        proposals, enough = [], math.inf
+    def propose(cls, study: Study) -> Proposal:
+        model = FullModel.fit(study)
+        family, ranking = cls(model.predictor.schema, model.predictor, {}), model.ranking("segments")
+        by_count = {len(each) + (each.ndim == 1): each for each in _borders(model)}
+        profiler, enough = Profiler(model), math.inf
         for count, borders in sorted(by_count.items()):
             if count > 2 * enough:  # a few beyond the first that is sure to pass show where the front goes
                 break
-            proposals.append(partitioner.propose(counted(count, "segment"), _assign(scores, borders), count))
-            if study.suffices(proposals[-1].forecasts, reference.estimate):
+            name = counted(count, "segment")
+            family.borders[name] = borders
+            partition = Partition(profiler, partial(_segments_on, model, borders), count)
+            if ranking.suffices(ranking.add(name, partition, count).forecasts):
                 enough = min(enough, count)
-        return Offer(family, proposals, reference.estimate, len(scores), reference.baseline, "segments")
+        return Proposal(family, ranking, model)
 
-    def encode(self, data: Any, names: Sequence[str]) -> list[Array]:
-        scores = _scores(self.predictor.predict(data))
-        return [_assign(scores, self.borders[name]) for name in names]
+    def encode(self, data: Any, name: str) -> Array:
+        return _assign(_scores(self.predictor.predict(data)), self.borders[name])
 
-    def pack(self, names: Sequence[str]) -> dict[str, bytes]:
+    def pack(self, names: Sequence[str], chosen: str | None) -> dict[str, bytes]:
         return {
             **self.predictor.pack(),
             "segments.npz": pack_arrays({name: self.borders[name] for name in names}),

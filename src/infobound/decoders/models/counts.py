@@ -54,7 +54,7 @@ class CountTable:
     """q(y|t) in each cell. Cells with no count play no part in the fit, and an unseen label gets 0."""
     ratios: Array
     """q(y|t)/p(y) for a row left out of both, in each cell that has a count."""
-    weights: Array
+    counts: Array
     """Those cells' counts."""
     score: float
     """Mean log of the ratios, with a label that occurs once counted as uninformed."""
@@ -87,21 +87,21 @@ def fit_counts(cells: Cells, counts: Array) -> CountTable:
     stratum_rows = np.bincount(cells.stratum, by_label)[cells.stratum][cells.label]
 
     seen = counts > 0
-    weights, others = counts[seen], np.maximum(code_rows[seen] - 1, 0)
+    rows, others = counts[seen], np.maximum(code_rows[seen] - 1, 0)
     prior = (label_rows - own)[seen] / np.maximum(stratum_rows[seen] - 1, 1)
     repeated = prior > 1e-12
     scaled = np.divide(np.maximum(cell_rows - own, 0)[seen], prior, out=others.copy(), where=repeated)
     ratios = (scaled + _STRENGTHS[:, None]) / (others + _STRENGTHS[:, None])
-    scores = np.log(ratios) @ weights / weights.sum()
+    scores = np.log(ratios) @ rows / rows.sum()
     best = int(np.argmax(scores > scores.max() - 1e-12))
 
     strength = _STRENGTHS[best]
     marginal = label_rows / np.maximum(stratum_rows, 1)
     likelihood = (cell_rows + strength * marginal) / (code_rows + strength)
-    fitted = np.log(likelihood[seen] / marginal[seen]) @ weights / weights.sum()
+    fitted = np.log(likelihood[seen] / marginal[seen]) @ rows / rows.sum()
     deficit = max(0.0, (fitted - scores[best]) / 2)
     return CountTable(
-        likelihood, ratios[best] * repeated, weights, float(scores[best]), float(deficit), entropy(by_label)
+        likelihood, ratios[best] * repeated, rows, float(scores[best]), float(deficit), entropy(by_label)
     )
 
 

@@ -10,8 +10,8 @@ import pandas as pd
 
 from infobound.data.checks import Array, as_array, same_rows
 from infobound.data.errors import InputError
-from infobound.data.holdout import group_codes, split_rows
-from infobound.data.streams import Seed, Streams
+from infobound.data.holdout import Holdout, group_codes
+from infobound.data.streams import Seed
 from infobound.files.names import fold
 from infobound.files.texts import TRIPLE_COLUMNS
 from infobound.neural.text.loss import LEAST_BATCH
@@ -52,7 +52,7 @@ def _filled(texts: Array, name: str) -> Array:
 
 
 @dataclass(frozen=True)
-class Inputs:
+class GivenTexts:
     """Checked texts and triples, without the empty ones."""
 
     texts: Array
@@ -78,9 +78,6 @@ class Inputs:
         codes = None if codes is None else codes[kept]
         return cls(given[kept, 0], codes, rows[whole], int((~kept).sum()), int((~whole).sum()))
 
-    def streams(self, rng: Seed) -> Streams:
-        return Streams.of(rng, json.dumps([self.texts.tolist(), self.triples.tolist()]), self.groups)
-
 
 @dataclass(frozen=True)
 class Corpus:
@@ -92,16 +89,12 @@ class Corpus:
     calibration: Array
     """Sets each decoder's sharpness and measures each student's HSIC."""
     held_out: Array
-    """Half ranks the students and half tests them."""
+    """These rank and test the students."""
     triples: Array
     """(rows, 3) texts for stage 2. None of them is a calibration or held-out text."""
-    groups: Array | None = None
+    test_rows: int
     in_triples: int = 0
     """Texts that went to training unsplit, because they or their groups occur in a triple."""
-
-    @property
-    def test_rows(self) -> int:
-        return len(self.held_out if self.groups is None else np.unique(self.groups[self.held_out])) // 2
 
 
 def first_readings(keys: Sequence[Hashable]) -> Array:
@@ -109,7 +102,7 @@ def first_readings(keys: Sequence[Hashable]) -> Array:
     return np.flatnonzero(~pd.Series(keys, dtype=object).duplicated().to_numpy())
 
 
-def split_corpus(inputs: Inputs, rng: np.random.Generator) -> Corpus:
+def split_corpus(inputs: GivenTexts, rng: Seed) -> tuple[Corpus, Holdout]:
     """Texts in the triples are set aside for training before the split, so training cannot depend on it.
 
     Repeats are judged on the whole text. Judged on a student's tokens, the texts that it cannot tell apart
@@ -121,20 +114,18 @@ def split_corpus(inputs: Inputs, rng: np.random.Generator) -> Corpus:
     bound = np.isin(units, units[[key in trained_on for key in keys]])
     distinct = first_readings(keys)
     units, bound = units[distinct], bound[distinct]
-    free = np.flatnonzero(~bound)
-    codes, found = pd.factorize(units[free])
+    found = np.unique(units[~bound])
     if len(found) < LEAST_TEXTS:
         what = "distinct texts" if inputs.groups is None else "groups"
         where = " that occur in no triple" if bound.any() else ""
         raise InputError(f"At least {LEAST_TEXTS} {what}{where} are needed, but there are {len(found)}.")
-    shares = [min(share, most / len(found)) for share, most in (_CALIBRATION, _HELD_OUT)]
-    calibration, held_out, training = (free[part] for part in split_rows(len(free), shares, rng, codes))
+    calibrating, held = (min(share, most / len(found)) for share, most in (_CALIBRATION, _HELD_OUT))
+    content = json.dumps([inputs.texts.tolist(), inputs.triples.tolist()])
+    holdout = Holdout.of(len(distinct), rng, content, groups=None if inputs.groups is None else units)
+    holdout = holdout.split(1 - held, always_train=np.flatnonzero(bound)).ranked_on_held(0.5)
+    train = holdout.train
+    aside = (holdout.folds(round((1 - held) / calibrating), "calibration") == 0) & ~bound[train]
+    texts, tied = inputs.texts[distinct], int(bound.sum())
     return Corpus(
-        texts=inputs.texts[distinct],
-        training=np.concatenate([training, np.flatnonzero(bound)]),
-        calibration=calibration,
-        held_out=held_out,
-        triples=inputs.triples,
-        groups=None if inputs.groups is None else units,
-        in_triples=int(bound.sum()),
-    )
+        texts, train[~aside], train[aside], holdout.held, inputs.triples, holdout.test_rows, tied
+    ), holdout

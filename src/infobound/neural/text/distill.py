@@ -1,23 +1,28 @@
 """`distill`: the smallest student that provably keeps the teacher's information."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from os import PathLike
 from typing import Any
 
-from infobound.data.checks import check_choice, check_fraction
+import numpy as np
+import pandas as pd
+
+from infobound.data.checks import check_choice
 from infobound.data.parallel import Progress, silent
 from infobound.data.streams import Seed
+from infobound.decoders.targets import Labels
 from infobound.metrics.requirement import Floor, Requirement
 from infobound.neural.runtime import Device
 from infobound.neural.text.cache import Cache
-from infobound.neural.text.corpus import Corpus, Inputs, split_corpus
+from infobound.neural.text.corpus import Corpus, GivenTexts, split_corpus
 from infobound.neural.text.models import ModelName, count_cut, model_hash
 from infobound.neural.text.recipe import BATCH_SIZE, EPOCHS, Recipe
-from infobound.neural.text.result import Distillation, Record
-from infobound.neural.text.students import School
+from infobound.neural.text.result import Distillation, DistillationRun
+from infobound.neural.text.students import LoadedModels
 from infobound.selection.candidates import Likelihoods
-from infobound.selection.select import select
+from infobound.selection.certify import certify
+from infobound.selection.ranking import Ranking, Terms
 
 COST_NAMES = {"size": "parameters (millions)", "hsic": "normalised HSIC"}
 
@@ -70,48 +75,41 @@ def distill(
             The second stage uses a tenth of it.
         cache: The folder for vectors and checkpoints; by default ~/.cache/infobound/text.
     """
-    Requirement.of(floor, unit)
-    check_fraction(delta)
+    terms = Terms([Requirement.of(floor, unit)], delta, unit)
     check_choice(cost, COST_NAMES, "cost")
     recipe = Recipe.of(student, layers, widths, rate_weights, mode, epochs, batch_size, learning_rate)
-    inputs = Inputs.of(texts, triples, groups)
-    streams, store = inputs.streams(rng), Cache.at(cache, progress)
-    school = School.load(teacher, teacher_pooling, recipe, device)
-    corpus = split_corpus(inputs, streams("split"))
-    examiner, scored = school.teach(corpus, store, streams)
-
-    selection = select(
-        {name: Likelihoods(each.likelihoods) for name, each in scored.items()},
-        examiner.labels[corpus.held_out],
-        floor=floor,
-        delta=delta,
-        cost={
-            name: each.hsic if cost == "hsic" else each.student.shape.parameters / 1e6
-            for name, each in scored.items()
-        },
-        cost_name=COST_NAMES[cost],
-        groups=None if corpus.groups is None else corpus.groups[corpus.held_out],
-        ranking_share=0.5,
-        unit=unit,
-        rng=streams.seed,
-        progress=progress,
-    )
-    record = Record(
+    inputs = GivenTexts.of(texts, triples, groups)
+    store = Cache.at(cache, progress)
+    loaded = LoadedModels.load(teacher, teacher_pooling, recipe, device)
+    corpus, holdout = split_corpus(inputs, rng)
+    teacher_levels, scored = loaded.train(corpus, store, holdout.streams)
+    labels = Labels(pd.DataFrame(teacher_levels.labels), holdout.rank.rows, "class")
+    ranking: Ranking[Likelihoods] = Ranking.of(terms, holdout, {None: labels}, COST_NAMES[cost])
+    for name, each in scored.items():
+        likelihoods = np.zeros(holdout.rows)
+        likelihoods[corpus.held_out] = each.likelihoods
+        ranking.add(
+            name,
+            Likelihoods(likelihoods),
+            each.hsic if cost == "hsic" else each.student.shape.parameters / 1e6,
+        )
+    selection = certify(ranking, progress=progress)
+    record = DistillationRun(
         teacher=str(teacher),
-        teacher_hash=model_hash(school.teacher),
+        teacher_hash=model_hash(loaded.teacher),
         teacher_pooling=teacher_pooling,
-        levels=len(examiner.centroids.centres),
+        levels=len(teacher_levels.centroids.centres),
         recipe={
             key: list(value) if isinstance(value, tuple) else value for key, value in asdict(recipe).items()
         },
-        counts=_counts(inputs, corpus, count_cut(school.shortest_reader, corpus.texts)),
+        counts=_counts(inputs, corpus, count_cut(loaded.shortest_reader, corpus.texts)),
         outside_triples=corpus.in_triples > 0,
     )
     students = {name: each.student for name, each in scored.items() if name in selection.certified}
-    return Distillation(replace(selection, own_split=True, data_hash=streams.data_hash), record, students)
+    return Distillation(selection, record, students)
 
 
-def _counts(inputs: Inputs, corpus: Corpus, cut: int) -> dict[str, int]:
+def _counts(inputs: GivenTexts, corpus: Corpus, cut: int) -> dict[str, int]:
     return {
         "texts given": len(inputs.texts) + inputs.empty_texts,
         "empty, dropped": inputs.empty_texts,

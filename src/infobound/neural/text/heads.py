@@ -12,10 +12,10 @@ _ROUNDING = 1e-10
 """A direction with less of the features' energy holds rounding errors, which differ from batch to batch."""
 
 
-class Heads(nn.Module):
+class LinearHeads(nn.Module):
     """Each head starts as the rank-``width`` least-squares map to the teacher, and learns on its own.
 
-    Heads act on whitened features, so that one learning rate suits every backbone.
+    LinearHeads act on whitened features, so that one learning rate suits every backbone.
     """
 
     mean: Tensor

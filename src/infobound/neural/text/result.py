@@ -1,25 +1,26 @@
 """What `distill` returns."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass
 from functools import cached_property
-from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 from sentence_transformers import SentenceTransformer
 
 from infobound.data.checks import Array
-from infobound.data.errors import InputError
+from infobound.files.folder import SavedFolder
 from infobound.neural.runtime import full_precision
 from infobound.neural.text.corpus import as_texts
+from infobound.neural.text.saved import pack_students, unpack_students
 from infobound.neural.text.students import Student
-from infobound.results.page import Section, render
+from infobound.results.page import Section
+from infobound.selection.encoder import CertifiedEncoder
 from infobound.selection.result import Selection
 
 
 @dataclass(frozen=True)
-class Record:
+class DistillationRun:
     """What was distilled, and what became of the texts."""
 
     teacher: str
@@ -33,25 +34,19 @@ class Record:
     """Whether some texts were kept out of the test because they, or their groups, occur in a triple."""
 
 
-@dataclass(frozen=True, repr=False)
-class Distillation:
+@dataclass(frozen=True, repr=False, eq=False)
+class Distillation(CertifiedEncoder):
     """Certified students. T is a student's vector for a text, and Y is the teacher's."""
 
-    selection: Selection
-    record: Record
-    students: Mapping[str, Student] = field(compare=False)
+    run: DistillationRun
+    students: Mapping[str, Student]
     """The certified ones."""
 
-    @property
-    def chosen(self) -> str | None:
-        return None if self.selection.chosen is None else str(self.selection.chosen)
+    title = "Certified distillation"
+    kind = "student"
 
-    def choose(self, name: str) -> Self:
-        """Take any certified student. From a menu, its lower bound becomes the floor."""
-        selection = self.selection.choose(name)
-        if name not in self.students:
-            raise InputError(f"Only {self.chosen!r} was saved: run distill again to choose {name!r}.")
-        return replace(self, selection=selection)
+    def _kept(self) -> list[str]:
+        return list(self.students)
 
     def model(self) -> SentenceTransformer:
         """A new copy of the chosen student."""
@@ -70,15 +65,14 @@ class Distillation:
             return model.encode(rows, show_progress_bar=False)
 
     def _population(self) -> str:
-        where = " that the triples do not touch" if self.record.outside_triples else ""
+        where = " that the triples do not touch" if self.run.outside_triples else ""
         return f"A row is a distinct text{where}, counted once however often it occurs."
 
-    def __str__(self) -> str:
+    @property
+    def statement(self) -> str:
         if not self.selection.certified:
             return str(self.selection)
-        return f"{self.selection} Y is the vector of {self.record.teacher}. {self._population()}"
-
-    __repr__ = __str__
+        return f"{self.selection} Y is the vector of {self.run.teacher}. {self._population()}"
 
     def assumptions(self) -> list[str]:
         return [
@@ -87,35 +81,32 @@ class Distillation:
             "The teacher and the untrained students were not made from the tested texts. If they were, the "
             "guarantee covers only texts that they had likewise seen.",
             f"The bound is on what a linear decoder reads from the student about which of "
-            f"{self.record.levels:,} cells the teacher's vector lies in. It measures no task's accuracy.",
+            f"{self.run.levels:,} cells the teacher's vector lies in. It measures no task's accuracy.",
         ]
 
-    def to_dict(self) -> dict[str, Any]:
+    def record(self) -> dict[str, Any]:
         return {
-            **self.selection.to_dict(),
-            "statement": str(self),
-            "assumptions": self.assumptions(),
-            "student": None if self.chosen is None else asdict(self.students[self.chosen].shape),
-            "distillation": asdict(self.record),
+            **super().record(),
+            "student": None if self.chosen is None else asdict(self.students[str(self.chosen)].shape),
+            "distillation": asdict(self.run),
         }
 
     def sections(self) -> list[Section]:
-        counts = [{"what": what, "count": count} for what, count in self.record.counts.items() if count]
+        counts = [{"what": what, "count": count} for what, count in self.run.counts.items() if count]
         sections = [*self.selection.sections(), Section("Texts", table=counts)]
         if self.chosen is not None:
-            shape = asdict(self.students[self.chosen].shape)
+            shape = asdict(self.students[str(self.chosen)].shape)
             row = {key.replace("_", " "): value for key, value in shape.items()}
             sections.append(Section("The chosen student", table=[row]))
         return sections
 
-    def page(self, fragment: bool = False) -> str:
-        return render("Certified distillation", str(self), self.sections(), self.assumptions(), fragment)
+    def files(self) -> tuple[dict[str, Any], dict[str, bytes]]:
+        listed, files = pack_students(self.students, None if self.chosen is None else str(self.chosen))
+        return {"saved": listed}, files
 
-    def _repr_html_(self) -> str:
-        return self.page(fragment=True)
-
-    def save(self, folder: str | Path, *, force: bool = False) -> None:
-        """With a student chosen, ``SentenceTransformer(folder)`` loads it. A menu keeps all its students."""
-        from infobound.neural.text.saved import save
-
-        save(self, folder, force)
+    @classmethod
+    def restore(cls, saved: SavedFolder) -> Self:
+        record = saved.certificate
+        return cls(
+            Selection.from_dict(record), DistillationRun(**record["distillation"]), unpack_students(saved)
+        )

@@ -21,7 +21,7 @@ def unit_length(vectors: Array) -> Array:
 
 
 @dataclass(frozen=True)
-class Examiner:
+class TeacherLevels:
     """The teacher's vectors and their levels. Nothing here is fitted on a held-out text."""
 
     corpus: Corpus

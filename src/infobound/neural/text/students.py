@@ -19,15 +19,15 @@ from infobound.neural.runtime import Checkpoint, Device, choose_device
 from infobound.neural.text import models
 from infobound.neural.text.cache import Cache
 from infobound.neural.text.corpus import Corpus
-from infobound.neural.text.heads import Heads
+from infobound.neural.text.heads import LinearHeads
 from infobound.neural.text.models import EMBEDDING, LAST
 from infobound.neural.text.recipe import Recipe
-from infobound.neural.text.scoring import Examiner, unit_length
-from infobound.neural.text.training import Lessons, Trainer
+from infobound.neural.text.scoring import TeacherLevels, unit_length
+from infobound.neural.text.training import Trainer, TrainingTexts
 
 
 @dataclass(frozen=True)
-class Shape:
+class StudentShape:
     source: str
     layers: int
     width: int
@@ -39,7 +39,7 @@ class Shape:
 
 @dataclass(frozen=True, eq=False)
 class Student:
-    shape: Shape
+    shape: StudentShape
     backbone: Callable[[], SentenceTransformer]
     """Gives a private copy. Students with one backbone share this object."""
     weight: Array
@@ -54,14 +54,14 @@ class Student:
 
 
 @dataclass(frozen=True)
-class Scored:
+class ScoredStudent:
     student: Student
     likelihoods: Array
     hsic: float
 
 
 @dataclass(frozen=True)
-class Base:
+class Backbone:
     """An untrained backbone, and the widths to train on it."""
 
     name: str
@@ -70,18 +70,18 @@ class Base:
     widths: tuple[int, ...]
 
 
-def student_name(base: Base, width: int, rate_weight: float | None) -> str:
+def student_name(base: Backbone, width: int, rate_weight: float | None) -> str:
     return (
         f"{base.name}-untrained" if rate_weight is None else f"{base.name}-w{width}-lambda{rate_weight:.15g}"
     )
 
 
 @dataclass(frozen=True)
-class School:
+class LoadedModels:
     """The loaded models. Loading them all first finds a wrong name before any long work."""
 
     teacher: SentenceTransformer
-    bases: tuple[Base, ...]
+    bases: tuple[Backbone, ...]
     recipe: Recipe
 
     @classmethod
@@ -92,7 +92,7 @@ class School:
                 model = models.load_backbone(source, layers, place)
                 name = (f"{source}:" if len(recipe.students) > 1 else "") + f"L{models.depth(model)}"
                 bases.append(
-                    Base(name, source, model, recipe.widths_for(source, model.get_embedding_dimension()))
+                    Backbone(name, source, model, recipe.widths_for(source, model.get_embedding_dimension()))
                 )
         return cls(models.load_teacher(teacher, pooling, place), tuple(bases), recipe)
 
@@ -100,26 +100,26 @@ class School:
     def shortest_reader(self) -> SentenceTransformer:
         return min((base.model for base in self.bases), key=lambda model: model.max_seq_length)
 
-    def teach(
+    def train(
         self, corpus: Corpus, cache: Cache, streams: Streams, most_levels: int = 4096
-    ) -> tuple[Examiner, dict[str, Scored]]:
+    ) -> tuple[TeacherLevels, dict[str, ScoredStudent]]:
         """Each backbone also competes untrained, at its own width."""
         vectors = cache.vectors(self.teacher, corpus.texts, "Running the teacher")
-        examiner = Examiner.fit(corpus, vectors, most_levels, streams("levels"))
+        teacher_levels = TeacherLevels.fit(corpus, vectors, most_levels, streams("levels"))
         # Stage 1's texts are distinct, so they keep their places at the front.
         positions, texts = pd.factorize(
             np.concatenate([corpus.texts[corpus.training], corpus.triples.ravel()])
         )
-        teacher = torch.from_numpy(examiner.teacher[corpus.training])
-        lessons = Lessons(texts, teacher, positions[len(teacher) :].reshape(-1, 3))
-        trainer = Trainer(lessons, self.recipe, streams, self.teacher.device, cache.progress)
-        lessons_hash = fingerprint(models.model_hash(self.teacher), repr(texts.tolist()), positions)
-        scored: dict[str, Scored] = {}
+        teacher = torch.from_numpy(teacher_levels.teacher[corpus.training])
+        examples = TrainingTexts(texts, teacher, positions[len(teacher) :].reshape(-1, 3))
+        trainer = Trainer(examples, self.recipe, streams, self.teacher.device, cache.progress)
+        examples_hash = fingerprint(models.model_hash(self.teacher), repr(texts.tolist()), positions)
+        scored: dict[str, ScoredStudent] = {}
         for base in self.bases:
             means = cache.layer_means(base.model, corpus.texts, f"Running {base.name}")
-            course = _Course(base, means, examiner, trainer, cache, lessons_hash)
-            scored.update(course.students())
-        return examiner, scored
+            from_backbone = _BackboneStudents(base, means, teacher_levels, trainer, cache, examples_hash)
+            scored.update(from_backbone.students())
+        return teacher_levels, scored
 
 
 def _tuned(base: SentenceTransformer, checkpoint: Checkpoint, expected: str) -> SentenceTransformer:
@@ -133,17 +133,17 @@ def _tuned(base: SentenceTransformer, checkpoint: Checkpoint, expected: str) -> 
 
 
 @dataclass(frozen=True)
-class _Course:
+class _BackboneStudents:
     """All the students that start from one backbone."""
 
-    base: Base
+    base: Backbone
     means: Array
-    examiner: Examiner
+    teacher_levels: TeacherLevels
     trainer: Trainer
     cache: Cache
-    lessons_hash: str
+    examples_hash: str
 
-    def students(self) -> Iterator[tuple[str, Scored]]:
+    def students(self) -> Iterator[tuple[str, ScoredStudent]]:
         frozen, features = partial(deepcopy, self.base.model), self.means[LAST]
         identity = np.eye(features.shape[1], dtype=np.float32)
         yield self._score(frozen, features, identity, np.zeros(len(identity), np.float32), None)
@@ -153,32 +153,34 @@ class _Course:
                 yield from (self._fine_tune(width, rate_weight) for rate_weight in grid)
                 continue
             heads, checkpoint = self._start(width, grid)
-            means = self.cache.layer_means(self.base.model, self.trainer.lessons.texts, "Reading the triples")
+            means = self.cache.layer_means(
+                self.base.model, self.trainer.examples.texts, "Reading the triples"
+            )
             self.trainer.fit_heads(heads, means, checkpoint, f"Training {self.base.name}-w{width}")
             for done, (head, rate_weight) in enumerate(zip(heads.export(), grid, strict=True), 1):
                 yield self._score(frozen, features, *head, rate_weight)
                 self.cache.progress(f"Scoring {self.base.name}-w{width}", done, len(grid))
 
-    def _fine_tune(self, width: int, rate_weight: float) -> tuple[str, Scored]:
+    def _fine_tune(self, width: int, rate_weight: float) -> tuple[str, ScoredStudent]:
         heads, checkpoint = self._start(width, (rate_weight,))
         backbone, name = deepcopy(self.base.model), student_name(self.base, width, rate_weight)
         self.trainer.fine_tune(heads, backbone, checkpoint, f"Training {name}")
-        features = self.cache.vectors(backbone, self.examiner.corpus.texts, f"Running {name}")
+        features = self.cache.vectors(backbone, self.teacher_levels.corpus.texts, f"Running {name}")
         reload = partial(_tuned, self.base.model, checkpoint, models.model_hash(backbone))
         return self._score(reload, features, *heads.export()[0], rate_weight)
 
-    def _start(self, width: int, grid: tuple[float, ...]) -> tuple[Heads, Checkpoint]:
-        features = torch.from_numpy(self.means[LAST, self.examiner.corpus.training])
+    def _start(self, width: int, grid: tuple[float, ...]) -> tuple[LinearHeads, Checkpoint]:
+        features = torch.from_numpy(self.means[LAST, self.teacher_levels.corpus.training])
         recipe = self.trainer.recipe
         settings = {
             "version": __version__,
-            "lessons": self.lessons_hash,
+            "examples": self.examples_hash,
             "backbone": models.model_hash(self.base.model),
             "training": [recipe.mode, recipe.epochs, recipe.batch_size, recipe.learning_rate, width, grid],
         }
         unnamed = Checkpoint.of(None, self.trainer.streams, settings)
         checkpoint = replace(unnamed, path=self.cache.folder / f"training-{unnamed.key}.safetensors")
-        return Heads(features, self.trainer.lessons.teacher, width, grid), checkpoint
+        return LinearHeads(features, self.trainer.examples.teacher, width, grid), checkpoint
 
     def _score(
         self,
@@ -187,16 +189,16 @@ class _Course:
         weight: Array,
         bias: Array,
         rate_weight: float | None,
-    ) -> tuple[str, Scored]:
+    ) -> tuple[str, ScoredStudent]:
         model = self.base.model
         size = sum(part.numel() for part in model.parameters()) + weight.size + bias.size
-        shape = Shape(
+        shape = StudentShape(
             self.base.source, models.depth(model), len(bias), rate_weight, size, model.max_seq_length
         )
         student = Student(shape, backbone, weight, bias)
         codes = student.codes(features)
         # Against the untrained embedding layer, so that every λ is measured on one scale.
-        hsic = self.examiner.hsic(self.means[EMBEDDING], codes)
-        return student_name(self.base, len(bias), rate_weight), Scored(
-            student, self.examiner.likelihoods(codes), hsic
+        hsic = self.teacher_levels.hsic(self.means[EMBEDDING], codes)
+        return student_name(self.base, len(bias), rate_weight), ScoredStudent(
+            student, self.teacher_levels.likelihoods(codes), hsic
         )

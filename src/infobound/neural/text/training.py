@@ -14,7 +14,7 @@ from infobound.data.checks import Array
 from infobound.data.parallel import Progress
 from infobound.data.streams import Streams
 from infobound.neural.runtime import Checkpoint, check_finite, fast_precision, seeded
-from infobound.neural.text.heads import Heads
+from infobound.neural.text.heads import LinearHeads
 from infobound.neural.text.loss import teacher_loss, triple_loss
 from infobound.neural.text.models import EMBEDDING, LAST, PENULTIMATE, layer_means
 from infobound.neural.text.recipe import Recipe
@@ -27,7 +27,7 @@ _WARM_UP_SHARE = 0.05
 
 
 @dataclass(frozen=True)
-class Lessons:
+class TrainingTexts:
     """Everything that training may see."""
 
     texts: Array
@@ -40,14 +40,14 @@ class Lessons:
 
 @dataclass(frozen=True)
 class Trainer:
-    lessons: Lessons
+    examples: TrainingTexts
     recipe: Recipe
     streams: Streams
     device: torch.device
     progress: Progress
 
-    def fit_heads(self, heads: Heads, means: Array, checkpoint: Checkpoint, title: str) -> None:
-        """``means`` holds the frozen backbone's `layer_means` of the lessons' texts."""
+    def fit_heads(self, heads: LinearHeads, means: Array, checkpoint: Checkpoint, title: str) -> None:
+        """``means`` holds the frozen backbone's `layer_means` of the examples' texts."""
 
         def look_up(rows: Array) -> Tensor:
             return torch.from_numpy(means[:, rows]).to(self.device)
@@ -55,11 +55,11 @@ class Trainer:
         self._fit(heads, [(heads, self.recipe.learning_rate)], look_up, checkpoint, title)
 
     def fine_tune(
-        self, heads: Heads, backbone: SentenceTransformer, checkpoint: Checkpoint, title: str
+        self, heads: LinearHeads, backbone: SentenceTransformer, checkpoint: Checkpoint, title: str
     ) -> None:
         def run(rows: Array) -> Tensor:
             with fast_precision(self.device):
-                return layer_means(backbone, self.lessons.texts[rows])
+                return layer_means(backbone, self.examples.texts[rows])
 
         parts = [(heads, _TUNED_HEAD_RATE), (backbone.train(), self.recipe.learning_rate)]
         self._fit(heads, parts, run, checkpoint, title)
@@ -75,23 +75,25 @@ class Trainer:
                 yield stage, *divmod(step, batches), share * ramp
 
     def _batches(self, stage: int, epoch: int) -> list[Array]:
-        count = len(self.lessons.teacher if stage == 1 else self.lessons.triples)
+        count = len(self.examples.teacher if stage == 1 else self.examples.triples)
         order = self.streams(f"order {stage} {epoch}").permutation(count)
         return np.array_split(order, max(1, count // self.recipe.batch_size)) if count else []
 
-    def _loss(self, stage: int, batch: Array, heads: Heads, encode: Callable[[Array], Tensor]) -> Tensor:
+    def _loss(
+        self, stage: int, batch: Array, heads: LinearHeads, encode: Callable[[Array], Tensor]
+    ) -> Tensor:
         # The input side is detached: HSIC must fall by changing the code, not what it is compared with.
         if stage == 1:
-            means, teacher = encode(batch), self.lessons.teacher[batch].to(self.device)
+            means, teacher = encode(batch), self.examples.teacher[batch].to(self.device)
             return teacher_loss(
                 heads(means[LAST]), heads.lift, teacher, means[EMBEDDING].detach(), heads.rate_weights
             )
-        means = encode(self.lessons.triples[batch].T.ravel())
+        means = encode(self.examples.triples[batch].T.ravel())
         return triple_loss(heads(means[LAST]), means[PENULTIMATE].detach(), heads.rate_weights)
 
     def _fit(
         self,
-        heads: Heads,
+        heads: LinearHeads,
         parts: list[tuple[nn.Module, float]],
         encode: Callable[[Array], Tensor],
         checkpoint: Checkpoint,

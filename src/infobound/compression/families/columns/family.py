@@ -3,25 +3,34 @@
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
-from infobound.compression.families.base import Details, Family, Offer, Proposal, Study, TestRows, counted
+from infobound.compression.families.base import (
+    DESCRIBED_ROWS,
+    Details,
+    Encoder,
+    Family,
+    Proposal,
+    Study,
+    counted,
+    label_bins,
+)
 from infobound.compression.families.columns.search import ColumnSearch, Subset
+from infobound.compression.families.full_model import FullModel, predictor_target
 from infobound.compression.families.quality import quality
-from infobound.compression.families.reference import DESCRIBED_ROWS, Reference, predictor_target
 from infobound.data.checks import Array
 from infobound.data.errors import InputError
-from infobound.data.parallel import sweep
+from infobound.data.holdout import Part
 from infobound.data.schema import Schema
 from infobound.decoders.models.tabular import cross_fit
-from infobound.decoders.plans import Plan, plan_decoder
-from infobound.decoders.table_plan import TablePlan
 from infobound.files.folder import SavedFolder
+from infobound.selection.costs import checked_costs
 from infobound.selection.procedures import pareto_front
-from infobound.selection.select import checked_costs
+from infobound.selection.ranking import Ranking
 
 _MAX_FINALISTS = 12
 
@@ -35,8 +44,9 @@ def _costs(study: Study) -> Array:
     return costs
 
 
-def _finalists(study: Study, reference: Reference, costs: Array) -> list[Subset]:
-    search, largest = ColumnSearch(reference, study.test_rows), study.max_size or len(costs)
+def _finalists(model: FullModel, ranking: Ranking[Encoder], costs: Array) -> list[Subset]:
+    study = model.study
+    search, largest = ColumnSearch(model), study.max_size or len(costs)
     enough = False
     # With unequal costs a second path ignores them: one dear column can beat several cheap ones.
     for prices in [costs + 1e-6 * costs.max() + 1e-300, np.ones(len(costs))][: 1 + (np.ptp(costs) > 0)]:
@@ -45,7 +55,7 @@ def _finalists(study: Study, reference: Reference, costs: Array) -> list[Subset]
             study.progress("Searching columns", len(subset), len(costs))
             value = search.value(subset)
             best, idle = max(best, value), 0 if value > 1.005 * best else idle + 1
-            enough = study.suffices([search.judged[subset][0]], reference.estimate)
+            enough = ranking.suffices([search.judged[subset][0]])
             if enough or idle == 3 or len(subset) >= largest:
                 break
     tried = [subset for subset in search.judged if len(subset) <= largest]
@@ -53,69 +63,75 @@ def _finalists(study: Study, reference: Reference, costs: Array) -> list[Subset]
     front = [
         tried[at] for at in pareto_front([costs[list(s)].sum() for s in tried], values, list(map(str, tried)))
     ]
-    if study.requirements[0].binding:
+    if study.terms.requirements[0].binding:
         front = front[-_MAX_FINALISTS:]
     everything = tuple(range(len(costs)))
-    lacking = not enough and float(values.max()) < 0.99 * reference.estimate and largest >= len(costs)
+    lacking = not enough and float(values.max()) < 0.99 * model.estimate and largest >= len(costs)
     return front + ([everything] if lacking and everything not in front else [])
 
 
-def _proposal(name: str, cost: float, columns: list[str], plan: Plan, reference: Reference) -> Proposal:
-    known, target = reference.frame[columns], reference.target
+@dataclass(frozen=True)
+class _KeptColumns(Encoder):
+    study: Study
+    rank: Part
+    columns: list[str]
 
-    def game(test: TestRows, kept: pd.DataFrame, _: int) -> Any:
-        rows = pd.concat([known, kept], ignore_index=True)
-        return plan.game(rows, np.concatenate([target.values, test.y]), None, len(known))
+    def codes(self, part: Part) -> pd.DataFrame:
+        return self.study.inputs(part)[self.columns]
 
-    def describe(test: TestRows, kept: pd.DataFrame) -> Details:
-        held = target.fold == 0
-        predictor, _ = cross_fit(known, *predictor_target(target), np.where(held, 0, -1))
-        predicted = predictor.predict(kept.iloc[:DESCRIBED_ROWS])
-        figures = quality(predictor.predict(known), target, predicted, test.y[:DESCRIBED_ROWS])
-        return {"quality": figures, "summary": ", ".join(columns)}
-
-    edges = plan.label_edges if isinstance(plan, TablePlan) else None
-    return Proposal(name, cost, [plan.forecast], game, describe, edges)
+    def describe(self, test: Part, prepared: Any) -> Details:
+        known, target = self.codes(self.rank), self.study.labels.target(self.rank)
+        predictor, _ = cross_fit(known, *predictor_target(target), np.where(target.fold == 0, 0, -1))
+        predicted = predictor.predict(self.codes(test).iloc[:DESCRIBED_ROWS])
+        figures = quality(
+            predictor.predict(known), target, predicted, self.study.labels.on(test)[:DESCRIBED_ROWS]
+        )
+        return {"quality": figures, "summary": ", ".join(self.columns), **label_bins(prepared)}
 
 
 @dataclass(frozen=True)
 class Columns(Family):
     kind = "columns"
+    options = ("cost",)
+    output = "kept"
     schema: Schema
     subsets: dict[str, list[str]]
 
     @classmethod
-    def offer(cls, study: Study) -> Offer:
-        costs = _costs(study)
-        reference = Reference.fit(study)
-        family, subsets = cls(reference.predictor.schema, {}), _finalists(study, reference, costs)
-        jobs = ((reference.frame.iloc[:, list(s)], reference.target, study.test_rows) for s in subsets)
-        proposals = []
-        for done, (subset, plan) in enumerate(
-            zip(subsets, sweep(plan_decoder, jobs, study.n_jobs), strict=True)
-        ):
-            study.progress("Ranking", done + 1, len(subsets))
+    def propose(cls, study: Study) -> Proposal:
+        costs, model = _costs(study), FullModel.fit(study)
+        family = cls(model.predictor.schema, {})
+        ranking = model.ranking("columns" if study.cost is None else "cost")
+        subsets = _finalists(model, ranking, costs)
+        for done, subset in enumerate(subsets):
             twins = sum(len(other) == len(subset) for other in subsets[:done])
             name = counted(len(subset), "column") + (f" #{twins + 1}" if twins else "")
             family.subsets[name] = [family.schema.names[at] for at in subset]
-            proposals.append(
-                _proposal(name, float(costs[list(subset)].sum()), family.subsets[name], plan, reference)
-            )
-        cost_name = "columns" if study.cost is None else "cost"
-        return Offer(
-            family, proposals, reference.estimate, len(reference.frame), reference.baseline, cost_name
+        fetchers = {
+            name: partial(_KeptColumns, study, model.holdout.rank, columns)
+            for name, columns in family.subsets.items()
+        }
+        ranking.add_all(
+            fetchers, [float(costs[list(each)].sum()) for each in subsets], study.n_jobs, study.progress
         )
+        return Proposal(family, ranking, model)
+
+    def code_names(self, name: str) -> list[str]:
+        return self.needs(name)
+
+    def remarks(self, name: str) -> dict[str, str]:
+        return {"which": ", ".join(self.subsets.get(name, ()))}
 
     def needs(self, name: str) -> list[str]:
         return list(self.subsets[name])
 
-    def encode(self, data: Any, names: Sequence[str]) -> list[pd.DataFrame]:
-        return [self.schema.match(data, self.subsets[name]) for name in names]
+    def encode(self, data: Any, name: str) -> pd.DataFrame:
+        return self.schema.match(data, self.subsets[name])
 
     def variables(self, name: str, codes: pd.DataFrame) -> pd.DataFrame:
         return codes
 
-    def pack(self, names: Sequence[str]) -> dict[str, bytes]:
+    def pack(self, names: Sequence[str], chosen: str | None) -> dict[str, bytes]:
         return {"columns.json": json.dumps({name: self.subsets[name] for name in names}).encode()}
 
     @classmethod

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from infobound.betting.stakes import Forecast
-from infobound.compression.families.reference import Reference, predictor_target
+from infobound.compression.families.full_model import FullModel, predictor_target
 from infobound.data.checks import Array
 from infobound.decoders.models.counts import fit_counts, pair_codes, tabulate
 from infobound.decoders.models.tabular import cross_fit
@@ -36,12 +36,10 @@ def _coarse(values: Array, ordered: bool, bins: int) -> Array:
 
 
 class ColumnSearch:
-    def __init__(self, reference: Reference, test_rows: int) -> None:
-        self.frame, self.labels = reference.frame.iloc[:_SEARCHED_ROWS], reference.labels[:_SEARCHED_ROWS]
-        self.test_rows = test_rows
-        self.target = Target(
-            reference.target.kind, reference.target.values[:_SEARCHED_ROWS], reference.target.streams
-        )
+    def __init__(self, model: FullModel) -> None:
+        self.frame, self.labels = model.frame.iloc[:_SEARCHED_ROWS], model.labels[:_SEARCHED_ROWS]
+        self.test_rows = model.holdout.test_rows
+        self.target = Target(model.target.kind, model.target.values[:_SEARCHED_ROWS], model.target.streams)
         self.judged: dict[Subset, tuple[Forecast, Array]] = {}
         """For each set tried: its held-out scores, and a coarse code of what it predicts."""
         bins = int(np.clip(np.sqrt(len(self.frame) / (self.labels.max() + 1)) / 6, 2, 8))

@@ -3,19 +3,22 @@
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 from typing import Any, Self
 
 import numpy as np
 
-from infobound.compression.families.base import Family, Offer, Proposal, Study, counted
+from infobound.compression.families.base import Family, Proposal, Study, counted
 from infobound.compression.families.conditions import Condition, Grid, comparable
-from infobound.compression.families.partitions import Partitioner
-from infobound.compression.families.reference import Reference
-from infobound.compression.families.rules.search import Problem, grow_rules
+from infobound.compression.families.full_model import FullModel
+from infobound.compression.families.partitions import Partition, Profiler
+from infobound.compression.families.rules.search import RuleProblem, grow_rules
 from infobound.data.checks import Array
+from infobound.data.holdout import Part
 from infobound.data.schema import Schema
 from infobound.files.folder import SavedFolder
+from infobound.results.page import Section
 
 Rule = tuple[Condition, ...]
 
@@ -34,48 +37,50 @@ class Rules(Family):
     lists: dict[str, tuple[Rule, ...]]
 
     @classmethod
-    def offer(cls, study: Study) -> Offer:
+    def propose(cls, study: Study) -> Proposal:
         """The search follows the model's out-of-fold laws, not the labels, and so fits little noise."""
-        reference = Reference.fit(study)
-        frame = reference.frame.iloc[
+        model = FullModel.fit(study)
+        frame = model.frame.iloc[
             : int(np.clip(_SEARCHED_CELLS // study.frame.shape[1], 5000, _SEARCHED_ROWS))
         ]
         grid = Grid.fit(frame)
-        toll = max(0.5, 3e-4 * reference.estimate * len(frame))
-        problem = Problem(grid.slots(frame), grid.nominal, reference.laws[: len(frame)], toll)
-        family, partitioner = cls(grid.schema, {}), Partitioner(study, reference)
+        toll = max(0.5, 3e-4 * model.estimate * len(frame))
+        problem = RuleProblem(grid.slots(frame), grid.nominal, model.laws[: len(frame)], toll)
+        family, ranking, profiler = cls(grid.schema, {}), model.ranking("rules"), Profiler(model)
         largest = study.max_size or min(128, max(32, 2 * len(study.classes)))
-        proposals: list[Proposal] = []
         for boxes in islice(grow_rules(problem), largest):
             study.progress("Growing rules", len(boxes), largest)
             name = counted(len(boxes), "rule")
             rules = tuple(tuple(grid.condition(at, mask) for at, mask in box.items()) for box in boxes)
             family.lists[name] = rules
-            codes = family.encode(reference.frame, [name])[0]
-            proposals.append(partitioner.propose(name, codes, len(rules), list(map(_text, rules))))
-            if study.suffices(proposals[-1].forecasts, reference.estimate):
+            partition = Partition(
+                profiler, partial(family._on, study, name), len(rules), [*map(_text, rules)]
+            )
+            if ranking.suffices(ranking.add(name, partition, len(rules)).forecasts):
                 break
-        rows = len(reference.frame)
-        return Offer(
-            family, proposals[1:] or proposals, reference.estimate, rows, reference.baseline, "rules"
-        )
+        if len(ranking.contenders) > 1:  # a single rule says nothing
+            del ranking.contenders[0]
+        return Proposal(family, ranking, model)
+
+    def _on(self, study: Study, name: str, part: Part) -> Array:
+        return self.encode(study.inputs(part), name)
 
     def needs(self, name: str) -> list[str]:
         used = {condition.column.name for rule in self.lists[name] for condition in rule}
         return [column for column in self.schema.names if column in used]
 
-    def encode(self, data: Any, names: Sequence[str]) -> list[Array]:
-        frame = self.schema.match(data, sorted({column for name in names for column in self.needs(name)}))
+    def encode(self, data: Any, name: str) -> Array:
+        frame = self.schema.match(data, sorted(self.needs(name)))
         values = {
             c.name: comparable(c, frame[c.name]) for c in self.schema.columns if c.name in frame.columns
         }
-        encoded = []
-        for name in names:
-            codes = np.zeros(len(frame), np.int64)
-            for code, rule in reversed(list(enumerate(self.lists[name]))):
-                codes[np.all([each.holds(values[each.column.name]) for each in rule], axis=0)] = code
-            encoded.append(codes)
-        return encoded
+        codes = np.zeros(len(frame), np.int64)
+        for code, rule in reversed(list(enumerate(self.lists[name]))):
+            codes[np.all([each.holds(values[each.column.name]) for each in rule], axis=0)] = code
+        return codes
+
+    def sections(self, name: str) -> list[Section]:
+        return [Section("As SQL", code=self.sql(name))]
 
     def sql(self, name: str) -> str:
         """An SQLite expression for the code."""
@@ -85,12 +90,13 @@ class Rules(Family):
         )
         return f"CASE\n{''.join(cases)}  ELSE {len(rules)}\nEND"
 
-    def pack(self, names: Sequence[str]) -> dict[str, bytes]:
+    def pack(self, names: Sequence[str], chosen: str | None) -> dict[str, bytes]:
         plain = {
             name: [[{**vars(each), "column": each.column.name} for each in rule] for rule in self.lists[name]]
             for name in names
         }
-        return {"rules.json": json.dumps(plain).encode()}
+        sql = {"rules.sql": f"{self.sql(chosen)}\n".encode()} if chosen else {}
+        return {"rules.json": json.dumps(plain).encode(), **sql}
 
     @classmethod
     def unpack(cls, saved: SavedFolder, schema: Schema) -> Self:

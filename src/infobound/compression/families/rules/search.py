@@ -20,7 +20,7 @@ _TRIED_SPLITS = 3
 
 
 @dataclass(frozen=True)
-class Problem:
+class RuleProblem:
     slots: Array
     nominal: Array
     laws: Array
@@ -90,7 +90,7 @@ def _fit(tables: Array) -> Array:
 
 @dataclass(frozen=True)
 class RuleList:
-    problem: Problem
+    problem: RuleProblem
     boxes: tuple[Box, ...]
     """The last is empty, and takes all rows that are left."""
     met: Array
@@ -98,7 +98,7 @@ class RuleList:
     table: Array
 
     @classmethod
-    def of(cls, problem: Problem, boxes: tuple[Box, ...], met: Array) -> Self:
+    def of(cls, problem: RuleProblem, boxes: tuple[Box, ...], met: Array) -> Self:
         codes = met.argmax(axis=1)
         return cls(problem, boxes, met, codes, pool(problem.laws, codes, len(boxes)))
 
@@ -148,7 +148,7 @@ class RuleList:
         return best if best.value > self.value else None
 
 
-def grow_rules(problem: Problem) -> Iterator[tuple[Box, ...]]:
+def grow_rules(problem: RuleProblem) -> Iterator[tuple[Box, ...]]:
     """Lists of one rule, two rules and so on, for as long as another rule earns its conditions."""
     rules: RuleList | None = RuleList.of(problem, ({},), np.ones((len(problem.slots), 1), bool))
     while rules is not None:

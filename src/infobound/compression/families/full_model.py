@@ -1,26 +1,25 @@
-"""The uncompressed model: p(y|x) on the raw columns, cross-fitted over the study's rows."""
+"""The uncompressed model: p(y|x) on the raw columns, cross-fitted over the training rows."""
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
-from infobound.compression.families.base import Study, TestRows
+from infobound.compression.families.base import DESCRIBED_ROWS, Details, Encoder, Study
 from infobound.compression.families.quality import quality
 from infobound.data.checks import Array
-from infobound.data.holdout import folds, one_per_group
+from infobound.data.holdout import Holdout, Part, cached_by_part
 from infobound.decoders.models.tabular import Predictor, cross_fit, normal_scores
 from infobound.decoders.plans import MAX_PILOT
 from infobound.decoders.quantisers import fit_bins
 from infobound.decoders.row_games import plan_given
 from infobound.decoders.table_plan import plan_table
 from infobound.decoders.targets import FOLDS, Target
+from infobound.selection.ranking import Ranking
 
 _SOFT_LEVELS = 12
-DESCRIBED_ROWS = 100_000
-"""Held-out figures and descriptions use at most this many test rows."""
 
 
 def predictor_target(target: Target) -> tuple[Array, int | None]:
@@ -48,44 +47,58 @@ def held_out_estimate(predictions: Array, target: Target, test_rows: int) -> flo
 
 
 @dataclass(frozen=True)
-class Reference:
+class FullModel(Encoder):
+    study: Study
+    holdout: Holdout
+    """Its rank part is the training rows that have an out-of-fold prediction."""
     predictor: Predictor
-    frame: pd.DataFrame
-    """The ranking rows: independent, in random order, each with an out-of-fold prediction."""
-    predictions: Array
-    target: Target
-    estimate: float
+    out_of_fold: Array
 
     @classmethod
     def fit(cls, study: Study, trees: bool = True) -> Self:
-        rows, rng = len(study.frame), study.streams("reference folds")
-        fold = folds(rows, FOLDS, rng, study.groups)
+        rows, holdout = len(study.frame), study.holdout
+        fold = holdout.folds(FOLDS, "reference folds")
         if rows > 2 * MAX_PILOT:  # one large fold is as precise, and takes one fit in place of five
-            fold = np.where(folds(rows, max(FOLDS, rows // MAX_PILOT), rng, study.groups) == 0, 0, -1)
-        y, classes = predictor_target(Target(study.kind, study.y, study.streams))
+            fold = np.where(holdout.folds(max(FOLDS, rows // MAX_PILOT), "reference folds") == 0, 0, -1)
+        y, classes = predictor_target(study.target)
         predictor, predictions = cross_fit(study.frame, y, classes, fold, study.n_jobs, study.progress, trees)
-        covered = np.flatnonzero(fold >= 0)
-        ranking = one_per_group(covered, study.groups, study.streams("ranking rows"))
-        predictions = predictions[np.searchsorted(covered, ranking)]
-        target = Target(study.kind, study.y[ranking], study.streams)
-        estimate = held_out_estimate(predictions, target, study.test_rows)
-        return cls(predictor, study.frame.take(ranking), predictions, target, estimate)
+        holdout, places = holdout.ranked_on_train(fold >= 0)
+        return cls(study, holdout, predictor, predictions[np.searchsorted(np.flatnonzero(fold >= 0), places)])
+
+    @property
+    def frame(self) -> pd.DataFrame:
+        """The ranking rows."""
+        return self.study.inputs(self.holdout.rank)
+
+    @property
+    def target(self) -> Target:
+        return self.study.labels.target(self.holdout.rank)
+
+    @cached_property
+    def estimate(self) -> float:
+        return held_out_estimate(self.out_of_fold, self.target, self.holdout.test_rows)
+
+    def ranking(self, cost_name: str) -> Ranking[Encoder]:
+        return self.study.ranking(self.holdout, cost_name, self.estimate)
+
+    @cached_by_part
+    def predictions(self, part: Part) -> Array:
+        return self.predictor.predict(self.study.inputs(part)) if part.is_test else self.out_of_fold
 
     @cached_property
     def labels(self) -> Array:
         """Classes, or a few levels of a numeric label."""
-        values = self.target.values
-        return values if self.target.kind == "class" else fit_bins(values, [_SOFT_LEVELS])[0](values)
+        return self.target.quantiser(_SOFT_LEVELS)(self.target.values)
 
     @cached_property
     def laws(self) -> Array:
         """The model's law of `labels` for each row: the labels with most of their noise removed."""
         if self.target.kind == "class":
-            return self.predictions
-        codes = fit_bins(self.predictions, [int(np.clip(len(self.frame) // 100, 4, 48))])[0](self.predictions)
+            return self.out_of_fold
+        codes = fit_bins(self.out_of_fold, [int(np.clip(len(self.frame) // 100, 4, 48))])[0](self.out_of_fold)
         counts = joint_counts(codes, self.labels)
         return (counts / np.maximum(counts.sum(axis=1, keepdims=True), 1))[codes]
 
-    def baseline(self, test: TestRows) -> dict[str, float]:
-        predicted = self.predictor.predict(test.frame.iloc[:DESCRIBED_ROWS])
-        return quality(self.predictions, self.target, predicted, test.y[:DESCRIBED_ROWS])
+    def describe(self, test: Part, prepared: Any = None) -> Details:
+        predicted, y = self.predictions(test)[:DESCRIBED_ROWS], self.study.labels.on(test)[:DESCRIBED_ROWS]
+        return {"quality": quality(self.out_of_fold, self.target, predicted, y)}

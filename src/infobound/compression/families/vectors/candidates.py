@@ -1,0 +1,123 @@
+"""A codec as a candidate: its decoder, its classifier, and the neighbours that it finds."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from infobound.compression.families.base import Details, Encoder, Study, counted
+from infobound.compression.families.vectors.codec import Codec
+from infobound.compression.families.vectors.neighbours import MAX_INDEXED, nearest_rows, recall
+from infobound.data.checks import Array, as_frame
+from infobound.data.holdout import Part, cached_by_part
+from infobound.data.schema import Schema
+from infobound.decoders.models.linear import Linear
+from infobound.decoders.models.nearest import CentroidDecoder
+from infobound.decoders.models.tabular import cross_fit
+from infobound.decoders.quantisers import Centroids
+from infobound.decoders.targets import Target
+from infobound.metrics.base import Decoding
+
+ACCURACY, RECALL = "accuracy", "recall@10"
+_QUERIES = 5000
+"""Recall is ranked, tested and reported on at most this many."""
+_BATCH = 8192
+
+
+def likelihoods(classifier: Linear, vectors: Array, labels: Array) -> Array:
+    """q(label | vector). A label that the classifier does not know gets 0."""
+    found = np.zeros(len(labels))
+    for at in range(0, len(labels), _BATCH):
+        laws, own = classifier.predict(vectors[at : at + _BATCH]), labels[at : at + _BATCH]
+        found[at : at + _BATCH] = laws[np.arange(len(own)), own % laws.shape[1]] * (own < laws.shape[1])
+    return found
+
+
+class VectorRows:
+    """The training rows: projections and decoders are fitted on four fifths, and ranked on the rest."""
+
+    def __init__(self, study: Study, schema: Schema) -> None:
+        self.study, self.schema = study, schema
+        ranking = study.holdout.folds(5, "training rows") == 0
+        self.holdout, _ = study.holdout.ranked_on_train(ranking)
+        self.fitting = np.ascontiguousarray(schema.encode(study.frame)[~ranking])
+        self.target = Target(study.target.kind, study.target.values[~ranking], study.holdout.streams)
+        rows_a_level, most = (8, 1024) if self.target.kind == "vector" else (200, 16)
+        self.quantiser = self.target.quantiser(int(np.clip(len(self.fitting) // rows_a_level, 2, most)))
+        self.fitting_levels = self.quantiser(self.target.values)
+
+    @cached_by_part
+    def vectors(self, part: Part) -> Array:
+        return self.schema.encode(self.study.inputs(part))
+
+    @cached_by_part
+    def levels(self, part: Part) -> Array:
+        return self.quantiser(self.study.labels.on(part))
+
+    @cached_by_part
+    def neighbours(self, part: Part) -> Array:
+        return nearest_rows(self.vectors(part)[:_QUERIES], self.fitting[:MAX_INDEXED])
+
+
+@dataclass(frozen=True)
+class Packed(Encoder):
+    """Vectors after a round trip through a codec; without one, as they are."""
+
+    rows: VectorRows
+    codec: Codec | None
+
+    def _restored(self, vectors: Array) -> Array:
+        return vectors if self.codec is None else self.codec.decode(self.codec.encode(vectors))
+
+    @cached_by_part
+    def _vectors(self, part: Part) -> Array:
+        return self._restored(self.rows.vectors(part))
+
+    @cached_property
+    def _fitting(self) -> Array:
+        return self._restored(self.rows.fitting)
+
+    @cached_property
+    def decoder(self) -> Linear | CentroidDecoder:
+        rows, rank = self.rows, self.rows.holdout.rank
+        if isinstance(rows.quantiser, Centroids):
+            decoder = CentroidDecoder.fit(self._fitting, rows.target.values, rows.quantiser)
+            return decoder.tuned(self._vectors(rank), rows.levels(rank))
+        labels = np.concatenate([rows.fitting_levels, rows.levels(rank)])
+        fold = np.repeat([-1, 0], [len(self._fitting), len(rank)])
+        frame = as_frame(np.concatenate([self._fitting, self._vectors(rank)]), "X")
+        model = cross_fit(frame, labels, max(2, int(labels.max()) + 1), fold, trees=False)[0].model
+        assert isinstance(model, Linear)
+        return model
+
+    @cached_by_part
+    def decoding(self, part: Part) -> Decoding:
+        vectors, levels = self._vectors(part), self.rows.levels(part)
+        if isinstance(self.decoder, Linear):
+            return Decoding(likelihoods(self.decoder, vectors, levels), levels)
+        return Decoding(self.decoder.likelihood(vectors, levels), levels)
+
+    def predictions(self, part: Part) -> Array:
+        assert isinstance(self.decoder, Linear)
+        return self.decoder.predict(self._vectors(part))
+
+    @cached_by_part
+    def recalls(self, part: Part) -> Array:
+        found = nearest_rows(self._vectors(part)[:_QUERIES], self._fitting[:MAX_INDEXED])
+        return recall(self.rows.neighbours(part), found)
+
+    def describe(self, test: Part, prepared: Any) -> Details:
+        if self.codec is None:
+            return {"quality": {RECALL: 1.0}}
+        figures = {RECALL: float(self.recalls(test).mean())}
+        if self.rows.target.kind == "class":
+            right = self.predictions(test).argmax(axis=1) == self.rows.levels(test)
+            figures = {ACCURACY: float(right.mean()), **figures}
+        summary = (
+            f"{counted(self.codec.size, 'byte')} a row: "
+            f"{counted(self.codec.project.dimensions, 'dimension')} of "
+            f"{counted(self.codec.bits, 'bit')} each. "
+            f"Recall is of the 10 nearest among {min(len(self._fitting), MAX_INDEXED):,} training vectors."
+        )
+        return {"quality": figures, "summary": summary}

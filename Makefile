@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: demo test test-long lint benchmark
+.PHONY: demo test test-long test-mutants lint benchmark
 
 demo: .venv/core
 	$(BIN)/infobound demo
@@ -12,6 +12,9 @@ test: .venv/dev
 
 test-long: .venv/dev
 	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n 2 -m long
+
+test-mutants: .venv/dev
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n 2 -m mutant
 
 lint: .venv/dev
 	$(BIN)/ruff check .

@@ -57,7 +57,9 @@ def bounds(sts: StsBenchmark) -> None:
 
     loaded = LoadedModels.load(TEACHER, None, Recipe.of(STUDENT, None, 32, 0.01), None)
     cache = Cache.at(None, silent)
-    corpus = Corpus(texts, *np.split(np.arange(len(texts)), [-TEST_ROWS * 5 // 2, -2 * TEST_ROWS]), texts[:0])
+    corpus = Corpus(
+        texts, *np.split(np.arange(len(texts)), [-TEST_ROWS * 5 // 2, -2 * TEST_ROWS]), texts[:0], TEST_ROWS
+    )
     teacher_levels, _ = loaded.train(corpus, cache, Streams.of(0))
     vectors = cache.layer_means(loaded.bases[0].model, texts, "")[models.LAST]
     shuffled = Likelihoods(teacher_levels.likelihoods(np.random.default_rng(1).permutation(vectors)))
@@ -75,16 +77,16 @@ def fine_tuning(sts: StsBenchmark, grid: tuple[float, ...] = (0.01, 0.05, 0.2, 1
     recipe = Recipe.of(STUDENT, 2, None, grid, "full")
     loaded = LoadedModels.load(TEACHER, None, recipe, None)
     corpus = Corpus(
-        texts, *np.split(np.arange(len(texts)), [-2 * TEST_ROWS - 1000, -2 * TEST_ROWS]), texts[:0]
+        texts, *np.split(np.arange(len(texts)), [-2 * TEST_ROWS - 1000, -2 * TEST_ROWS]), texts[:0], TEST_ROWS
     )
-    teach = partial(loaded.teach, corpus, Cache.at(None, silent), Streams.of(0))
+    teach = partial(loaded.train, corpus, Cache.at(None, silent), Streams.of(0))
     seconds, (teacher_levels, scored) = cpu_seconds(teach, repeats=1)
     rows = []
     for name, each in scored.items():
         # A menu would bound its front alone. Here all get bounds, and share δ.
         candidate, labels = {name: Likelihoods(each.likelihoods)}, teacher_levels.labels[corpus.held_out]
         menu = ib.select(candidate, labels, delta=DELTA / len(scored), ranking_share=0.5)
-        spearman = sts.score(encoder(each.student.build()), texts[:0])
+        spearman = sts.score(encoder(each.student.build()), texts[:0], TEST_ROWS)
         rows.append(
             {"student": name, "lower": menu.candidates[0].lower, "HSIC": each.hsic, "Spearman": spearman}
         )

@@ -42,7 +42,7 @@ def test_an_unfinished_minimisation_errs_low(seed):
     live = problem.likelihoods >= 1e-100
     ratios = np.divide(problem.likelihoods, law[problem.labels], where=live, out=np.zeros(live.size))
     assert converged == pytest.approx(
-        problem.weights @ np.log1p(0.19 * np.log(0.01 + 0.99 * ratios)), abs=1e-6
+        problem.counts @ np.log1p(0.19 * np.log(0.01 + 0.99 * ratios)), abs=1e-6
     )
     assert all(worst_case(problem, steps=steps)[0] <= converged + 1e-9 for steps in (1, 2, 3, 5))
 
@@ -52,7 +52,7 @@ def test_the_minimum_matches_a_direct_search():
 
     def total(p):
         ratios = problem.likelihoods / np.array([p, 1 - p])[problem.labels]
-        return problem.weights @ np.log1p(0.25 * np.log(0.05 + 0.95 * ratios))
+        return problem.counts @ np.log1p(0.25 * np.log(0.05 + 0.95 * ratios))
 
     assert worst_case(problem)[0] == pytest.approx(minimize_scalar(total, bounds=(0, 1)).fun, abs=1e-6)
 

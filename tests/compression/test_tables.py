@@ -13,7 +13,6 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 
 import infobound as ib
-from infobound.compression import compress as module
 from infobound.data.streams import Streams
 
 KINDS = ["segments", "rules", "columns"]
@@ -76,8 +75,8 @@ def test_changing_test_rows_changes_nothing_fitted(by, monkeypatch):
     rng = np.random.default_rng(0)
     X = rng.normal(size=(900, 3))
     y = X[:, 0] + rng.normal(size=900) > 0
-    monkeypatch.setattr(module.Streams, "of", lambda *_: Streams(0, ""))
-    monkeypatch.setattr(module, "split_rows", lambda *_: [np.arange(500), np.arange(500, 900)])
+    monkeypatch.setattr(Streams, "of", lambda *_: Streams(0, ""))
+    monkeypatch.setattr("infobound.data.holdout.split_rows", lambda *_: [np.arange(500), np.arange(500, 900)])
     before = ib.compress(X, y, by=by, floor="50%")
     X[500:], y[500:] = 50 * rng.normal(size=(400, 3)), True
     after = ib.compress(X, y, by=by, floor="50%")
@@ -85,9 +84,8 @@ def test_changing_test_rows_changes_nothing_fitted(by, monkeypatch):
     assert after.chosen is None
     assert before.floor == after.floor
     pd.testing.assert_frame_equal(*(r.selection.table[["name", "estimate", "cost"]] for r in (before, after)))
-    names = list(before.selection.table.name)
-    for old, new in zip(before.family.encode(X, names), after.family.encode(X, names), strict=True):
-        np.testing.assert_array_equal(old, new)
+    for name in before.table.name:
+        np.testing.assert_array_equal(before.family.encode(X, name), after.family.encode(X, name))
 
 
 def test_sql_gives_the_same_codes(customers):

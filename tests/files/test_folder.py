@@ -9,6 +9,7 @@ import pytest
 
 from infobound.data.errors import InputError
 from infobound.files.folder import check_free, pack_arrays, read_folder, write_folder
+from infobound.files.upgrades import current_format
 
 OLD = {"report.html": b"old", "model/weights": b"old weights", "stale/file": b"old"}
 NEW = {"report.html": b"new", "model/weights": b"new weights", "fresh": b"new"}
@@ -38,7 +39,7 @@ def test_round_trip(tmp_path, folder):
     np.testing.assert_array_equal(saved.arrays("a.npz")["w"], np.eye(2))
     assert saved.read("copy/weights") == b"old weights"
     assert (saved.certificate["format_version"], saved.certificate["versions"]["numpy"]) == (
-        1,
+        current_format(),
         np.__version__,
     )
     with pytest.raises(InputError, match="holds no other"):
@@ -118,7 +119,7 @@ def test_a_full_disk_leaves_the_earlier_result(tmp_path, folder, monkeypatch):
     [
         (lambda f: edit_certificate(f, lambda c: c.update(floor=0.9)), "certificate.json has changed"),
         (lambda f: edit_certificate(f, lambda c: c["checksums"].pop("report.html")), "has changed"),
-        (lambda f: edit_certificate(f, lambda c: c.update(format_version=2)), "newer"),
+        (lambda f: edit_certificate(f, lambda c: c.update(format_version=current_format() + 1)), "newer"),
         (lambda f: edit_certificate(f, lambda c: c.pop("checksums")), "damaged"),
         (lambda f: (f / "certificate.json").write_text('{"kind'), "not valid JSON"),
         (lambda f: (f / "certificate.json").write_text("[]"), "damaged"),

@@ -62,7 +62,7 @@ def test_a_users_trunk_must_be_the_same_function(blobs, tmp_path):
 
 def test_nothing_certified_saves_no_encoder(blobs, tmp_path):
     variational_ib(*blobs, floor=0.8, **QUICK).save(tmp_path)
-    assert read_folder(tmp_path).names == ["report.html"]
+    assert read_folder(tmp_path).names == ["plane.png", "report.html"]
     with pytest.raises(NotCertifiedError, match="2 classes"):
         load(tmp_path).transform(blobs[0])
 

@@ -12,7 +12,8 @@ from torch import nn
 from torch.utils.data import TensorDataset
 
 from infobound import InputError, NotCertifiedError, plugin_mutual_information
-from infobound.neural import Jitter, variational, variational_ib
+from infobound.data.holdout import Holdout
+from infobound.neural import Jitter, variational_ib
 
 QUICK = {"rate_weights": [0.001, 0.1, 0.3], "epochs": 5, "batch_size": 64}
 LONGER = {**QUICK, "epochs": 30}
@@ -96,15 +97,14 @@ def test_copies_of_a_row_stay_in_their_group():
 
 def test_test_rows_change_nothing_that_is_fitted(blobs, monkeypatch):
     monkeypatch.setattr("infobound.data.streams.fingerprint", lambda *parts: "one split")
-    parts, split_rows = [], variational.split_rows
-    monkeypatch.setattr(
-        variational, "split_rows", lambda *given: parts.extend(split_rows(*given)) or parts[-3:]
-    )
+    opened, open_test = [], Holdout.open_test
+    monkeypatch.setattr(Holdout, "open_test", lambda self: opened.append(open_test(self)) or opened[-1])
     X, y = blobs[0].copy(), blobs[0][:, 0].copy()
     first = variational_ib(X, y, floor="10%", **QUICK)
-    X[parts[0][:3]] *= 100
-    X[parts[0][20]] = np.nan
-    y[parts[0][:3]] += 50
+    tested = opened[0].rows
+    X[tested[:3]] *= 100
+    X[tested[20]] = np.nan
+    y[tested[:3]] += 50
     second = variational_ib(X, y, floor="10%", **QUICK)
     assert first.selection.certified == second.selection.certified != []
     assert same_weights(first, second)
@@ -233,7 +233,7 @@ def test_a_checkpoint_resumes_no_other_run(blobs, tmp_path):
         ({"X": np.full((1200, 2), np.inf)}, "infinite"),
         ({"X": np.full((1200, 2, 2), np.nan)}, "missing"),
         ({"X": np.zeros((1200, 0))}, "no columns"),
-        ({"X": [[1], [2]], "y": [0, 1]}, "At least 3"),
+        ({"X": [[1], [2]], "y": [0, 1]}, "At least 2"),
         ({"floor": -1}, "floor"),
         ({"code": "binary"}, "code"),
         ({"gammas": [0.5]}, "categorical"),

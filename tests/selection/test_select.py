@@ -13,7 +13,6 @@ import infobound as ib
 from infobound.data.streams import Streams
 from infobound.measures.plugin import entropy
 from infobound.selection.candidates import Codes
-from infobound.selection.ranking import Bench
 
 
 def kept(flip):
@@ -152,18 +151,18 @@ def test_channel_noise_is_unrelated_to_labels_drawn_with_the_same_seed():
 
 @pytest.mark.parametrize("width", [1, 3])
 @pytest.mark.parametrize("label", ["classes", "number", "vector"])
-def test_changing_test_rows_changes_nothing_fitted(width, label):
-    rng, forecasts = np.random.default_rng(0), []
+def test_changing_test_rows_changes_nothing_fitted(width, label, monkeypatch):
+    monkeypatch.setattr(Streams, "of", lambda *_: Streams(0, ""))
+    monkeypatch.setattr("infobound.data.holdout.split_rows", lambda *_: [np.arange(600)])
+    rng, tables = np.random.default_rng(0), []
     t = rng.normal(size=(600, width))
     y = t[:, :1] + rng.normal(size=(600, 2 if label == "vector" else 1))
     for _ in range(2):
-        labels = pd.DataFrame(np.sign(y) if label == "classes" else y).rename(columns=str)
-        bench = Bench.of([labels], np.arange(300), np.arange(300, 600), Streams(0, ""))
-        candidate = Codes(t, "t")
-        forecasts.append((bench.plans("t", candidate)[0].forecast.means, candidate.cost(bench.ranking, None)))
+        found = ib.select({"t": t}, np.sign(y) if label == "classes" else y, floor=0.01, ranking_share=0.5)
+        tables.append(found.table)
         t[300:], y[300:] = 100 * rng.normal(size=t[300:].shape), 0
-    np.testing.assert_array_equal(forecasts[0][0], forecasts[1][0])
-    assert forecasts[0][1] == forecasts[1][1]
+    assert [table.passed[0] for table in tables] == [True, False]
+    pd.testing.assert_frame_equal(*(table[["estimate", "cost"]] for table in tables))
 
 
 def test_channels_are_certified_with_their_noise():

@@ -106,6 +106,7 @@ def select(
             output = _parse(name, value() if lazy else value, first, [*labels.values()], method_named(method))
             fingerprints.append(output.fingerprint)
             pool.add(name, output, spill=lazy)
+            del output  # the next candidate is not made while this one is still in memory
             progress("Reading candidates", done, len(names))
         holdout = Holdout.of(rows, rng, *labels.values(), *sorted(fingerprints), groups=groups).split()
         ranking = pool.rank(

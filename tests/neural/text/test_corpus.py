@@ -11,7 +11,7 @@ WORDS = [f"text {number}" for number in range(200)]
 
 
 def split(texts, triples=None, groups=None):
-    return split_corpus(GivenTexts.of(texts, triples, groups), np.random.default_rng(0))
+    return split_corpus(GivenTexts.of(texts, triples, groups), 0)[0]
 
 
 def parts(found):
@@ -36,12 +36,12 @@ def test_texts_of_the_triples_and_their_groups_are_only_trained_on():
     found = split(WORDS, triples, groups=np.arange(200) // 2)
     assert parts(found)[0] >= set(WORDS[:40])
     assert found.in_triples == 40
-    assert not set(found.groups[found.training]) & set(found.groups[found.held_out])
+    assert not set(found.training // 2) & set(found.held_out // 2)
 
 
 @pytest.mark.parametrize("kind", [tuple, np.array, pd.Series, pl.Series, pd.DataFrame, pd.Categorical])
-def test_any_container_of_texts_gives_the_same_streams(kind):
-    assert GivenTexts.of(kind(WORDS)).streams(0) == GivenTexts.of(WORDS).streams(0)
+def test_any_container_of_texts_gives_the_same_split(kind):
+    assert parts(split(kind(WORDS))) == parts(split(WORDS))
 
 
 @pytest.mark.parametrize(

@@ -19,7 +19,7 @@ def menu(distill, texts, teacher):
 
 
 def test_awkward_texts_are_counted(menu):
-    counts = menu.record.counts
+    counts = menu.run.counts
     assert (counts["empty, dropped"], counts["repeated, dropped"]) == (2, 1)
     assert counts["cut at the student's token limit"] == 2  # alike to the student, yet both are kept
     assert "distinct text" in str(menu)

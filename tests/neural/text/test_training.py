@@ -18,7 +18,9 @@ from infobound.selection.select import select
 
 @pytest.fixture(scope="module")
 def corpus(texts):
-    return Corpus(np.array(texts, object), *np.split(np.arange(480), [220, 280]), np.empty((0, 3), object))
+    return Corpus(
+        np.array(texts, object), *np.split(np.arange(480), [220, 280]), np.empty((0, 3), object), 100
+    )
 
 
 @pytest.fixture(scope="module")
@@ -91,7 +93,7 @@ def test_the_second_stage_brings_anchors_to_their_positives(loaded, corpus, trip
 
 @pytest.mark.parametrize("mode", ["fast", "full"])
 def test_a_killed_run_resumes_and_ends_the_same(loaded, corpus, triples, tmp_path, monkeypatch, mode):
-    corpus = Corpus(corpus.texts[:100], *np.split(np.arange(100), [48, 60]), triples)
+    corpus = Corpus(corpus.texts[:100], *np.split(np.arange(100), [48, 60]), triples, 20)
     recipe = {"mode": mode, "epochs": 1, "batch_size": 16, "rate_weights": (0.2,), "learning_rate": 1e-3}
     whole = teach(loaded, corpus, tmp_path / "whole", **recipe)[1]["L1-w8-lambda0.2"]
 

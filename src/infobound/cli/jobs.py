@@ -1,26 +1,56 @@
 """What the commands that end in a certificate share: workers, costs and the ending."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, Literal
 
 import typer
+from typer import Option
 
-from infobound.cli.output import note, print_json, print_sections, print_text
+from infobound.cli.options import Delta, Force, Seed
+from infobound.cli.output import note, print_json, print_sections, print_text, progress_bar
 from infobound.data.errors import InputError, needs_extra
+from infobound.files.folder import check_free
+from infobound.results.base import Result
 from infobound.results.page import Section
 
 NOTHING_CERTIFIED = 3
 _CONNECT_SECONDS = 10
 
 
+@dataclass(frozen=True)
+class Guarantee:
+    delta: Delta = 0.05
+    unit: Annotated[Literal["nats", "bits"], Option(help="The unit of information.")] = "nats"
+    seed: Seed = 0
+
+    @property
+    def arguments(self) -> dict[str, Any]:
+        """As the library names them."""
+        return {"delta": self.delta, "unit": self.unit, "rng": self.seed}
+
+
+@dataclass(frozen=True)
+class Workers:
+    jobs: Annotated[int, Option(help="Parallel workers; -1 uses every core.")] = 1
+    scheduler: Annotated[
+        str | None, Option(metavar="ADDRESS", help="Run the sweep on this Dask scheduler.")
+    ] = None
+
+    @contextmanager
+    def started(self) -> Iterator[dict[str, Any]]:
+        """Yields the library's n_jobs and progress. With a scheduler, sweeps run on its cluster."""
+        with (
+            progress_bar() as progress,
+            nullcontext() if self.scheduler is None else _cluster(self.scheduler),
+        ):
+            yield {"n_jobs": self.jobs if self.scheduler is None else -1, "progress": progress}
+
+
 @contextmanager
-def workers(jobs: int, scheduler: str | None) -> Iterator[int]:
-    """Yields n_jobs. With a scheduler, sweeps inside the block run on its cluster."""
-    if scheduler is None:
-        yield jobs
-        return
+def _cluster(scheduler: str) -> Iterator[None]:
     with needs_extra("dask"):
         import dask
         from distributed import Client
@@ -32,15 +62,36 @@ def workers(jobs: int, scheduler: str | None) -> Iterator[int]:
         raise InputError(f"No Dask scheduler answers at {scheduler}.") from error
     quiet = dask.config.set({"distributed.admin.large-graph-warning-threshold": "1TB"})
     with client, quiet, parallel_config(backend="dask"):
-        yield -1
+        yield
 
 
-def reserve(out: Path | None, force: bool) -> None:
-    """Fail before the work, not after it, if the result could not be saved."""
-    if out is not None:
-        from infobound.files.folder import check_free
+@dataclass(frozen=True)
+class Ending:
+    """What becomes of the result. A folder that it could not be saved in is refused before the work."""
 
-        check_free(out, force)
+    out: Annotated[Path | None, Option(metavar="DIR", help="Save the result and its report here.")] = None
+    force: Force = False
+    json: Annotated[bool, Option("--json", help="Print the result as JSON.")] = False
+
+    def __post_init__(self) -> None:
+        if self.out is not None:
+            check_free(self.out, self.force)
+
+    def finish(
+        self, result: Result, sections: Iterable[Section] | None = None, certified: bool = True
+    ) -> None:
+        """Save, print with these sections or all, and exit with the status that fits."""
+        if self.out is not None:
+            result.save(self.out, force=self.force)
+        if self.json:
+            print_json(result.to_dict())
+        else:
+            print_text(result)
+            print_sections(result.sections() if sections is None else sections)
+        if self.out is not None:
+            note(f"\nSaved in {self.out}; the report is {self.out / 'report.html'}.")
+        if not certified:
+            raise typer.Exit(NOTHING_CERTIFIED)
 
 
 def parse_costs(given: Sequence[str] | None, names: Sequence[str], source: str) -> dict[str, float] | None:
@@ -60,25 +111,3 @@ def parse_costs(given: Sequence[str] | None, names: Sequence[str], source: str) 
             ) from None
         costs[find_column(name, list(names), source)] = cost
     return costs
-
-
-def finish(
-    result: Any,
-    sections: Iterable[Section],
-    out: Path | None,
-    force: bool,
-    json: bool,
-    certified: bool = True,
-) -> None:
-    """Save, print, and exit with the status that says whether anything was certified."""
-    if out is not None:
-        result.save(out, force=force)
-    if json:
-        print_json(result.to_dict())
-    else:
-        print_text(result)
-        print_sections(sections)
-    if out is not None:
-        note(f"\nSaved in {out}; the report is {out / 'report.html'}.")
-    if not certified:
-        raise typer.Exit(NOTHING_CERTIFIED)

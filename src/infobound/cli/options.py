@@ -4,14 +4,14 @@ A command names the single flags that it wants, and takes a family of them as on
 
     @app.command()
     @bundled
-    def mi(file: File, target: Target, flags: TableFlags, delta: Delta = 0.05, unit: Unit = "nats") -> None:
+    def mi(file: File, target: Target, flags: TableFlags, ending: Ending) -> None:
         data = read_inputs(file, target, flags)
 """
 
 import functools
 import inspect
 from collections.abc import Callable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, is_dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -32,19 +32,12 @@ Floor = Annotated[
     Option("--floor", metavar="FLOOR", help="Information to keep: an amount (0.5) or a share (90%)."),
 ]
 Delta = Annotated[float, Option("--delta", help="The largest chance that the guarantee is false.")]
-Unit = Annotated[Literal["nats", "bits"], Option("--unit", help="The unit of information.")]
 Seed = Annotated[int, Option("--seed", min=0, help="Seed of all random choices.")]
-Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
-Out = Annotated[Path | None, Option("--out", metavar="DIR", help="Save the result and its report here.")]
 OutFile = Annotated[
     Path,
     Option("--out", metavar="FILE", help="The file to write: .csv, .tsv, .csv.gz, .parquet, .xlsx or .npy."),
 ]
 Force = Annotated[bool, Option("--force", help="Replace an earlier result.")]
-Jobs = Annotated[int, Option("--jobs", help="Parallel workers; -1 uses every core.")]
-Scheduler = Annotated[
-    str | None, Option("--scheduler", metavar="ADDRESS", help="Run the sweep on this Dask scheduler.")
-]
 Labels = Annotated[
     Path | None,
     Option("--labels", metavar="FILE", help="The outcome as a file of one column, in place of --target."),
@@ -113,17 +106,18 @@ class TableFlags(ReadFlags):
 
 
 def bundled(command: Callable[..., None]) -> Callable[..., None]:
-    """Show Typer each field of the command's `ReadFlags` parameter (or a subclass's) as a flag."""
-    own = dict(inspect.signature(command, eval_str=True).parameters)
-    name = next(n for n, p in own.items() if ReadFlags in getattr(p.annotation, "__mro__", ()))
-    bundle = own.pop(name).annotation
-    flags = dict(inspect.signature(bundle).parameters)
-    in_help_order = sorted(flags.values(), key=lambda flag: hasattr(ReadFlags, flag.name))
-    parameters = [p.replace(kind=p.KEYWORD_ONLY) for p in (*own.values(), *in_help_order)]
+    """Show Typer each field of the command's dataclass parameters as a flag, those for reading last."""
+    own = inspect.signature(command, eval_str=True).parameters
+    bundles: dict[str, Any] = {name: p.annotation for name, p in own.items() if is_dataclass(p.annotation)}
+    flags = [flag for bundle in bundles.values() for flag in inspect.signature(bundle).parameters.values()]
+    flags.sort(key=lambda flag: hasattr(ReadFlags, flag.name))
+    parameters = [p.replace(kind=p.KEYWORD_ONLY) for p in (*own.values(), *flags) if p.name not in bundles]
 
     @functools.wraps(command)
     def run(**given: Any) -> None:
-        command(**{name: bundle(**{flag: given.pop(flag) for flag in flags})}, **given)
+        for name, bundle in bundles.items():
+            given[name] = bundle(**{field.name: given.pop(field.name) for field in fields(bundle)})
+        command(**given)
 
     run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     run.__annotations__ = {p.name: p.annotation for p in parameters}
@@ -142,16 +136,25 @@ def parse_floor(text: str | None) -> float | str | None:
         ) from None
 
 
-Layers = Annotated[
-    list[int] | None, Option(metavar="N", help="Cut each student to its first N layers (repeatable).")
-]
-Mode = Annotated[
-    Literal["fast", "full"], Option(help="Train heads on the frozen student, or fine-tune it for each λ.")
-]
-TeacherPooling = Annotated[Literal["cls", "mean"] | None, Option(help="In place of the teacher's own.")]
-Epochs = Annotated[int, Option(min=1, help="Passes over the data in each stage.")]
-CacheFolder = Annotated[
-    Path | None,
-    Option(metavar="DIR", help="For vectors and checkpoints; by default ~/.cache/infobound/text."),
-]
 DeviceName = Annotated[str | None, Option(metavar="NAME", help="Such as cpu or cuda; chosen if left out.")]
+
+
+@dataclass(frozen=True)
+class StudentFlags:
+    """How text students are trained. The names are those of the library's arguments."""
+
+    layers: Annotated[
+        list[int] | None, Option(metavar="N", help="Cut each student to its first N layers (repeatable).")
+    ] = None
+    mode: Annotated[
+        Literal["fast", "full"], Option(help="Train heads on the frozen student, or fine-tune it for each λ.")
+    ] = "fast"
+    teacher_pooling: Annotated[
+        Literal["cls", "mean"] | None, Option(help="In place of the teacher's own.")
+    ] = None
+    epochs: Annotated[int, Option(min=1, help="Passes over the data in each stage.")] = 3
+    cache: Annotated[
+        Path | None,
+        Option(metavar="DIR", help="For vectors and checkpoints; by default ~/.cache/infobound/text."),
+    ] = None
+    device: DeviceName = None

@@ -6,16 +6,13 @@ from typer import Option
 
 from infobound.cli.app import app
 from infobound.cli.inputs import labelled_rows, read_labels
-from infobound.cli.jobs import finish, reserve
+from infobound.cli.jobs import Ending
 from infobound.cli.options import (
     DropMissing,
     File,
     Folder,
-    Force,
     Groups,
-    Json,
     Labels,
-    Out,
     ReadFlags,
     Seed,
     bundled,
@@ -31,6 +28,7 @@ def check(
     folder: Folder,
     file: File,
     flags: ReadFlags,
+    ending: Ending,
     target: Annotated[str | None, Option(metavar="COL", help="The outcome, if its name has changed.")] = None,
     labels: Labels = None,
     groups: Groups = None,
@@ -40,9 +38,6 @@ def check(
         float | None, Option(help="The chance of a false verdict; by default as fitted.")
     ] = None,
     seed: Seed = 0,
-    out: Out = None,
-    force: Force = False,
-    json: Json = False,
 ) -> None:
     """Retest a saved code on new labelled rows.
 
@@ -54,7 +49,6 @@ def check(
     from infobound.files.folder import read_folder
     from infobound.files.source import MAX_CELLS
 
-    reserve(out, force)
     result = open_compression(read_folder(folder), choose)
     label = result.label
     if result.reading and not result.reading["target"] and label.columns and not (target or labels):
@@ -82,4 +76,4 @@ def check(
     verdict = result.check(
         frame[result.columns], y, groups=frame[groups] if groups else None, delta=delta, rng=seed
     )
-    finish(verdict, [], out, force, json, verdict.verdict == "holds")
+    ending.finish(verdict, [], certified=verdict.verdict == "holds")

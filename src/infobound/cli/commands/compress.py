@@ -7,25 +7,17 @@ from typer import Option
 
 from infobound.cli.app import app
 from infobound.cli.inputs import FileColumns, read_inputs, read_labels
-from infobound.cli.jobs import finish, parse_costs, reserve, workers
+from infobound.cli.jobs import Ending, Guarantee, Workers, parse_costs
 from infobound.cli.options import (
     Costs,
-    Delta,
     File,
     Floor,
-    Force,
-    Jobs,
-    Json,
     Labels,
-    Out,
-    Scheduler,
-    Seed,
     TableFlags,
-    Unit,
     bundled,
     parse_floor,
 )
-from infobound.cli.output import note, progress_bar
+from infobound.cli.output import note
 from infobound.data.errors import InputError
 
 
@@ -46,14 +38,14 @@ def _vectors(data: FileColumns, flags: TableFlags) -> Any:
 def compress(
     file: File,
     flags: TableFlags,
+    ending: Ending,
+    guarantee: Guarantee,
+    workers: Workers,
     target: Annotated[
         str | None, Option(metavar="COL", help="The outcome: a column's name, or its position from 0.")
     ] = None,
     floor: Floor = None,
     by: Annotated[str, Option(metavar="KIND", help="segments, rules, columns or bytes.")] = "segments",
-    out: Out = None,
-    force: Force = False,
-    json: Json = False,
     max_size: Annotated[int | None, Option(min=1, help="The most segments, rules, columns or bytes.")] = None,
     cost: Costs = None,
     labels: Labels = None,
@@ -64,11 +56,6 @@ def compress(
         Option(metavar="COL", help="Set the latest fifth aside, and show what the code keeps on it."),
     ] = None,
     keep_ids: Annotated[bool, Option("--keep-ids", help="Use columns that look like row ids.")] = False,
-    delta: Delta = 0.05,
-    unit: Unit = "nats",
-    seed: Seed = 0,
-    jobs: Jobs = 1,
-    scheduler: Scheduler = None,
 ) -> None:
     """Find the smallest code of a table that provably keeps a floor.
 
@@ -84,17 +71,15 @@ def compress(
     if target is None and labels is None and not family.reads_vectors:
         raise InputError("Name the outcome with --target; only --by bytes works without one.")
     wanted = parse_floor(floor)
-    reserve(out, force)
     data = read_inputs(file, target, flags, aside=time)
     X = _vectors(data, flags) if family.reads_vectors else data.X
     costs = parse_costs(cost, list(X.columns), file.name)
-    with workers(jobs, scheduler) as n_jobs, progress_bar() as progress:
+    with workers.started() as running:
         result = library.compress(
             X,
             data.y if labels is None else read_labels(labels, flags, len(X)),
             by=by,
             floor=wanted,
-            delta=delta,
             groups=data.groups,
             time=data.aside,
             cost=costs and dict.fromkeys(X.columns, 1.0) | costs,
@@ -103,15 +88,13 @@ def compress(
             min_recall=min_recall,
             keep_ids=keep_ids,
             target_type=flags.target_type,
-            unit=unit,
-            rng=seed,
-            n_jobs=n_jobs,
-            progress=progress,
+            **running,
+            **guarantee.arguments,
         )
     if result.label.name is not None:
         classes = f"{len(result.label.classes):,} classes" if result.label.classes else "numbers"
         note(f"The target was taken as {classes}.\n")
-    for remark in result.notes if json else ():
+    for remark in result.notes if ending.json else ():
         note(remark)
     result = replace(result, reading=data.reading)
-    finish(result, result.sections(), out, force, json, bool(result.selection.certified))
+    ending.finish(result, certified=bool(result.certified))

@@ -6,23 +6,12 @@ from typing import Annotated, Literal
 from typer import Argument, Option
 
 from infobound.cli.app import app
-from infobound.cli.jobs import finish, reserve
+from infobound.cli.jobs import Ending, Guarantee
 from infobound.cli.options import (
-    CacheFolder,
-    Delta,
-    DeviceName,
-    Epochs,
     Floor,
-    Force,
     Groups,
-    Json,
-    Layers,
-    Mode,
-    Out,
     ReadFlags,
-    Seed,
-    TeacherPooling,
-    Unit,
+    StudentFlags,
     bundled,
     parse_floor,
 )
@@ -37,10 +26,11 @@ def distill(
     teacher: Annotated[str, Option(metavar="NAME", help="A Hugging Face model or a folder.")],
     student: Annotated[list[str], Option(metavar="NAME", help="The same (repeatable).")],
     flags: ReadFlags,
+    ending: Ending,
+    guarantee: Guarantee,
+    training: StudentFlags,
     floor: Floor = None,
-    out: Out = None,
     choose: Annotated[str | None, Option(metavar="NAME", help="Take this certified student.")] = None,
-    layers: Layers = None,
     width: Annotated[
         list[int] | None, Option(metavar="N", help="A length for the student's vector (repeatable).")
     ] = None,
@@ -48,32 +38,21 @@ def distill(
         list[float] | None,
         Option(metavar="λ", help="The weight of HSIC (repeatable); by default 0.01, 0.05, 0.2."),
     ] = None,
-    mode: Mode = "fast",
     triples: Annotated[
         Path | None, Option(metavar="FILE", help="Anchor, positive and negative texts for the second stage.")
     ] = None,
     cost: Annotated[Literal["size", "hsic"], Option(help="What to minimise.")] = "size",
     column: Annotated[str | None, Option(metavar="COL", help="The table's column of texts.")] = None,
     groups: Groups = None,
-    teacher_pooling: TeacherPooling = None,
-    epochs: Epochs = 3,
     batch_size: Annotated[int, Option(help="Texts or triples in a training step.")] = 128,
     learning_rate: Annotated[
         float | None, Option(help="By default 0.01 in the fast mode and 0.0001 in the full.")
     ] = None,
-    cache: CacheFolder = None,
-    device: DeviceName = None,
-    delta: Delta = 0.05,
-    unit: Unit = "nats",
-    seed: Seed = 0,
-    json: Json = False,
-    force: Force = False,
 ) -> None:
     """The smallest text encoder that provably keeps a teacher's information."""
     from infobound import neural
     from infobound.files.texts import read_texts, read_triples
 
-    reserve(out, force)
     wanted = parse_floor(floor)
     lines, grouping = read_texts(texts, flags.options, column, groups)
     note(f"Read {len(lines):,} texts from {texts.name}.")
@@ -84,26 +63,19 @@ def distill(
             teacher=teacher,
             student=student,
             floor=wanted,
-            delta=delta,
-            layers=layers or None,
             widths=width or None,
             rate_weights=rate_weight or None,
-            mode=mode,
             triples=rows,
             cost=cost,
             groups=grouping,
-            teacher_pooling=teacher_pooling,
-            epochs=epochs,
             batch_size=batch_size,
             learning_rate=learning_rate,
-            cache=cache,
-            device=device,
-            unit=unit,
-            rng=seed,
             progress=progress,
+            **guarantee.arguments,
+            **vars(training),
         )
     if choose is not None:
         result = result.choose(choose)
-    finish(result, result.sections(), out, force, json, bool(result.selection.certified))
+    ending.finish(result, certified=bool(result.certified))
     if result.chosen is None:
         note("Run the same command with --choose NAME to take one student; nothing is trained again.")

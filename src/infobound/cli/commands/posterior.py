@@ -7,8 +7,8 @@ from typer import Option
 from infobound.bayes.regression.families import FamilyName
 from infobound.cli.app import app
 from infobound.cli.inputs import name_suspects, read_inputs
-from infobound.cli.jobs import finish, reserve
-from infobound.cli.options import Delta, File, Force, Json, Out, Seed, TableFlags, Target, Unit, bundled
+from infobound.cli.jobs import Ending, Guarantee
+from infobound.cli.options import File, TableFlags, Target, bundled
 from infobound.cli.output import progress_bar
 from infobound.data.errors import InputError
 from infobound.results.page import Section
@@ -20,6 +20,8 @@ def posterior(
     file: File,
     target: Target,
     flags: TableFlags,
+    ending: Ending,
+    guarantee: Guarantee,
     family: Annotated[
         FamilyName | None,
         Option(help="By default logistic for a target with two values, and linear for other numbers."),
@@ -40,20 +42,13 @@ def posterior(
     check_fit: Annotated[
         bool, Option("--check-fit", help="Check the Gaussian fit by importance sampling (Pareto k).")
     ] = False,
-    delta: Delta = 0.05,
-    unit: Unit = "nats",
-    seed: Seed = 0,
-    out: Out = None,
-    force: Force = False,
-    as_json: Json = False,
 ) -> None:
     """Fit a tempered Bayesian regression, and certify its error on new rows."""
     from infobound.bayes.regression.posterior import tempered_posterior
     from infobound.data.checks import check_fraction
 
-    check_fraction(delta)
+    delta, seed = check_fraction(guarantee.delta), guarantee.seed
     check_fraction(order, "order")
-    reserve(out, force)
     data = read_inputs(file, target, flags)
     name_suspects(data, flags)
     if data.y.ndim > 1:
@@ -75,8 +70,8 @@ def posterior(
         progress("Certifying", 0, 0)
         result.risk_certificate(delta, loss=loss, scale=scale)
         if assume_model:
-            result.divergence_certificate(delta, order, unit=unit)
+            result.divergence_certificate(delta, order, unit=guarantee.unit)
         if check_fit:
             result.check_fit(rng=seed)
     result.source.update(target=data.target, reading=data.reading)
-    finish(result, [Section(each.title, str(each)) for each in result.issued.values()], out, force, as_json)
+    ending.finish(result, [Section(each.title, str(each)) for each in result.issued.values()])

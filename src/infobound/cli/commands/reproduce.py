@@ -1,0 +1,118 @@
+"""`infobound reproduce`: the papers' experiments."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Context, Option
+
+from infobound.cli.app import reproduce
+from infobound.cli.jobs import Ending
+from infobound.cli.options import Delta, DeviceName, Seed, StudentFlags, bundled
+from infobound.cli.output import note, progress_bar
+from infobound.data.errors import needs_extra
+
+
+@reproduce.command("mnist-deterministic", help="IB-MHT section 4.3: categorical codes on a (γ, β) grid.")
+@reproduce.command("mnist", help="IB-MHT section 4.2: certify one of 100 Gaussian encoders of MNIST.")
+@bundled
+def mnist(
+    context: Context,
+    ending: Ending,
+    data: Annotated[
+        Path | None,
+        Option(metavar="DIR", help="A folder with MNIST's four idx files; else they are downloaded."),
+    ] = None,
+    floor: Annotated[
+        list[float] | None,
+        Option(help="In nats, repeatable. By default 2.1, 2.2, 2.25 and the paper's 2.28."),
+    ] = None,
+    trials: Annotated[int, Option(min=1, help="How many samples each rule chooses from.")] = 50,
+    epochs: Annotated[
+        int | None, Option(min=1, help="Passes over the images: by default 50, or 25 if deterministic.")
+    ] = None,
+    checkpoint: Annotated[
+        Path | None, Option(metavar="FILE", help="Save training here after each epoch, and resume from it.")
+    ] = None,
+    device: DeviceName = None,
+    seed: Seed = 0,
+) -> None:
+    with needs_extra("neural"):
+        from infobound.experiments.mnist import FLOORS, reproduce_mnist
+        from infobound.experiments.mnist_data import load_mnist
+
+    with progress_bar() as progress:
+        result = reproduce_mnist(
+            load_mnist(data, progress),
+            deterministic=context.info_name == "mnist-deterministic",
+            floors=floor or FLOORS,
+            trials=trials,
+            epochs=epochs,
+            checkpoint=checkpoint,
+            device=device,
+            rng=seed,
+            progress=progress,
+        )
+    ending.finish(result, [result.parts["summary"]])
+
+
+@reproduce.command("msmarco", help="IB-MHT section 5: certify one of 100 distilled students on MS MARCO.")
+@reproduce.command("sts", help="IB-MHT section 5: certify one of 100 distilled students on STS-B.")
+@bundled
+def text(
+    context: Context,
+    data: Annotated[Path, Option(metavar="DIR", help="The folder of data; see docs/text-experiments.md.")],
+    ending: Ending,
+    training: StudentFlags,
+    teacher: Annotated[
+        str | None,
+        Option(metavar="NAME", help="By default the paper's: SimCSE for sts, coCondenser for msmarco."),
+    ] = None,
+    student: Annotated[
+        list[str] | None,
+        Option(metavar="NAME", help="Repeatable; by default the paper's TinyBERT and MiniLM."),
+    ] = None,
+    width: Annotated[int, Option(min=1, help="The length of a student's vector.")] = 32,
+    floor: Annotated[
+        list[float] | None, Option(help="In nats, repeatable. By default set on texts that no trial draws.")
+    ] = None,
+    trials: Annotated[int, Option(min=1, help="How many samples to choose from.")] = 50,
+    seed: Seed = 0,
+) -> None:
+    from infobound.experiments.text_tasks import MsMarco, StsBenchmark
+
+    task = StsBenchmark.load(data) if context.info_name == "sts" else MsMarco.load(data)
+
+    from infobound.experiments.text import STUDENTS, reproduce_text
+
+    with progress_bar() as progress:
+        result = reproduce_text(
+            task,
+            teacher=teacher,
+            students=student or STUDENTS,
+            width=width,
+            floors=floor or (),
+            trials=trials,
+            rng=seed,
+            progress=progress,
+            **vars(training),
+        )
+    ending.finish(result)
+
+
+@reproduce.command()
+@bundled
+def rates(
+    ending: Ending,
+    parameters: Annotated[int, Option(help="The number of parameters, k.")] = 10,
+    runs: Annotated[int, Option(help="Samples at each size.")] = 10,
+    delta: Delta = 0.05,
+    seed: Seed = 0,
+) -> None:
+    """Khribch and Alquier: the truth, the information bounds and the certificates as n grows."""
+    from infobound.experiments.rates import reproduce_rates
+
+    with progress_bar() as progress:
+        result = reproduce_rates(parameters, runs, delta=delta, rng=seed, progress=progress)
+    if ending.out is None:
+        note("Pass --out DIR to save the plot.")
+    ending.finish(result)

@@ -17,13 +17,12 @@ from infobound.cli.output import print_table
 from infobound.data.checks import Array
 from infobound.data.parallel import silent
 from infobound.data.streams import Streams
-from infobound.experiments.text_tasks import MsMarco, StsBenchmark
+from infobound.experiments.datasets import MsMarco, StsBenchmark
 from infobound.neural.text import models
 from infobound.neural.text.cache import Cache
-from infobound.neural.text.corpus import Corpus, first_readings
-from infobound.neural.text.recipe import Recipe
-from infobound.neural.text.scoring import unit_length
+from infobound.neural.text.corpus import Corpus, first_readings, unit_length
 from infobound.neural.text.students import LoadedModels
+from infobound.neural.text.training import Recipe
 from infobound.selection.candidates import Likelihoods
 
 TEACHER = "sentence-transformers/all-MiniLM-L12-v2"

@@ -8,12 +8,12 @@ from sklearn.datasets import load_digits
 
 from benchmarks.timing import cpu_seconds, data_folder
 from infobound.data.streams import Streams
+from infobound.experiments.datasets import Digits, load_mnist
 from infobound.experiments.mnist import decoder_truth, settings_of, train_on
-from infobound.experiments.mnist_data import Digits, load_mnist
 from infobound.experiments.trials import Truth
 from infobound.neural import variational_ib
-from infobound.neural.population import Population
-from infobound.neural.settings import Settings
+from infobound.neural.sweep import Population
+from infobound.neural.training import Settings
 
 CHECKED_WEIGHTS = (0.001, 0.01, 0.03, 0.1, 0.3)
 

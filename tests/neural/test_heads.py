@@ -5,9 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from infobound.neural.heads import CODES, CategoricalHeads, GaussianHeads
-from infobound.neural.population import Population
 from infobound.neural.runtime import seeded
-from infobound.neural.sweep import likelihoods
+from infobound.neural.sweep import Population
 
 
 def random_heads(code, seed=0):
@@ -37,7 +36,7 @@ def test_samples_follow_the_law():
 @pytest.mark.parametrize("code", CODES)
 def test_a_decoder_sums_to_one_and_gives_a_new_label_nothing(code):
     heads, _, law = random_heads(code)
-    q = [likelihoods(heads, law, np.full(30, label), np.random.default_rng(1)) for label in range(4)]
+    q = [heads.likelihoods(law, np.full(30, label), np.random.default_rng(1)) for label in range(4)]
     assert sum(q[:3]) == pytest.approx(1, abs=1e-12)
     assert not q[3].any()
 

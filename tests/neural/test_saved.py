@@ -9,7 +9,7 @@ from torch import nn
 from infobound import InputError, NotCertifiedError, load, plugin_mutual_information
 from infobound.files.folder import read_folder
 from infobound.neural import variational_ib
-from infobound.neural.trunks import new_trunk
+from infobound.neural.network import new_trunk
 
 QUICK = {"rate_weights": [0.001, 0.1, 0.3], "epochs": 5, "batch_size": 64}
 

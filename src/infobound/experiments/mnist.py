@@ -2,8 +2,8 @@
 
 import math
 from bisect import bisect_left
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
 from statistics import median_high
@@ -19,22 +19,23 @@ from infobound.data.parallel import Progress, silent
 from infobound.data.streams import Seed, Streams
 from infobound.decoders.row_games import likelihood_ratios
 from infobound.decoders.targets import Labels
-from infobound.experiments.mnist_data import Digits
-from infobound.experiments.mnist_report import BETTING, CONVENTIONAL, PAPER, MnistFindings, write_up
-from infobound.experiments.trials import Reproduction, Truth, conventional, run_trials
+from infobound.experiments.datasets import Digits
+from infobound.experiments.trials import Choices, Reproduction, Truth, conventional, run_trials
 from infobound.metrics.base import Candidate
 from infobound.metrics.requirement import Requirement
-from infobound.neural.augment import Jitter
-from infobound.neural.population import Population
+from infobound.neural.inputs import Jitter
 from infobound.neural.runtime import Device
-from infobound.neural.settings import Settings
-from infobound.neural.sweep import Sweep, train_sweep
+from infobound.neural.sweep import Population, TrainedGrid, train_sweep
+from infobound.neural.training import Settings
+from infobound.results.page import Section
+from infobound.results.plots.trials import joint_figure, sequence_figure
 from infobound.selection.candidates import Codes, Likelihoods
 from infobound.selection.certify import certify
 from infobound.selection.ranking import Ranking, Terms
 from infobound.selection.result import Selection
 
 DELTA = 0.1
+_RULES = BETTING, PAPER, CONVENTIONAL = "betting test", "paper's test", "conventional"
 PART_ROWS = 2_500
 FLOORS = (2.10, 2.20, 2.25, 2.28)
 EPOCHS = {"gaussian": 50, "categorical": 25}
@@ -50,14 +51,13 @@ def settings_of(deterministic: bool, epochs: int | None = None) -> Settings:
     return Settings(code, gammas=gammas, epochs=epochs, learning_rate=6e-3, augment=Jitter(binary=True))
 
 
-def train_on(digits: Digits, settings: Settings, streams: Streams, **options: Any) -> Sweep:
+def train_on(digits: Digits, settings: Settings, streams: Streams, **options: Any) -> TrainedGrid:
     """Train on the training images alone. ``options`` go to `train_sweep`."""
     labels = digits.training_labels.astype(np.int64)
     share = min(0.1, _VALIDATION_ROWS / len(labels))
     holdout = Holdout(len(labels), streams).split(1 - share)
-    return train_sweep(
-        digits.training_images, labels, holdout.train, holdout.held, settings, streams, **options
-    )
+    images = digits.training_images
+    return train_sweep(images, labels, holdout.train, holdout.held, settings, streams, **options)
 
 
 def decoded_information(likelihoods: Sequence[Array], labels: Array) -> list[float]:
@@ -70,54 +70,40 @@ def decoder_truth(population: Population, rng: np.random.Generator) -> Truth:
     """What each candidate's own decoder extracts on the whole population, over many draws of the noise."""
     rows = np.tile(np.arange(len(population.labels)), _NOISE_DRAWS)
     information = decoded_information(list(population.likelihoods(rows, rng)), population.labels[rows])
-    return Truth(
-        *(dict(zip(population.names, each, strict=True)) for each in (information, population.rates()))
-    )
+    names, rates = population.names, population.heads.rates(population.law)
+    return Truth(dict(zip(names, information, strict=True)), dict(zip(names, rates, strict=True)))
 
 
-@dataclass(frozen=True)
-class _Trial:
+class _MnistTrial:
     """Independent draws from the population: half rank and half test."""
 
-    sweep: Sweep
-    population: Population
-    streams: Streams
-
-    @cached_property
-    def rows(self) -> Array:
-        return self.streams("rows").integers(len(self.population.labels), size=2 * PART_ROWS)
-
-    @cached_property
-    def likelihoods(self) -> list[Array]:
-        return list(self.population.likelihoods(self.rows, self.streams("noise")))
-
-    @cached_property
-    def estimates(self) -> dict[str, float]:
-        estimates = decoded_information(self.likelihoods, self.population.labels[self.rows])
-        return dict(zip(self.population.names, estimates, strict=True))
-
-    @cached_property
-    def rankings(self) -> dict[str, Ranking]:
+    def __init__(self, sweep: TrainedGrid, population: Population, rng: np.random.Generator) -> None:
+        self.sweep, self.population, self.streams = sweep, population, Streams.of(rng)
+        rows = self.streams("rows").integers(len(population.labels), size=2 * PART_ROWS)
+        self.labels = population.labels[rows]
+        self.likelihoods = list(population.likelihoods(rows, self.streams("noise")))
         # The paper's test needs a discrete code and suffers from every symbol: it gets the decoded digit.
-        guesses = self.population.guesses(self.rows, self.streams("noise"))
-        return {
+        guesses = population.guesses(rows, self.streams("noise"))
+        self.rankings = {
             BETTING: self._rank([Likelihoods(q) for q in self.likelihoods], "betting"),
             PAPER: self._rank([Codes(pd.Categorical(each), "guesses") for each in guesses], "stefani"),
         }
 
+    @cached_property
+    def estimates(self) -> dict[str, float]:
+        estimates = decoded_information(self.likelihoods, self.labels)
+        return dict(zip(self.population.names, estimates, strict=True))
+
     def _rank(self, candidates: Sequence[Candidate], method: str) -> Ranking:
-        holdout = Holdout(len(self.rows), self.streams).split().ranked_on_held(0.5)
-        labels = Labels(pd.DataFrame(self.population.labels[self.rows]), holdout.rank.rows, "class")
+        holdout = Holdout(len(self.labels), self.streams).split().ranked_on_held(0.5)
+        labels = Labels(pd.DataFrame(self.labels), holdout.rank.rows, "class")
         terms = Terms([Requirement.of(None, "nats")], DELTA, method=method)
-        return self.sweep.ranking(
-            terms, holdout, labels, dict(zip(self.population.names, candidates, strict=True))
-        )
+        named = dict(zip(self.population.names, candidates, strict=True))
+        return self.sweep.ranking(terms, holdout, labels, named)
 
     def selection(self, rule: str, floor: float) -> Selection:
-        ranking = self.rankings[rule]
-        return certify(
-            replace(ranking, terms=replace(ranking.terms, requirements=[Requirement.of(floor, "nats")]))
-        )
+        terms = replace(self.rankings[rule].terms, requirements=[Requirement.of(floor, "nats")])
+        return certify(replace(self.rankings[rule], terms=terms))
 
     def choice(self, rule: str, floor: float) -> str | None:
         if rule == CONVENTIONAL:
@@ -162,24 +148,85 @@ def reproduce_mnist(
     full = dict(zip(population.names, population.informations(streams("full truth")), strict=True))
     progress("Measuring the truth", 1, 1)
 
-    def draw(rng: np.random.Generator) -> _Trial:
-        return _Trial(sweep, population, Streams.of(rng))
-
-    searches = {rule: partial(_Trial.highest_floor, rule=rule) for rule in (BETTING, PAPER)}
+    draw = partial(_MnistTrial, sweep, population)
+    searches = {rule: partial(_MnistTrial.highest_floor, rule=rule) for rule in (BETTING, PAPER)}
     reached = run_trials(draw, searches, trials, streams, progress, "Finding the highest floor")
     highest = {rule: median_high(values) for rule, values in reached.items()}
     # Only a floor fixed in advance is certified. This one describes the test's power.
     tried = sorted({*floors, highest[BETTING]} - {0.0})
-    rules = {
-        f"{rule} {floor}": partial(_Trial.choice, rule=rule, floor=floor)
-        for floor in tried
-        for rule in (BETTING, PAPER, CONVENTIONAL)
-    }
-    found = run_trials(draw, rules, trials, streams, progress)
-    choices = {floor: {r: found[f"{r} {floor}"] for r in (BETTING, PAPER, CONVENTIONAL)} for floor in tried}
+    rules = {(f, r): partial(_MnistTrial.choice, rule=r, floor=f) for f in tried for r in _RULES}
+    choices = run_trials(draw, rules, trials, streams, progress)
     # The example is at the highest floor asked for at which the betting test mostly answers.
     shown = max((floor for floor in floors if floor <= highest[BETTING]), default=min(floors))
     example = draw(streams("trial 0")).selection(BETTING, shown)
-    return write_up(
-        MnistFindings(digits, settings.to_dict(), truth, Truth(full, truth.cost), choices, highest, example)
+    return _write_up(digits, settings, truth, Truth(full, truth.cost), choices, highest, example)
+
+
+def _write_up(
+    digits: Digits,
+    settings: Settings,
+    truth: Truth,
+    full_truth: Truth,
+    choices: Mapping[tuple[float, str], Choices],
+    highest: dict[str, float],
+    example: Selection,
+) -> Reproduction:
+    """``truth`` is what each candidate's decoder extracts, and ``full_truth`` all of I(T;Y).
+
+    ``choices`` are by floor and rule. ``highest`` has each test's highest floor that half of the trials pass.
+    """
+    summary: list[dict[str, Any]] = []
+    for (floor, rule), chosen in choices.items():
+        row = {key.replace("cost", "rate"): value for key, value in truth.summary(chosen, floor).items()}
+        row |= {"full outage": full_truth.outage(chosen, floor), "least rate": truth.least_cost(floor)}
+        summary.append({"floor": floor, "rule": rule, **row})
+    floor, code = example.floor, settings.code
+    trials, images = len(choices[floor, BETTING]), len(digits.test_labels)
+    shown = [row for row in summary if row["floor"] == floor]
+    outcomes = "; ".join("{rule}: answers in {answered:.0%}, outage {outage:.2f}".format(**r) for r in shown)
+    statement = (
+        f"{len(truth.cost)} {code} encoders of {digits.name}, {trials} trials at "
+        f"δ = {example.delta:g}. At a floor of {floor:g} nats, {outcomes}. "
+        f"Half of the trials pass a floor of {highest[BETTING]:g} nats by the betting test "
+        f"and {highest[PAPER]:g} by the paper's."
     )
+    assumptions = [
+        f"The population is the {images:,} test images, which training never saw. Each trial draws "
+        f"{example.ranking_rows:,} ranking rows and {example.test_rows:,} test rows from it "
+        "with replacement and fresh noise.",
+        "Information and outage refer to what a candidate's decoder extracts on the whole population. "
+        "That is at most I(T;Y), so it can only overstate an outage.",
+        "Full outage refers to all of I(T;Y) on the population: a finite sum for categorical codes, "
+        "and for Gaussian codes a Monte Carlo mean under the exact mixture density.",
+        "The rate is I(X;T) on the population for categorical codes, and for Gaussian codes the mean KL "
+        "divergence from the prior, an upper bound on it. Least rate is that of the cheapest candidate "
+        "that truly meets the floor.",
+        "Conventional selection estimates on both parts together. The paper's test needs a discrete code, "
+        "and is given the decoded digit.",
+    ]
+    number = 5 if code == "categorical" else 4
+    true = truth.outcomes(list(example.table["name"]))
+    figure = partial(sequence_figure, example.table, true, example.chosen, floor, example.cost_name)
+    trial = Section("One trial of the betting test (the paper's figure 3)", str(example), figure=figure)
+    sections = {"summary": Section("Results", "All amounts are in nats.", summary), "figure-3": trial}
+    for each in dict.fromkeys(each for each, _ in choices):
+        answers = {rule: truth.outcomes(choices[each, rule]) for rule in _RULES}
+        figure = partial(joint_figure, answers, each, example.cost_name)
+        title = f"What was chosen at floor {each:g} (the paper's figure {number})"
+        sections[f"figure-{number}-floor-{each:g}"] = Section(title, figure=figure)
+    full = full_truth.information
+    candidates = [
+        {"name": name, "information": value, "full information": full[name], "rate": truth.cost[name]}
+        for name, value in truth.information.items()
+    ]
+    results = {
+        "delta": example.delta,
+        "unit": example.unit,
+        "trials": trials,
+        "settings": settings.to_dict(),
+        "highest_floor": highest,
+        "summary": summary,
+        "candidates": candidates,
+    }
+    title = f"IB-MHT on MNIST: {'deterministic' if code == 'categorical' else 'classical'} IB"
+    return Reproduction(title, statement, assumptions, sections, results)

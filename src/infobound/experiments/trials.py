@@ -1,6 +1,6 @@
 """Repeat selection rules on fresh samples, and judge their choices against known truths."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
@@ -14,6 +14,7 @@ from infobound.results.page import Section
 
 Sample = TypeVar("Sample")
 Answer = TypeVar("Answer")
+Name = TypeVar("Name")
 
 Choices = Sequence[str | None]
 """What one rule chose in each trial: a candidate's name, or None for no answer."""
@@ -21,14 +22,14 @@ Choices = Sequence[str | None]
 
 def run_trials(
     draw: Callable[[np.random.Generator], Sample],
-    rules: Mapping[str, Callable[[Sample], Answer]],
+    rules: Mapping[Name, Callable[[Sample], Answer]],
     count: int,
     streams: Streams,
     progress: Progress = silent,
     stage: str = "Trials",
-) -> dict[str, list[Answer]]:
+) -> dict[Name, list[Answer]]:
     """Show every rule the same ``count`` samples. The same ``streams`` give the same samples again."""
-    choices: dict[str, list[Answer]] = {name: [] for name in rules}
+    choices: dict[Name, list[Answer]] = {name: [] for name in rules}
     for trial in range(count):
         sample = draw(streams(f"trial {trial}"))
         for name, rule in rules.items():
@@ -55,10 +56,10 @@ class Truth:
         chosen = [name for name in choices if name is not None]
         return np.array([(self.information[name], self.cost[name]) for name in chosen]).reshape(-1, 2)
 
-    def least_cost(self, floor: float) -> float | None:
-        """What a rule that knew the truth would pay."""
-        best = conventional(self.information, self.cost, floor)
-        return None if best is None else self.cost[best]
+    def least_cost(self, floor: float, among: Iterable[str] = ()) -> float | None:
+        """What a rule that knew the truth would pay, if it chose ``among`` some candidates or else all."""
+        meeting = [name for name in among or self.cost if self.information[name] >= floor]
+        return min((self.cost[name] for name in meeting), default=None)
 
     def outage(self, choices: Choices, floor: float) -> float:
         """The share of all trials that answered with a candidate below the floor: what δ bounds."""

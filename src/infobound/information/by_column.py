@@ -57,7 +57,7 @@ class ColumnInformation(Result):
         return {**vars(self), "columns": [dict(each) for each in self.columns]}
 
     def plot(self) -> "Figure":
-        from infobound.results.plots.bars import information_bars
+        from infobound.results.plots.information import information_bars
 
         return information_bars(self.columns, self.unit)
 

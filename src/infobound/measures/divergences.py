@@ -48,9 +48,8 @@ def outcome_rule(laws: Sequence[Any], step: float = 0.125, order: int = 8) -> tu
     if not len(edges):
         raise InputError("A law has parameters outside their range.")
     if not is_discrete(laws[0]):
-        return panel_rule(
-            np.unique([*edges, *np.linspace(edges.min(), edges.max(), round(16 / step))]), order
-        )
+        even = np.linspace(edges.min(), edges.max(), round(16 / step))
+        return panel_rule(np.union1d(edges, even), order)
     if np.ptp(edges) > MAX_POINTS:
         raise InputError(f"A discrete law may spread over at most {MAX_POINTS:,} whole numbers.")
     points = np.arange(edges.min(), edges.max() + 1)
@@ -85,11 +84,9 @@ def _between_masses(log_p: Array, log_q: Array, order: float) -> float:
     if order < 1:
         return float(logsumexp(order * log_p + (1 - order) * log_q)) / (order - 1)
     held = log_p > -np.inf
-    return (
-        math.inf
-        if (log_q[held] == -np.inf).any()
-        else float(np.exp(log_p[held]) @ (log_p[held] - log_q[held]))
-    )
+    if (log_q[held] == -np.inf).any():
+        return math.inf
+    return float(np.exp(log_p[held]) @ (log_p[held] - log_q[held]))
 
 
 def _between_laws(p: Any, q: Any, order: float) -> float:

@@ -1,4 +1,4 @@
-from .augment import Jitter as Jitter
+from .inputs import Jitter as Jitter
 from .result import VariationalEncoder as VariationalEncoder
 from .text.distill import distill as distill
 from .text.result import Distillation as Distillation

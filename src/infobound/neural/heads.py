@@ -12,6 +12,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from infobound.data.checks import Array
+from infobound.neural.runtime import full_precision
+
 _TINY = 1e-12
 _LOG_SCALE_RANGE = (-8.0, 4.0)
 _DECODER_MEMORY = 0.98
@@ -60,6 +63,14 @@ class Heads(nn.Module, ABC):
     def decode(self, codes: Tensor) -> Tensor:
         """ln q(y|t) for every label."""
         return (self.label_logits(codes) * self.sharpness).log_softmax(1)
+
+    def likelihoods(self, law: Tensor, labels: Array, rng: np.random.Generator) -> Array:
+        """q(y|t) as (head, row), with fresh codes. A label that training never met gets 0."""
+        with full_precision(law.device):
+            logits = self.decode(self.sample(law, rng)).cpu()
+            # Normalised again in float64: a decoder must not sum to more than 1.
+            q = at_labels(logits.double().softmax(1), torch.as_tensor(np.minimum(labels, self.classes - 1)))
+        return np.where(labels < self.classes, q.numpy(), 0.0)
 
     def rates(self, law: Tensor) -> list[float]:
         """`rate` one head at a time, which takes little memory."""

@@ -1,4 +1,4 @@
-"""From users' tables, arrays and data sets to batches of tensors."""
+"""From users' tables, arrays and data sets to batches of tensors, distorted if they are for training."""
 
 import hashlib
 import math
@@ -9,7 +9,8 @@ from typing import Any, Literal, Self, TypeAlias
 import numpy as np
 import pandas as pd
 import torch
-from torch import Tensor
+from torch import Tensor, nn
+from torch.nn import functional
 from torch.utils.data import Dataset, IterableDataset
 
 from infobound.data.checks import Array, as_array, as_frame
@@ -24,12 +25,14 @@ _MAX_CHANNELS = 4
 class DatasetRows:
     """The inputs of a map-style data set, read on demand. Its items are x, or (x, y)."""
 
+    shape: tuple[int, ...]
+
     def __init__(self, dataset: Any) -> None:
         if isinstance(dataset, IterableDataset) or not hasattr(dataset, "__len__"):
             raise InputError("X must be a Dataset with a length and indexing, so that its rows can be split.")
         if not len(dataset):
             raise InputError("X has no rows.")
-        self.dataset = dataset
+        self.dataset, self.shape = dataset, ()
         first = self._item(0)[0]
         self.shape, self.dtype = (len(dataset), *first.shape), first.dtype
 
@@ -44,26 +47,22 @@ class DatasetRows:
         x = _plain(x)
         if x.dtype.kind not in "biuf":
             raise InputError(f"The inputs of the Dataset must be numbers, but item {row} is not.")
-        return x, _plain(rest[0]).tolist() if rest else None
-
-    def _checked(self, row: int) -> tuple[Array, Any]:
-        x, label = self._item(row)
-        if x.shape != self.shape[1:]:
+        if self.shape and x.shape != self.shape[1:]:
             raise InputError(
                 f"Item {row} of the Dataset has shape {x.shape}, but item 0 has {self.shape[1:]}."
             )
         if not np.isfinite(x).all():
             raise InputError(f"Item {row} of the Dataset has a missing or infinite value.")
-        return x, label
+        return x, _plain(rest[0]).tolist() if rest else None
 
     def __getitem__(self, rows: Array) -> Array:
-        return np.stack([self._checked(row)[0] for row in rows.tolist()])
+        return np.stack([self._item(row)[0] for row in rows.tolist()])
 
     def scan(self) -> tuple[str, list[Any]]:
         """In one pass: a hash of the inputs, and the labels."""
         digest, labels = hashlib.sha256(), []
         for row in range(len(self)):
-            x, label = self._checked(row)
+            x, label = self._item(row)
             digest.update(x.tobytes())
             labels.append(label)
         return digest.hexdigest(), labels
@@ -74,7 +73,7 @@ def _plain(value: Any) -> Array:
 
 
 Source: TypeAlias = Array | pd.DataFrame | DatasetRows
-Rows: TypeAlias = Array | DatasetRows
+InputRows: TypeAlias = Array | DatasetRows
 
 
 def as_source(X: Any) -> Source:
@@ -105,21 +104,23 @@ class InputEncoding:
     """The columns that had missing values, and so get an indicator."""
 
     @classmethod
-    def fit(cls, source: Source, training: Array, own_trunk: bool, integers: bool) -> Self:
+    def fit(cls, source: Source, training: Array, trunk: nn.Module | None) -> Self:
         """``training`` is in random order, so its start is a sample."""
         schema, shape = None, tuple(source.shape[1:])
         training = training[: max(100, _FITTING_VALUES // math.prod(shape))]
         nothing = np.zeros(0, int)
-        if isinstance(source, pd.DataFrame):
-            schema = (
-                _numeric_schema(source) if own_trunk else Schema.fit(source.iloc[training], ONE_HOT_LEVELS)
-            )
-        if own_trunk:
+        if trunk is not None:
+            schema = _numeric_schema(source) if isinstance(source, pd.DataFrame) else None
             dtypes = source.dtypes if isinstance(source, pd.DataFrame) else [source.dtype]
-            whole = integers and all(dtype.kind in "iu" for dtype in dtypes)
+            # To an embedding, whole numbers are tokens, and must not be turned into floats.
+            embeds = any(isinstance(layer, nn.Embedding | nn.EmbeddingBag) for layer in trunk.modules())
+            whole = embeds and all(dtype.kind in "iu" for dtype in dtypes)
             return cls("integers" if whole else "floats", shape, schema, nothing, nothing, nothing)
-        sample = source.iloc[training] if isinstance(source, pd.DataFrame) else source[training]
-        sample = schema.encode(sample) if schema else sample
+        if isinstance(source, pd.DataFrame):
+            schema = Schema.fit(source.iloc[training], ONE_HOT_LEVELS)
+            sample = schema.encode(source.iloc[training])
+        else:
+            sample = source[training]
         values = sample.reshape(len(sample), -1).astype(np.float64)
         if len(shape) in (2, 3):
             known = np.ma.masked_invalid(values, copy=False)
@@ -127,9 +128,9 @@ class InputEncoding:
             return cls("image", shape, None, np.array([low]), np.array([high - low or 1.0]), nothing)
         return cls("table", shape, schema, *column_statistics(values))
 
-    def rows(self, X: Any) -> Rows:
+    def rows(self, X: Any) -> InputRows:
         """The numbers in ``X``, checked against what was fitted."""
-        source: Source = X if isinstance(X, DatasetRows) else as_source(X)
+        source = X if isinstance(X, DatasetRows) else as_source(X)
         if self.schema is not None:
             if isinstance(source, DatasetRows):
                 raise InputError("The encoder was fitted on a table with named columns, not on a Dataset.")
@@ -147,21 +148,19 @@ class InputEncoding:
                 raise InputError(f"X has {what} value, first in row {bad.argmax() // bad[0].size}.")
         return source
 
-    def batch(self, rows: Rows, positions: Array, device: torch.device) -> Tensor:
+    def batch(self, rows: InputRows, positions: Array, device: torch.device) -> Tensor:
         values = rows[positions]
         if self.style == "table":
             values = self._standardiser(values.reshape(len(values), -1), tails=np.arcsinh)
         elif self.style == "image":
             values = self._image(values)
-        return torch.from_numpy(values.astype(np.int64 if self.style == "integers" else np.float32)).to(
-            device
-        )
+        dtype = np.int64 if self.style == "integers" else np.float32
+        return torch.from_numpy(values.astype(dtype)).to(device)
 
     @cached_property
     def _standardiser(self) -> Standardiser:
-        return Standardiser.of(
-            self.centre, self.spread, self.gaps, self.schema.columns if self.schema else ()
-        )
+        columns = self.schema.columns if self.schema else ()
+        return Standardiser.of(self.centre, self.spread, self.gaps, columns)
 
     def _image(self, values: Array) -> Array:
         """Channels first, with the training rows' range mapped to [0, 1]."""
@@ -177,3 +176,28 @@ def _numeric_schema(frame: pd.DataFrame) -> Schema:
         if dtype.kind not in "biuf":
             raise InputError(f"Column {name!r} of X is not numeric, but this network takes numbers only.")
     return Schema(tuple(Column(name, "number") for name in frame.columns))
+
+
+@dataclass(frozen=True)
+class Jitter:
+    """Move, turn and stretch each image of a batch a little. Pass an instance as ``augment``."""
+
+    shift: float = 0.07
+    """The largest move, as a share of the side."""
+    degrees: float = 12.0
+    stretch: float = 0.12
+    """The largest change of length along either axis, and of shear."""
+    binary: bool = False
+    """Round the result, so that black-and-white images stay so."""
+
+    def __call__(self, images: Tensor) -> Tensor:
+        if images.ndim not in (3, 4):
+            raise InputError(f"Jitter needs images, but a row of X has shape {tuple(images.shape[1:])}.")
+        planes = images.reshape(len(images), -1, *images.shape[-2:])
+        draws = images.new_empty(len(images), 2, 4).uniform_(-1, 1)
+        angle = draws[:, 0, 3] * math.radians(self.degrees)
+        turn = torch.stack([angle.cos(), -angle.sin(), angle.sin(), angle.cos()], dim=1).view(-1, 2, 2)
+        affine = torch.cat([turn + self.stretch * draws[..., :2], 2 * self.shift * draws[..., 2:3]], dim=2)
+        grid = functional.affine_grid(affine, list(planes.shape), align_corners=False)
+        moved = functional.grid_sample(planes, grid, padding_mode="border", align_corners=False)
+        return (moved.round() if self.binary else moved).view(images.shape)

@@ -1,4 +1,4 @@
-"""What `variational_ib` returns."""
+"""What `variational_ib` returns, and its networks as JSON, arrays and safetensors."""
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
@@ -6,21 +6,24 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
-from torch import nn
+import safetensors.torch
+import torch
+from torch import Tensor, nn
 
 from infobound.data.checks import Array
 from infobound.data.errors import InputError
-from infobound.files.folder import SavedFolder
+from infobound.data.schema import Schema
+from infobound.files.folder import SavedFolder, pack_arrays
+from infobound.neural.heads import CODES
 from infobound.neural.inputs import InputEncoding
-from infobound.neural.network import Network, batches
-from infobound.neural.storage import pack, unpack
+from infobound.neural.network import Network, batches, features, new_trunk, only_heads
+from infobound.neural.runtime import choose_device, full_precision, pack_tensors, seeded
 from infobound.results.page import Section
 from infobound.selection.encoder import CertifiedEncoder
 from infobound.selection.result import Selection
 
-
-def _only(networks: Sequence[Network], names: Sequence[Hashable]) -> tuple[Network, ...]:
-    return tuple(network.only(names) for network in networks if set(network.names) & set(names))
+_ARRAYS, _WEIGHTS = "inputs.npz", "weights.safetensors"
+_PROBE_ROWS = 4
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -43,14 +46,14 @@ class VariationalEncoder(CertifiedEncoder):
         networks: Sequence[Network],
         training: dict[str, Any],
     ) -> Self:
-        return cls(selection, inputs, _only(networks, selection.certified), training)
+        return cls(selection, inputs, only_heads(networks, selection.certified), training)
 
     def _kept(self) -> list[Hashable]:
         return [name for network in self.networks for name in network.names]
 
     @cached_property
     def _winner(self) -> Network:
-        return _only(self.networks, [self.selection.winner()])[0]
+        return only_heads(self.networks, [self.selection.winner()])[0]
 
     def transform(self, X: Any) -> Array:
         """The code T of each row: a float32 vector if Gaussian, a symbol's number if categorical.
@@ -85,8 +88,26 @@ class VariationalEncoder(CertifiedEncoder):
 
     def files(self) -> tuple[dict[str, Any], dict[str, bytes]]:
         """The winner alone; from a menu, every candidate on offer."""
-        encoder, files = pack(self.inputs, self.networks if self.chosen is None else [self._winner])
-        return {"encoder": encoder}, files
+        if self.inputs is None or not self.networks:
+            return {"encoder": None}, {}
+        inputs, networks = self.inputs, self.networks if self.chosen is None else [self._winner]
+        heads = networks[0].heads
+        # A trunk's code is not saved. Its answers to made-up rows show later whether it is the same function.
+        lowest = 0 if inputs.style == "integers" else -2
+        probe = np.random.default_rng(0).uniform(lowest, 2, (_PROBE_ROWS, *inputs.shape)).astype(np.float32)
+        response = _response(networks, inputs.batch(probe, np.arange(_PROBE_ROWS), networks[0].device))
+        encoder = {
+            "style": inputs.style,
+            "shape": list(inputs.shape),
+            "schema": inputs.schema and inputs.schema.to_dict(),
+            "heads": {"width": heads.width, "size": heads.size, "classes": heads.classes},
+            "names": [network.names for network in networks],
+        }
+        arrays = {"centre": inputs.centre, "spread": inputs.spread, "gaps": inputs.gaps}
+        return {"encoder": encoder}, {
+            _ARRAYS: pack_arrays({**arrays, "probe": probe, "response": response}),
+            _WEIGHTS: pack_tensors(nn.ModuleList(networks).state_dict()),
+        }
 
     @classmethod
     def restore(cls, saved: SavedFolder, trunk: nn.Module | None = None) -> Self:
@@ -98,4 +119,36 @@ class VariationalEncoder(CertifiedEncoder):
             raise InputError(f"{saved.path} was trained with your own trunk: pass one like it, as trunk=.")
         if not training["own_trunk"] and trunk is not None:
             raise InputError(f"{saved.path} holds the default network: load it without trunk=.")
-        return cls(selection, *unpack(saved, trunk), training)
+        return cls(selection, *_unpack(saved, trunk), training)
+
+
+def _response(networks: Sequence[Network], batch: Tensor) -> Array:
+    with full_precision(batch.device):
+        return torch.stack([features(each.trunk.eval(), batch.clone()) for each in networks]).cpu().numpy()
+
+
+def _unpack(saved: SavedFolder, trunk: nn.Module | None) -> tuple[InputEncoding, tuple[Network, ...]]:
+    encoder, arrays, device = saved.certificate["encoder"], saved.arrays(_ARRAYS), choose_device()
+    schema = encoder["schema"] and Schema.from_dict(encoder["schema"])
+    inputs = InputEncoding(
+        encoder["style"], tuple(encoder["shape"]), schema, arrays["centre"], arrays["spread"], arrays["gaps"]
+    )
+    batch = inputs.batch(arrays["probe"], np.arange(len(arrays["probe"])), device)
+    kind = CODES[saved.certificate["training"]["code"]]
+    with seeded(np.random.default_rng(0), device):
+        networks = [
+            Network(new_trunk(trunk, batch), kind(len(names), **encoder["heads"]), names)
+            for names in encoder["names"]
+        ]
+    together, expected = nn.ModuleList(networks), arrays["response"]
+    mismatch = f"trunk is not the network that {saved.path} was trained with"
+    try:
+        together.load_state_dict(safetensors.torch.load(saved.read(_WEIGHTS)))
+        together.to(device)
+        response = _response(networks, batch)
+    except RuntimeError as error:
+        raise InputError(f"{mismatch}: its layers differ.") from error
+    slack = 1e-4 * np.abs(expected[np.isfinite(expected)]).max(initial=0)
+    if response.shape != expected.shape or not np.allclose(response, expected, 1e-3, slack, equal_nan=True):
+        raise InputError(f"{mismatch}: with the saved weights it gives other features.")
+    return inputs, tuple(networks)

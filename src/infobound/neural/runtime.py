@@ -11,17 +11,13 @@ import numpy as np
 import safetensors
 import safetensors.torch
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from infobound.data.errors import InputError
 from infobound.data.streams import Streams, fingerprint
 from infobound.files.writing import atomic_file, check_file_free
 
 Device = str | torch.device | None
-
-
-class DivergedError(InputError):
-    """Training reached a loss that is not a finite number."""
 
 
 def choose_device(device: Device = None) -> torch.device:
@@ -40,9 +36,8 @@ def fast_precision(device: torch.device) -> torch.autocast:
     """bfloat16 for a training step's forward pass, where the hardware has it. Emulating it is slower."""
     if device.type == "cuda":
         return torch.autocast("cuda", torch.bfloat16, torch.cuda.is_bf16_supported(including_emulation=False))
-    return torch.autocast(
-        "cpu", torch.bfloat16, device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
-    )
+    native = device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+    return torch.autocast("cpu", torch.bfloat16, native)
 
 
 @contextmanager
@@ -73,16 +68,15 @@ def seeded(rng: np.random.Generator, device: torch.device) -> Iterator[None]:
     with torch.random.fork_rng(accelerators, device_type=device.type):
         torch.default_generator.manual_seed(seed)
         for each in accelerators:
-            torch.get_device_module(each).set_rng_state(
-                torch.Generator(each).manual_seed(seed).get_state(), each
-            )
+            state = torch.Generator(each).manual_seed(seed).get_state()
+            torch.get_device_module(each).set_rng_state(state, each)
         yield
 
 
 def check_finite(loss: Tensor, when: str) -> None:
     """Stop unless ``loss`` is finite. ``when`` reads like "in epoch 3"."""
     if not torch.isfinite(loss).all():
-        raise DivergedError(
+        raise InputError(
             f"Training stopped {when} because the loss is not finite: lower learning_rate, "
             "and check the network and the scale of its inputs."
         )
@@ -95,11 +89,6 @@ def pack_tensors(tensors: Mapping[str, Tensor], metadata: dict[str, str] | None 
         for name, tensor in tensors.items()
     }
     return safetensors.torch.save(copies, metadata)
-
-
-def weights_hash(module: nn.Module) -> str:
-    """A hash of a network's weights, for the settings of a `Checkpoint`."""
-    return fingerprint(np.frombuffer(pack_tensors(module.state_dict()), np.uint8))
 
 
 @dataclass(frozen=True)

@@ -22,8 +22,8 @@ from infobound.metrics.requirement import Floor, Requirement
 from infobound.neural.inputs import DatasetRows, Source, as_source
 from infobound.neural.result import VariationalEncoder
 from infobound.neural.runtime import Device, seeded
-from infobound.neural.settings import Settings
 from infobound.neural.sweep import train_sweep
+from infobound.neural.training import Settings
 from infobound.selection.certify import certify
 from infobound.selection.ranking import Terms
 

@@ -161,7 +161,7 @@ class Selection(Result):
 
     def plot(self) -> "Figure":
         """The information plane: the front, the floor, passed and failed tests, and the winner."""
-        from infobound.results.plots.plane import information_plane
+        from infobound.results.plots.information import information_plane
 
         first = self.requirements[0]
         label = f"estimated {first.name} ({self.unit})"

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
@@ -23,8 +24,8 @@ from infobound.data.checks import (
 from infobound.data.errors import InputError
 from infobound.measures.plugin import entropy, information
 from infobound.measures.units import nats_per
-from infobound.solvers.clusters import laws, log
-from infobound.solvers.problem import MAX_ENCODER, one_hot
+from infobound.solvers.clusters import laws, log, one_hot
+from infobound.solvers.problem import MAX_ENCODER
 
 
 def dense(table: sparse.csr_array) -> Array:
@@ -51,6 +52,10 @@ def _positions(known: pd.DataFrame, frame: pd.DataFrame) -> Array:
         codes = row_codes(both.astype(narrow) if narrow else both)
     first = np.unique(codes, return_index=True)[1][codes[len(known) :]]
     return np.where(first < len(known), first, -1)
+
+
+def _likeliest(code: Array) -> Array:
+    return code if code.ndim == 1 else code.argmax(axis=1)
 
 
 class Bottleneck(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
@@ -141,8 +146,10 @@ class Bottleneck(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
         if not table.data.any():
             raise InputError("The joint table has no positive entry.")
         self._solve(table)
-        clusters = self._code if self._code.ndim == 1 else self._code.argmax(axis=1)
-        self.labels_ = clusters[rows]
+        if not getattr(self, "converged_", True):
+            message = f"The solver had not converged after max_iter={self.max_iter}: raise it, or raise tol."
+            warnings.warn(message, ConvergenceWarning, stacklevel=2)
+        self.labels_ = _likeliest(self._code)[rows]
         return self
 
     def _keep(self, table: sparse.csr_array, code: Array, rate: float | None = None) -> None:
@@ -197,9 +204,7 @@ class Bottleneck(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
     def predict(self, X: Any) -> Array:
         """The likeliest cluster of each row."""
         code, unknown = self._encode(X)
-        return np.where(
-            unknown, self.joint_.sum(axis=1).argmax(), code if code.ndim == 1 else code.argmax(axis=1)
-        )
+        return np.where(unknown, self.joint_.sum(axis=1).argmax(), _likeliest(code))
 
     def fit_predict(self, X: Any, y: Any = None) -> Array:
         return self.fit(X, y).labels_

@@ -13,14 +13,15 @@ from infobound.measures.plugin import information
 from infobound.measures.units import nats_per
 from infobound.results.base import Result
 from infobound.results.page import Section
-from infobound.solvers.problem import MAX_BETA, MAX_ENCODER, Problem, Solution
-from infobound.solvers.sweep import sweep
+from infobound.solvers.problem import MAX_BETA, MAX_ENCODER, IBProblem, Solution
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 MAX_BETAS = 10_000
 ASSUMPTION = "the table is taken as the true law, and the search is local, so better encoders may exist"
+_RIVAL_SPACING = 1.6
+"""Rivals are tried each time β has fallen by this factor."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -63,7 +64,7 @@ class Curve(Result):
 
     def plot(self) -> "Figure":
         """Relevance against the cost that was minimised."""
-        from infobound.results.plots.curve import curve_figure
+        from infobound.results.plots.information import curve_figure
 
         cost = (1 - self.gamma) * self.entropy + self.gamma * self.rate
         return curve_figure(self.betas, cost, self.relevance, self.information, self.gamma, self.unit)
@@ -86,16 +87,6 @@ class Curve(Result):
         shown = rows[:: -(-len(rows) // 12)]
         title = "Encoders" if len(shown) == len(rows) else f"{len(shown)} of the {len(rows):,} encoders"
         return [Section("Information plane", figure=self.plot), Section(title, table=shown)]
-
-
-def _check_betas(betas: Any) -> Array:
-    values = as_floats([betas] if np.isscalar(betas) else betas, "betas", 1).astype(np.float64)
-    if not 1 <= len(values) <= MAX_BETAS:
-        raise InputError(f"betas must hold 1 to {MAX_BETAS:,} values, not {len(values):,}.")
-    outside = values[(values < 0) | (values > MAX_BETA)]
-    if len(outside):
-        raise InputError(f"Each β must be from 0 to {MAX_BETA:g}, not {outside[0]:g}.")
-    return values
 
 
 def bottleneck_curve(
@@ -127,8 +118,13 @@ def bottleneck_curve(
     >>> curve.rate.round(4).tolist()
     [0.0, 0.6931]
     """
-    scale, values = nats_per(unit), _check_betas(betas)
-    problem = Problem(joint, gamma, n_clusters, restarts, tol, max_iter, rng)
+    scale = nats_per(unit)
+    values = as_floats([betas] if np.isscalar(betas) else betas, "betas", 1).astype(np.float64)
+    if not 1 <= len(values) <= MAX_BETAS:
+        raise InputError(f"betas must hold 1 to {MAX_BETAS:,} values, not {len(values):,}.")
+    if len(outside := values[(values < 0) | (values > MAX_BETA)]):
+        raise InputError(f"Each β must be from 0 to {MAX_BETA:g}, not {outside[0]:g}.")
+    problem = IBProblem(joint, gamma, n_clusters, restarts, tol, max_iter, rng)
     rising, position = np.unique(values, return_inverse=True)
     if len(rising) * (problem.cap * len(problem.marginal) + len(problem.joint)) > 2 * MAX_ENCODER:
         raise InputError(
@@ -153,3 +149,48 @@ def bottleneck_curve(
         _joint=problem.joint,
         _same=problem.same,
     )
+
+
+def sweep(problem: IBProblem, betas: Array, progress: Progress) -> list[Solution]:
+    """The best solution found for each of ``betas``, which are distinct and rising.
+
+    The search runs downward: as β falls clusters merge, which the iteration does by itself, while a rising
+    sweep never leaves the constant encoder. Now and then rivals are tried, and a winner is carried back up.
+    """
+    values: list[float] = betas.tolist()
+    best = [problem.constant] * len(values)
+
+    def offer(index: int, start: Solution) -> bool:
+        found = problem.solve(start, values[index])
+        if better := problem.beats(found, best[index], values[index]):
+            best[index] = found
+        return better
+
+    start, due = problem.first(), np.inf
+    # Up to β = 1 the constant encoder is optimal, as I(T;Y) ≤ I(X;T) ≤ H(T).
+    for index in reversed(np.flatnonzero(betas > 1).tolist()):
+        offer(index, start)
+        holder, beta = best[index], values[index]
+        if beta <= due or len(holder.table) == 1:
+            best[index] = problem.challenge(holder, beta, thorough=due == np.inf)
+            due = beta / _RIVAL_SPACING
+        if best[index] is not holder:
+            higher = index + 1
+            while higher < len(values) and offer(higher, best[higher - 1]):
+                higher += 1
+        start = best[index]
+        if len(start.table) == 1:  # What is not worth its rate here is not at any lower β.
+            break
+        progress("bottleneck", len(values) - index, len(values))
+    progress("bottleneck", len(values), len(values))
+    return _envelope(problem, values, best)
+
+
+def _envelope(problem: IBProblem, betas: list[float], found: list[Solution]) -> list[Solution]:
+    """Give each β the best of all the solutions, so that cost and relevance never fall as β rises."""
+    costs = np.array([problem.cost(solution) for solution in found])
+    relevances = np.array([solution.relevance for solution in found])
+    chosen = []
+    for at in range(0, len(betas), 256):
+        chosen.extend((costs - np.outer(betas[at : at + 256], relevances)).argmin(axis=1).tolist())
+    return [found[index] if beta > 1 else problem.constant for beta, index in zip(betas, chosen, strict=True)]

@@ -1,13 +1,12 @@
 """The IB solvers as scikit-learn estimators."""
 
-import warnings
+from dataclasses import KW_ONLY, dataclass
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 from scipy.special import softmax
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
 from infobound.data.checks import Array, check_count
@@ -16,21 +15,15 @@ from infobound.data.streams import Seed, Streams
 from infobound.measures.plugin import information
 from infobound.measures.units import nats_per
 from infobound.solvers.base import Bottleneck, dense
-from infobound.solvers.clusters import TINY, equal_laws, log, pool, renumber
+from infobound.solvers.clusters import TINY, MergeTree, equal_laws, log, merge_tree, pool, renumber
 from infobound.solvers.curve import bottleneck_curve
 from infobound.solvers.floor import floor_in_nats, solve_floor
-from infobound.solvers.merging import MergeTree, merge_tree
 from infobound.solvers.moves import joining_costs
 from infobound.solvers.problem import MAX_BETA, check_between
 from infobound.solvers.sequential import rows_of, sequential_partition
 
 
-def _warn_unless(converged: bool, max_iter: int) -> None:
-    if not converged:
-        message = f"The solver had not converged after max_iter={max_iter}: raise it, or raise tol."
-        warnings.warn(message, ConvergenceWarning, stacklevel=4)
-
-
+@dataclass(eq=False, repr=False)
 class InformationBottleneck(Bottleneck):
     """The classical (γ = 1), deterministic (γ = 0) or generalised IB, at a given β or a given floor.
 
@@ -46,23 +39,17 @@ class InformationBottleneck(Bottleneck):
     ``n_iter_`` and ``converged_``. The measures are of the fitted table, and promise nothing of new rows.
     """
 
-    def __init__(
-        self,
-        beta: float | None = None,
-        *,
-        floor: float | str | None = None,
-        gamma: float = 1.0,
-        n_clusters: int | None = None,
-        data: str = "auto",
-        unit: str = "nats",
-        restarts: int | None = None,
-        tol: float | None = None,
-        max_iter: int = 2000,
-        random_state: Seed = 0,
-    ) -> None:
-        self.beta, self.floor, self.gamma, self.n_clusters = beta, floor, gamma, n_clusters
-        self.data, self.unit, self.random_state = data, unit, random_state
-        self.restarts, self.tol, self.max_iter = restarts, tol, max_iter
+    beta: float | None = None
+    _: KW_ONLY
+    floor: float | str | None = None
+    gamma: float = 1.0
+    n_clusters: int | None = None
+    data: str = "auto"
+    unit: str = "nats"
+    restarts: int | None = None
+    tol: float | None = None
+    max_iter: int = 2000
+    random_state: Seed = 0
 
     def _solve(self, table: sparse.csr_array) -> None:
         if self.beta is not None and self.floor is not None:
@@ -79,7 +66,6 @@ class InformationBottleneck(Bottleneck):
             curve = bottleneck_curve(joint, self.beta_, **options)
             encoder, rate = curve.encoder(0), float(curve.rate[0])
             self.converged_, self.n_iter_ = bool(curve.converged[0]), curve.n_iter
-        _warn_unless(self.converged_, self.max_iter)
         self._keep(table, encoder.argmax(axis=1) if self.gamma == 0 else encoder, rate * nats_per(self.unit))
 
     def _code_new_rows(self, table: Array) -> Array:
@@ -87,6 +73,7 @@ class InformationBottleneck(Bottleneck):
         return scores.argmax(axis=1) if self.gamma == 0 else softmax(scores / self.gamma, axis=1)
 
 
+@dataclass(eq=False, repr=False)
 class AgglomerativeIB(Bottleneck):
     """Merge the two clusters that lose least about Y, again and again, and cut the tree.
 
@@ -100,15 +87,11 @@ class AgglomerativeIB(Bottleneck):
     ``relevances_`` (entry k − 1 is I(T;Y) at k clusters).
     """
 
-    def __init__(
-        self,
-        n_clusters: int | None = None,
-        *,
-        floor: float | str | None = None,
-        data: str = "auto",
-        unit: str = "nats",
-    ) -> None:
-        self.n_clusters, self.floor, self.data, self.unit = n_clusters, floor, data, unit
+    n_clusters: int | None = None
+    _: KW_ONLY
+    floor: float | str | None = None
+    data: str = "auto"
+    unit: str = "nats"
 
     def _solve(self, table: sparse.csr_array) -> None:
         if self.n_clusters is not None and self.floor is not None:
@@ -140,6 +123,7 @@ def _with_equal_rows(tree: MergeTree, same: Array) -> MergeTree:
     return MergeTree(pairs, np.concatenate([np.zeros(len(repeats)), tree.costs]))
 
 
+@dataclass(eq=False, repr=False)
 class SequentialIB(Bottleneck):
     """A hard partition with high I(T;Y), for large sparse tables such as documents × words.
 
@@ -156,22 +140,16 @@ class SequentialIB(Bottleneck):
     Beside the attributes of `InformationBottleneck` that describe an encoder, fitting sets ``n_iter_``.
     """
 
-    def __init__(
-        self,
-        n_clusters: int = 8,
-        *,
-        n_init: int = 10,
-        max_iter: int = 100,
-        tol: float = 1e-3,
-        uniform_prior: bool = True,
-        data: str = "auto",
-        unit: str = "nats",
-        n_jobs: int | None = None,
-        random_state: Seed = 0,
-    ) -> None:
-        self.n_clusters, self.n_init, self.max_iter, self.tol = n_clusters, n_init, max_iter, tol
-        self.uniform_prior, self.data, self.unit = uniform_prior, data, unit
-        self.n_jobs, self.random_state = n_jobs, random_state
+    n_clusters: int = 8
+    _: KW_ONLY
+    n_init: int = 10
+    max_iter: int = 100
+    tol: float = 1e-3
+    uniform_prior: bool = True
+    data: str = "auto"
+    unit: str = "nats"
+    n_jobs: int | None = None
+    random_state: Seed = 0
 
     def _holds_samples(self, X: Any, y: Any) -> bool:
         return y is not None and not sparse.issparse(X)
@@ -200,7 +178,6 @@ class SequentialIB(Bottleneck):
             self.n_jobs,
         )
         self.n_iter_, self.converged_ = run.passes, run.converged
-        _warn_unless(run.converged, self.max_iter)
         labels = np.zeros(len(used), np.intp)
         labels[used] = renumber(run.labels)
         self._keep(joint, labels)

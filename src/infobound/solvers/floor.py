@@ -15,10 +15,9 @@ from infobound.measures.plugin import entropy, information
 from infobound.measures.units import nats_per
 from infobound.metrics.requirement import Requirement
 from infobound.results.base import Result
-from infobound.solvers.curve import ASSUMPTION
-from infobound.solvers.merging import merge_tree
-from infobound.solvers.problem import MAX_BETA, Problem, Solution, one_hot
-from infobound.solvers.sweep import sweep
+from infobound.solvers.clusters import merge_tree, one_hot
+from infobound.solvers.curve import ASSUMPTION, sweep
+from infobound.solvers.problem import MAX_BETA, IBProblem, Solution
 
 _ROUNDING = 1e-12
 
@@ -70,7 +69,7 @@ def floor_in_nats(floor: float | str, total: float, unit: str) -> float:
 
 
 def _bracket(
-    problem: Problem, floor: float, total: float, progress: Progress
+    problem: IBProblem, floor: float, total: float, progress: Progress
 ) -> tuple[Solution, Solution, float]:
     """Solutions just under and just over the floor, and the β between them. The second may fall short."""
     top = min(MAX_BETA, 1e3 * entropy(problem.joint.sum(axis=1)) / total)
@@ -108,7 +107,7 @@ def _dilute(joint: Array, encoder: Array, floor: float) -> Array:
 
 
 def _encoders(
-    problem: Problem, lower: Solution, upper: Solution, floor: float, limit: float
+    problem: IBProblem, lower: Solution, upper: Solution, floor: float, limit: float
 ) -> Iterator[Array]:
     """Encoders that meet the floor. Where the curve jumps over it, no β gives the cheapest."""
     encoder = upper.encoder(problem.joint)
@@ -128,11 +127,12 @@ def _encoders(
         yield np.hstack([share * encoder, (1 - share) * lower.encoder(problem.joint)])
 
 
-def _measures(joint: Array, encoder: Array) -> tuple[float, float, float]:
-    """I(X;T), I(T;Y) and H(T)."""
+def _measured(joint: Array, encoder: Array) -> Solution:
+    """With P(T|X) itself as its code."""
     table = encoder.T @ joint
     spread = entropy(table.sum(axis=1))
-    return max(0.0, spread - float(joint.sum(axis=1) @ entr(encoder).sum(axis=1))), information(table), spread
+    rate = max(0.0, spread - float(joint.sum(axis=1) @ entr(encoder).sum(axis=1)))
+    return Solution(encoder, table, spread, rate, information(table), True)
 
 
 def solve_floor(
@@ -157,7 +157,7 @@ def solve_floor(
     0.25
     """
     scale = nats_per(unit)
-    problem = Problem(joint, gamma, n_clusters, restarts, tol, max_iter, rng)
+    problem = IBProblem(joint, gamma, n_clusters, restarts, tol, max_iter, rng)
     total = information(problem.joint)
     target = floor_in_nats(floor, total, unit)
     if target <= _ROUNDING:
@@ -169,21 +169,18 @@ def solve_floor(
             f"The best encoder found with {n_clusters} clusters keeps {upper.relevance / scale:.6g} {unit}, "
             f"under the floor of {target / scale:.6g}: raise n_clusters or lower the floor."
         )
-    best: tuple[float, Array, tuple[float, float, float]] | None = None
-    for encoder in _encoders(problem, lower, upper, target, n_clusters or np.inf):
-        rate, _, spread = measures = _measures(problem.joint, encoder)
-        cost = (1 - problem.gamma) * spread + problem.gamma * rate
+    encoders = _encoders(problem, lower, upper, target, n_clusters or np.inf)
+    best = _measured(problem.joint, next(encoders))
+    for rival in (_measured(problem.joint, encoder) for encoder in encoders):
         # Later encoders are less plain, so they must be cheaper, and clearly so if they add clusters.
-        margin = 1e-4 if encoder.shape[1] > len(upper.table) else max(1e-7, problem.tol)
-        if best is None or cost < best[0] * (1 - margin):
-            best = cost, encoder, measures
-    assert best is not None
-    rate, relevance, spread = (value / scale for value in best[2])
+        margin = 1e-4 if len(rival.table) > len(upper.table) else max(1e-7, problem.tol)
+        if problem.cost(rival) < problem.cost(best) * (1 - margin):
+            best = rival
     return FloorSolution(
-        encoder=best[1][problem.same],
-        rate=rate,
-        relevance=relevance,
-        entropy=spread,
+        encoder=best.code[problem.same],
+        rate=best.rate / scale,
+        relevance=best.relevance / scale,
+        entropy=best.entropy / scale,
         floor=target / scale,
         information=total / scale,
         beta=beta,

@@ -17,7 +17,7 @@ _BLOCK = 64
 _STEPS_BETWEEN_MERGES = 40
 
 
-class Blocks(NamedTuple):
+class RowBlocks(NamedTuple):
     """A joint law in blocks of rows that stay in the cache, padded with rows of no mass."""
 
     laws: Array
@@ -26,15 +26,15 @@ class Blocks(NamedTuple):
     """[block, x]"""
 
 
-def blocks_of(joint: Array) -> Blocks:
+def blocks_of(joint: Array) -> RowBlocks:
     size = min(_BLOCK, len(joint))
     padded = np.vstack([joint, np.zeros((-len(joint) % size, joint.shape[1]))])
     by_block = laws(padded).reshape(-1, size, joint.shape[1]).transpose(0, 2, 1)
-    return Blocks(by_block.copy(order="C"), padded.sum(axis=1).reshape(-1, size))
+    return RowBlocks(by_block.copy(order="C"), padded.sum(axis=1).reshape(-1, size))
 
 
 @reordered
-def _encode(blocks: Blocks, logits: Array) -> tuple[Array, float]:
+def _encode(blocks: RowBlocks, logits: Array) -> tuple[Array, float]:
     """The encoder's joint table of T and Y, and H(T|X)."""
     (clusters, width), size = logits.shape, blocks.mass.shape[1]
     table, part = np.zeros((clusters, width)), np.empty((clusters, width))
@@ -135,7 +135,7 @@ def _smooth(table: Array, marginal: Array, share: float) -> Array:
 
 @compiled
 def relax(
-    blocks: Blocks, marginal: Array, table: Array, beta: float, gamma: float, tol: float, steps: int
+    blocks: RowBlocks, marginal: Array, table: Array, beta: float, gamma: float, tol: float, steps: int
 ) -> tuple[Array, Array, float, float, float, bool, int]:
     """Iterate from the clusters in ``table`` until a step gains less than ``tol`` times the rate.
 
@@ -160,13 +160,8 @@ def relax(
                 trial, run = plain, 1
                 continue
             gain, best = best - objective, objective
-            logits, table, entropy, rate, relevance = (
-                trial,
-                new_table,
-                new_entropy,
-                new_entropy - noise,
-                new_relevance,
-            )
+            logits, table = trial, new_table
+            entropy, rate, relevance = new_entropy, new_entropy - noise, new_relevance
             converged = gain <= tol * max(rate, 1e-3)
             if converged:
                 break

@@ -12,7 +12,7 @@ from infobound.data.checks import Array
 from infobound.solvers.simd import compiled, xlogx
 
 
-class Rows(NamedTuple):
+class CsrRows(NamedTuple):
     """A joint law in compressed sparse rows. Each row ends with its own mass, in an extra last column."""
 
     starts: Array
@@ -22,10 +22,10 @@ class Rows(NamedTuple):
 
 
 @compiled
-def sparse_rows(starts: Array, columns: Array, values: Array, width: int) -> Rows:
+def sparse_rows(starts: Array, columns: Array, values: Array, width: int) -> CsrRows:
     """From the three arrays of a CSR matrix with no repeated cells."""
     size = len(values) + len(starts) - 1
-    rows = Rows(np.zeros(len(starts), np.int64), np.empty(size, np.uint32), np.empty(size), width + 1)
+    rows = CsrRows(np.zeros(len(starts), np.int64), np.empty(size, np.uint32), np.empty(size), width + 1)
     at = 0
     for row in range(len(starts) - 1):
         mass = 0.0
@@ -40,13 +40,10 @@ def sparse_rows(starts: Array, columns: Array, values: Array, width: int) -> Row
 
 
 @compiled
-def dense_rows(joint: Array) -> Rows:
+def dense_rows(joint: Array) -> CsrRows:
     count, width = joint.shape
-    starts, columns, values = (
-        np.zeros(count + 1, np.int64),
-        np.empty(joint.size, np.int64),
-        np.empty(joint.size),
-    )
+    starts = np.zeros(count + 1, np.int64)
+    columns, values = np.empty(joint.size, np.int64), np.empty(joint.size)
     at = 0
     for row in range(count):
         for column in range(width):
@@ -58,7 +55,7 @@ def dense_rows(joint: Array) -> Rows:
 
 
 @compiled
-def tally(rows: Rows, labels: Array, clusters: int) -> Array:
+def tally(rows: CsrRows, labels: Array, clusters: int) -> Array:
     """table[y, t], with the clusters' masses as its last row. Rows labelled −1 are left out."""
     table = np.zeros((rows.width, clusters))
     for row in range(len(labels)):
@@ -82,7 +79,7 @@ def _terms(table: Array) -> Array:
 
 
 @compiled
-def _scratch(rows: Rows, clusters: int) -> Array:
+def _scratch(rows: CsrRows, clusters: int) -> Array:
     longest = 0
     for row in range(len(rows.starts) - 1):
         longest = max(longest, rows.starts[row + 1] - rows.starts[row])
@@ -91,7 +88,7 @@ def _scratch(rows: Rows, clusters: int) -> Array:
 
 @compiled
 def _price(
-    rows: Rows, row: int, home: int, weight: float, table: Array, terms: Array, after: Array, costs: Array
+    rows: CsrRows, row: int, home: int, weight: float, table: Array, terms: Array, after: Array, costs: Array
 ) -> None:
     """Fill ``costs`` with the price of having the row in each cluster, up to a constant.
 
@@ -116,7 +113,7 @@ def _price(
 
 
 @compiled
-def joining_costs(rows: Rows, table: Array) -> Array:
+def joining_costs(rows: CsrRows, table: Array) -> Array:
     """costs[x, t]: what adding row x to cluster t does to H(Y|T), times the total mass."""
     costs = np.empty((len(rows.starts) - 1, table.shape[1]))
     terms, after = _terms(table), _scratch(rows, table.shape[1])
@@ -127,7 +124,7 @@ def joining_costs(rows: Rows, table: Array) -> Array:
 
 @compiled
 def move_rows(
-    rows: Rows, labels: Array, clusters: int, weight: float, passes: int, enough: int
+    rows: CsrRows, labels: Array, clusters: int, weight: float, passes: int, enough: int
 ) -> tuple[int, int]:
     """Update ``labels`` until a pass moves at most ``enough`` rows. Rows labelled −1 are placed as they come.
 
@@ -188,7 +185,7 @@ def _close_gaps(labels: Array) -> int:
 
 @compiled
 def descend(
-    rows: Rows, labels: Array, cap: int, weight: float, passes: int, enough: int
+    rows: CsrRows, labels: Array, cap: int, weight: float, passes: int, enough: int
 ) -> tuple[Array, bool, int]:
     """Move rows, then whole clusters, until a pass moves at most ``enough`` rows. Updates ``labels``.
 

@@ -9,8 +9,7 @@ import numpy as np
 
 from infobound.data.checks import Array
 from infobound.data.errors import InputError
-from infobound.solvers.clusters import TINY, equal_laws, impurity, laws, log, pool, renumber
-from infobound.solvers.merging import merge_tree
+from infobound.solvers.clusters import TINY, equal_laws, impurity, laws, log, merge_tree, pool, renumber
 
 MAX_ORDERED_WORK = 2 * 10**10
 """Of rows² × (labels + clusters)."""

@@ -10,7 +10,7 @@ from infobound.data.checks import Array, check_count
 from infobound.data.errors import InputError
 from infobound.data.streams import Seed, Streams
 from infobound.measures.plugin import as_weights
-from infobound.solvers.clusters import equal_laws, laws, log, pool, renumber
+from infobound.solvers.clusters import equal_laws, laws, log, one_hot, pool, renumber
 from infobound.solvers.iteration import blocks_of, relax
 from infobound.solvers.moves import dense_rows, descend, measure, move_rows, tally
 from infobound.solvers.partitions import nearest
@@ -41,25 +41,13 @@ class Solution(NamedTuple):
         return softmax(laws(joint) @ self.code.T, axis=1)
 
 
-def one_hot(labels: Array, clusters: int) -> Array:
-    return (labels[:, None] == np.arange(clusters)).astype(np.float64)
-
-
 def check_between(value: Any, name: str, low: float, high: float) -> float:
     if not isinstance(value, Real) or not low <= float(value) <= high:
         raise InputError(f"{name} must be a number from {low:g} to {high:g}, not {value!r}.")
     return float(value)
 
 
-def check_size(rows: int, clusters: int, labels: int) -> None:
-    if rows * clusters > MAX_ENCODER or rows * clusters * labels > MAX_WORK:
-        raise InputError(
-            f"{rows:,} rows, {clusters:,} clusters and {labels:,} labels are past the limits of "
-            f"{MAX_ENCODER:.0e} rows × clusters and {MAX_WORK:.0e} with the labels: set a smaller n_clusters."
-        )
-
-
-class Problem:
+class IBProblem:
     """Checked inputs, with equal p(y|x) joined: row x of the input is row ``same[x]`` of ``joint``."""
 
     def __init__(
@@ -83,7 +71,12 @@ class Problem:
         self.joint = pool(weights / weights.sum(), self.same)
         rows, labels = self.joint.shape
         self.cap = rows if n_clusters is None else min(rows, check_count(n_clusters, "n_clusters"))
-        check_size(len(weights), self.cap, labels)
+        if (cells := len(weights) * self.cap) > MAX_ENCODER or cells * labels > MAX_WORK:
+            raise InputError(
+                f"{len(weights):,} rows, {self.cap:,} clusters and {labels:,} labels are past the limits of "
+                f"{MAX_ENCODER:.0e} rows × clusters and {MAX_WORK:.0e} with the labels: "
+                "set a smaller n_clusters."
+            )
         self.tol = min(2e-5, 1e-11 * self.joint.size**2) if tol is None else check_between(tol, "tol", 0, 1)
         self.rng = Streams.of(rng)("bottleneck")
         self.steps = 0

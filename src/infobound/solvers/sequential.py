@@ -8,7 +8,7 @@ from scipy.sparse import csr_array
 
 from infobound.data.checks import Array
 from infobound.data.errors import InputError
-from infobound.solvers.moves import Rows, measure, move_rows, sparse_rows, tally
+from infobound.solvers.moves import CsrRows, measure, move_rows, sparse_rows, tally
 
 MAX_CELLS = 5 * 10**7
 """Of clusters × columns."""
@@ -19,22 +19,22 @@ _SHAKE, _RECOVERY = 0.4, 10
 """The share of rows that a shake scatters, and the passes allowed to recover from it."""
 
 
-class Run(NamedTuple):
+class SequentialRun(NamedTuple):
     labels: Array
     relevance: float = 0.0
     passes: int = 0
     converged: bool = False
 
 
-def rows_of(joint: csr_array) -> Rows:
+def rows_of(joint: csr_array) -> CsrRows:
     return sparse_rows(
         joint.indptr.astype(np.int64), joint.indices.astype(np.int64), joint.data, joint.shape[1]
     )
 
 
 def _advance(
-    joint: csr_array, run: Run, clusters: int, passes: int, tol: float, rng: np.random.Generator
-) -> Run:
+    joint: csr_array, run: SequentialRun, clusters: int, passes: int, tol: float, rng: np.random.Generator
+) -> SequentialRun:
     """Continue ``run`` in a new order of the rows, up to ``passes`` in all."""
     if run.converged or run.passes >= passes:
         return run
@@ -43,7 +43,8 @@ def _advance(
     made, moved = move_rows(rows, shuffled, clusters, 0.0, passes - run.passes, enough)
     labels = np.empty_like(shuffled)
     labels[order] = shuffled
-    return Run(labels, measure(tally(rows, shuffled, clusters))[1], run.passes + made, moved <= enough)
+    _, relevance = measure(tally(rows, shuffled, clusters))
+    return SequentialRun(labels, relevance, run.passes + made, moved <= enough)
 
 
 def sequential_partition(
@@ -54,7 +55,7 @@ def sequential_partition(
     tol: float,
     rng: np.random.Generator,
     n_jobs: int | None,
-) -> Run:
+) -> SequentialRun:
     """Race ``starts`` random partitions of the law ``joint``, dropping the worse half after each stage.
 
     The winner is then shaken a few times, which finds more than further starts would.
@@ -65,7 +66,7 @@ def sequential_partition(
             f"Clusters × columns must be at most {MAX_CELLS:.0e}, not {clusters:,} × {columns:,}: "
             "drop rare columns or lower n_clusters."
         )
-    runs = [Run(rng.permutation(rows) % clusters) for _ in range(starts)]
+    runs = [SequentialRun(rng.permutation(rows) % clusters) for _ in range(starts)]
     with Parallel(n_jobs, prefer="threads") as parallel:
         while len(runs) > 1:
             until = min(passes, max(run.passes for run in runs) + _STAGE)
@@ -75,6 +76,6 @@ def sequential_partition(
     best = _advance(joint, runs[0], clusters, min(passes, 2 * _RECOVERY), tol, rng)
     for _ in range(starts // 3):
         shaken = np.where(rng.random(rows) < _SHAKE, rng.integers(clusters, size=rows), best.labels)
-        rival = _advance(joint, Run(shaken), clusters, min(passes, _RECOVERY), tol, rng)
+        rival = _advance(joint, SequentialRun(shaken), clusters, min(passes, _RECOVERY), tol, rng)
         best = max(best, rival, key=lambda run: run.relevance)
     return _advance(joint, best, clusters, passes, tol, rng)

@@ -8,10 +8,10 @@ from infobound import InputError
 from infobound.cli.main import main
 from infobound.data.parallel import silent
 from infobound.experiments import text
-from infobound.experiments.text_tasks import MsMarco, StsBenchmark
+from infobound.experiments.datasets import MsMarco, StsBenchmark
 from infobound.neural.text.cache import Cache
-from infobound.neural.text.recipe import Recipe
 from infobound.neural.text.students import LoadedModels
+from infobound.neural.text.training import Recipe
 
 
 @pytest.fixture

@@ -7,7 +7,7 @@ from sentence_transformers import SentenceTransformer
 
 import infobound as ib
 from infobound.neural.text import models
-from infobound.neural.text.scoring import TeacherLevels
+from infobound.neural.text.corpus import TeacherLevels
 
 LONG = "a very long text " * 200
 
@@ -107,14 +107,14 @@ def test_a_teacher_can_be_read_at_its_first_token(teacher):
         ({"teacher": None}, "name or its folder"),
         ({"student": []}, "student is empty"),
         ({"layers": 2}, "has 1 layers"),
-        ({"layers": 0}, "layers takes whole numbers"),
+        ({"layers": 0}, "layers must be a whole number"),
         ({"widths": 384}, "changes no information"),
         ({"widths": 385, "mode": "full"}, "384 wide"),
         ({"rate_weights": [0.1, float("nan")]}, "finite numbers"),
         ({"mode": "slow"}, "mode must be one of"),
         ({"cost": "bytes"}, "cost must be one of"),
         ({"teacher_pooling": "max"}, "teacher_pooling must be one of"),
-        ({"batch_size": 2}, "from 4 up"),
+        ({"batch_size": 2}, "at least 4"),
         ({"floor": "most"}, "floor"),
         ({"delta": 1}, "delta"),
         ({"groups": [1, 2]}, "groups has 2"),

@@ -10,8 +10,8 @@ from infobound.data.streams import Streams
 from infobound.neural.text import models, training
 from infobound.neural.text.cache import Cache
 from infobound.neural.text.corpus import Corpus
-from infobound.neural.text.recipe import Recipe
 from infobound.neural.text.students import LoadedModels
+from infobound.neural.text.training import Recipe
 from infobound.selection.candidates import Likelihoods
 from infobound.selection.select import select
 

@@ -37,8 +37,8 @@ def mnist(
     seed: Seed = 0,
 ) -> None:
     with needs_extra("neural"):
+        from infobound.experiments.datasets import load_mnist
         from infobound.experiments.mnist import FLOORS, reproduce_mnist
-        from infobound.experiments.mnist_data import load_mnist
 
     with progress_bar() as progress:
         result = reproduce_mnist(
@@ -78,7 +78,7 @@ def text(
     trials: Annotated[int, Option(min=1, help="How many samples to choose from.")] = 50,
     seed: Seed = 0,
 ) -> None:
-    from infobound.experiments.text_tasks import MsMarco, StsBenchmark
+    from infobound.experiments.datasets import MsMarco, StsBenchmark
 
     task = StsBenchmark.load(data) if context.info_name == "sts" else MsMarco.load(data)
 

@@ -1,4 +1,4 @@
-"""Check texts, remove repeats, and split them so that no held-out text is ever trained on."""
+"""Check texts, split them so that no held-out text is ever trained on, and score vectors on those texts."""
 
 import json
 from collections.abc import Hashable, Sequence
@@ -7,20 +7,25 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+import torch
 
 from infobound.data.checks import Array, as_array, same_rows
 from infobound.data.errors import InputError
 from infobound.data.holdout import Holdout, group_codes
 from infobound.data.streams import Seed
+from infobound.decoders.models.nearest import CentroidDecoder
+from infobound.decoders.quantisers import Centroids, fit_centroids
 from infobound.files.names import fold
 from infobound.files.texts import TRIPLE_COLUMNS
-from infobound.neural.text.loss import LEAST_BATCH
+from infobound.neural.text.heads import LEAST_BATCH, normalised_hsic
 
 LEAST_TEXTS = 50
 MOST_TEXTS = 500_000
 
 # Each held-out part's share of the texts, and the count past which more would add little.
 _CALIBRATION, _HELD_OUT = (0.1, 2_000), (0.4, 40_000)
+_ROWS_PER_LEVEL = 3
+_HSIC_ROWS = 1000
 
 
 def as_texts(value: Any, name: str, columns: int = 1) -> Array:
@@ -125,7 +130,43 @@ def split_corpus(inputs: GivenTexts, rng: Seed) -> tuple[Corpus, Holdout]:
     holdout = holdout.split(1 - held, always_train=np.flatnonzero(bound)).ranked_on_held(0.5)
     train = holdout.train
     aside = (holdout.folds(round((1 - held) / calibrating), "calibration") == 0) & ~bound[train]
-    texts, tied = inputs.texts[distinct], int(bound.sum())
+    parts = train[~aside], train[aside], holdout.held
     return Corpus(
-        texts, train[~aside], train[aside], holdout.held, inputs.triples, holdout.test_rows, tied
+        inputs.texts[distinct], *parts, inputs.triples, holdout.test_rows, int(bound.sum())
     ), holdout
+
+
+def unit_length(vectors: Array) -> Array:
+    return vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-12)
+
+
+@dataclass(frozen=True)
+class TeacherLevels:
+    """The teacher's vectors and their levels. Nothing here is fitted on a held-out text."""
+
+    corpus: Corpus
+    teacher: Array
+    """Centred unit vectors: the raw ones of some models are all nearly parallel."""
+    centroids: Centroids
+    labels: Array
+
+    @classmethod
+    def fit(cls, corpus: Corpus, vectors: Array, most_levels: int, rng: np.random.Generator) -> Self:
+        directions = unit_length(vectors)
+        teacher = unit_length(directions - directions[corpus.training].mean(axis=0))
+        levels = min(min(corpus.test_rows, len(corpus.training)) // _ROWS_PER_LEVEL, most_levels)
+        centroids = fit_centroids(teacher[corpus.training], max(2, levels), rng)
+        return cls(corpus, teacher, centroids, centroids(teacher))
+
+    def likelihoods(self, codes: Array) -> Array:
+        """q(level | code) on the held-out texts, from a decoder that has seen none of them."""
+        # A text's vector varies in its last digits with its batch, so the decoder must not read those.
+        codes = codes.astype(np.float16).astype(np.float32)
+        training, calibration, held_out = self.corpus.training, self.corpus.calibration, self.corpus.held_out
+        decoder = CentroidDecoder.fit(codes[training], self.teacher[training], self.centroids)
+        decoder = decoder.tuned(codes[calibration], self.labels[calibration])
+        return decoder.likelihood(codes[held_out], self.labels[held_out])
+
+    def hsic(self, inputs: Array, codes: Array) -> float:
+        rows = self.corpus.calibration[:_HSIC_ROWS]
+        return max(0.0, float(normalised_hsic(torch.from_numpy(inputs[rows]), torch.from_numpy(codes[rows]))))

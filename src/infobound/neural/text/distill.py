@@ -17,9 +17,9 @@ from infobound.neural.runtime import Device
 from infobound.neural.text.cache import Cache
 from infobound.neural.text.corpus import Corpus, GivenTexts, split_corpus
 from infobound.neural.text.models import ModelName, count_cut, model_hash
-from infobound.neural.text.recipe import BATCH_SIZE, EPOCHS, Recipe
 from infobound.neural.text.result import Distillation, DistillationRun
 from infobound.neural.text.students import LoadedModels
+from infobound.neural.text.training import BATCH_SIZE, EPOCHS, Recipe
 from infobound.selection.candidates import Likelihoods
 from infobound.selection.certify import certify
 from infobound.selection.ranking import Ranking, Terms

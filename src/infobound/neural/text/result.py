@@ -1,22 +1,27 @@
 """What `distill` returns."""
 
+import tempfile
 from collections.abc import Mapping
+from copy import deepcopy
 from dataclasses import asdict, dataclass
-from functools import cached_property
+from functools import cached_property, partial
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 from sentence_transformers import SentenceTransformer
 
 from infobound.data.checks import Array
-from infobound.files.folder import SavedFolder
-from infobound.neural.runtime import full_precision
+from infobound.files.folder import SavedFolder, pack_arrays
+from infobound.neural.runtime import choose_device, full_precision
 from infobound.neural.text.corpus import as_texts
-from infobound.neural.text.saved import pack_students, unpack_students
-from infobound.neural.text.students import Student
+from infobound.neural.text.models import load_backbone, save_model
+from infobound.neural.text.students import Student, StudentShape
 from infobound.results.page import Section
 from infobound.selection.encoder import CertifiedEncoder
 from infobound.selection.result import Selection
+
+_HEADS = "heads.npz"
 
 
 @dataclass(frozen=True)
@@ -52,9 +57,7 @@ class Distillation(CertifiedEncoder):
         """A new copy of the chosen student."""
         return self.students[str(self.selection.winner())].build()
 
-    @cached_property
-    def _model(self) -> SentenceTransformer:
-        return self.model()
+    _model = cached_property(model)
 
     def transform(self, texts: Any) -> Array:
         """The certified vectors: float32, of unit length, one row a text. A missing text is read as empty."""
@@ -101,12 +104,33 @@ class Distillation(CertifiedEncoder):
         return sections
 
     def files(self) -> tuple[dict[str, Any], dict[str, bytes]]:
-        listed, files = pack_students(self.students, None if self.chosen is None else str(self.chosen))
-        return {"saved": listed}, files
+        """With a student chosen, the folder is a sentence-transformers model. A menu keeps every student."""
+        chosen = None if self.chosen is None else str(self.chosen)
+        kept = dict(self.students) if chosen is None else {chosen: self.students[chosen]}
+        backbones = list(dict.fromkeys(student.backbone for student in kept.values()))
+        places = [f"backbone-{number}" for number in range(len(backbones))] if chosen is None else ["."]
+        with tempfile.TemporaryDirectory() as scratch:
+            for place, backbone in zip(places, backbones, strict=True):
+                save_model(backbone() if chosen is None else kept[chosen].build(), Path(scratch, place))
+            written = (path for path in sorted(Path(scratch).rglob("*")) if path.is_file())
+            files = {path.relative_to(scratch).as_posix(): path.read_bytes() for path in written}
+        listed = []
+        heads: dict[str, Array] = {}
+        for number, (name, student) in enumerate(kept.items()):
+            place = places[backbones.index(student.backbone)]
+            listed.append({"name": name, "backbone": place, "shape": asdict(student.shape)})
+            heads |= {f"weight_{number}": student.weight, f"bias_{number}": student.bias}
+        return {"saved": listed}, files | {_HEADS: pack_arrays(heads)}
 
     @classmethod
     def restore(cls, saved: SavedFolder) -> Self:
-        record = saved.certificate
-        return cls(
-            Selection.from_dict(record), DistillationRun(**record["distillation"]), unpack_students(saved)
-        )
+        record, heads, device = saved.certificate, saved.arrays(_HEADS), str(choose_device())
+        backbones = {
+            place: partial(deepcopy, load_backbone(saved.path.resolve() / place, device=device))
+            for place in {entry["backbone"] for entry in record["saved"]}
+        }
+        students = {}
+        for at, entry in enumerate(record["saved"]):
+            shape, backbone = StudentShape(**entry["shape"]), backbones[entry["backbone"]]
+            students[entry["name"]] = Student(shape, backbone, heads[f"weight_{at}"], heads[f"bias_{at}"])
+        return cls(Selection.from_dict(record), DistillationRun(**record["distillation"]), students)

@@ -18,12 +18,10 @@ from infobound.data.streams import Streams, fingerprint
 from infobound.neural.runtime import Checkpoint, Device, choose_device
 from infobound.neural.text import models
 from infobound.neural.text.cache import Cache
-from infobound.neural.text.corpus import Corpus
+from infobound.neural.text.corpus import Corpus, TeacherLevels, unit_length
 from infobound.neural.text.heads import LinearHeads
 from infobound.neural.text.models import EMBEDDING, LAST
-from infobound.neural.text.recipe import Recipe
-from infobound.neural.text.scoring import TeacherLevels, unit_length
-from infobound.neural.text.training import Trainer, TrainingTexts
+from infobound.neural.text.training import IbkdTrainer, Recipe
 
 
 @dataclass(frozen=True)
@@ -69,11 +67,8 @@ class Backbone:
     model: SentenceTransformer
     widths: tuple[int, ...]
 
-
-def student_name(base: Backbone, width: int, rate_weight: float | None) -> str:
-    return (
-        f"{base.name}-untrained" if rate_weight is None else f"{base.name}-w{width}-lambda{rate_weight:.15g}"
-    )
+    def student_name(self, width: int, rate_weight: float | None) -> str:
+        return self.name + ("-untrained" if rate_weight is None else f"-w{width}-lambda{rate_weight:.15g}")
 
 
 @dataclass(frozen=True)
@@ -91,9 +86,8 @@ class LoadedModels:
             for layers in recipe.layers or [None]:
                 model = models.load_backbone(source, layers, place)
                 name = (f"{source}:" if len(recipe.students) > 1 else "") + f"L{models.depth(model)}"
-                bases.append(
-                    Backbone(name, source, model, recipe.widths_for(source, model.get_embedding_dimension()))
-                )
+                widths = recipe.widths_for(source, model.get_embedding_dimension())
+                bases.append(Backbone(name, source, model, widths))
         return cls(models.load_teacher(teacher, pooling, place), tuple(bases), recipe)
 
     @property
@@ -107,18 +101,18 @@ class LoadedModels:
         vectors = cache.vectors(self.teacher, corpus.texts, "Running the teacher")
         teacher_levels = TeacherLevels.fit(corpus, vectors, most_levels, streams("levels"))
         # Stage 1's texts are distinct, so they keep their places at the front.
-        positions, texts = pd.factorize(
-            np.concatenate([corpus.texts[corpus.training], corpus.triples.ravel()])
-        )
+        stages = corpus.texts[corpus.training], corpus.triples.ravel()
+        positions, texts = pd.factorize(np.concatenate(stages))
         teacher = torch.from_numpy(teacher_levels.teacher[corpus.training])
-        examples = TrainingTexts(texts, teacher, positions[len(teacher) :].reshape(-1, 3))
-        trainer = Trainer(examples, self.recipe, streams, self.teacher.device, cache.progress)
+        triples, device = positions[len(teacher) :].reshape(-1, 3), self.teacher.device
+        trainer = IbkdTrainer(texts, teacher, triples, self.recipe, streams, device, cache.progress)
         examples_hash = fingerprint(models.model_hash(self.teacher), repr(texts.tolist()), positions)
         scored: dict[str, ScoredStudent] = {}
         for base in self.bases:
             means = cache.layer_means(base.model, corpus.texts, f"Running {base.name}")
             from_backbone = _BackboneStudents(base, means, teacher_levels, trainer, cache, examples_hash)
-            scored.update(from_backbone.students())
+            for each in from_backbone.students():
+                scored[base.student_name(each.student.shape.width, each.student.shape.rate_weight)] = each
         return teacher_levels, scored
 
 
@@ -139,11 +133,11 @@ class _BackboneStudents:
     base: Backbone
     means: Array
     teacher_levels: TeacherLevels
-    trainer: Trainer
+    trainer: IbkdTrainer
     cache: Cache
     examples_hash: str
 
-    def students(self) -> Iterator[tuple[str, ScoredStudent]]:
+    def students(self) -> Iterator[ScoredStudent]:
         frozen, features = partial(deepcopy, self.base.model), self.means[LAST]
         identity = np.eye(features.shape[1], dtype=np.float32)
         yield self._score(frozen, features, identity, np.zeros(len(identity), np.float32), None)
@@ -153,17 +147,15 @@ class _BackboneStudents:
                 yield from (self._fine_tune(width, rate_weight) for rate_weight in grid)
                 continue
             heads, checkpoint = self._start(width, grid)
-            means = self.cache.layer_means(
-                self.base.model, self.trainer.examples.texts, "Reading the triples"
-            )
+            means = self.cache.layer_means(self.base.model, self.trainer.texts, "Reading the triples")
             self.trainer.fit_heads(heads, means, checkpoint, f"Training {self.base.name}-w{width}")
             for done, (head, rate_weight) in enumerate(zip(heads.export(), grid, strict=True), 1):
                 yield self._score(frozen, features, *head, rate_weight)
                 self.cache.progress(f"Scoring {self.base.name}-w{width}", done, len(grid))
 
-    def _fine_tune(self, width: int, rate_weight: float) -> tuple[str, ScoredStudent]:
+    def _fine_tune(self, width: int, rate_weight: float) -> ScoredStudent:
         heads, checkpoint = self._start(width, (rate_weight,))
-        backbone, name = deepcopy(self.base.model), student_name(self.base, width, rate_weight)
+        backbone, name = deepcopy(self.base.model), self.base.student_name(width, rate_weight)
         self.trainer.fine_tune(heads, backbone, checkpoint, f"Training {name}")
         features = self.cache.vectors(backbone, self.teacher_levels.corpus.texts, f"Running {name}")
         reload = partial(_tuned, self.base.model, checkpoint, models.model_hash(backbone))
@@ -180,7 +172,7 @@ class _BackboneStudents:
         }
         unnamed = Checkpoint.of(None, self.trainer.streams, settings)
         checkpoint = replace(unnamed, path=self.cache.folder / f"training-{unnamed.key}.safetensors")
-        return LinearHeads(features, self.trainer.examples.teacher, width, grid), checkpoint
+        return LinearHeads(features, self.trainer.teacher, width, grid), checkpoint
 
     def _score(
         self,
@@ -189,7 +181,7 @@ class _BackboneStudents:
         weight: Array,
         bias: Array,
         rate_weight: float | None,
-    ) -> tuple[str, ScoredStudent]:
+    ) -> ScoredStudent:
         model = self.base.model
         size = sum(part.numel() for part in model.parameters()) + weight.size + bias.size
         shape = StudentShape(
@@ -199,6 +191,4 @@ class _BackboneStudents:
         codes = student.codes(features)
         # Against the untrained embedding layer, so that every λ is measured on one scale.
         hsic = self.teacher_levels.hsic(self.means[EMBEDDING], codes)
-        return student_name(self.base, len(bias), rate_weight), ScoredStudent(
-            student, self.teacher_levels.likelihoods(codes), hsic
-        )
+        return ScoredStudent(student, self.teacher_levels.likelihoods(codes), hsic)

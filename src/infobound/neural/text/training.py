@@ -1,24 +1,32 @@
-"""The two stages of IBKD, for heads on a frozen backbone or for a whole student."""
+"""What to train, and the two stages of IBKD that train it: heads on a frozen backbone, or a whole student."""
 
+import math
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
+from numbers import Real
+from os import PathLike
+from typing import Any, Self
 
 import numpy as np
 import torch
 from sentence_transformers import SentenceTransformer
 from torch import Tensor, nn
 
-from infobound.data.checks import Array
+from infobound.data.checks import Array, check_choice, check_count
+from infobound.data.errors import InputError
 from infobound.data.parallel import Progress
 from infobound.data.streams import Streams
 from infobound.neural.runtime import Checkpoint, check_finite, fast_precision, seeded
-from infobound.neural.text.heads import LinearHeads
-from infobound.neural.text.loss import teacher_loss, triple_loss
+from infobound.neural.text.heads import LEAST_BATCH, LinearHeads, teacher_loss, triple_loss
 from infobound.neural.text.models import EMBEDDING, LAST, PENULTIMATE, layer_means
-from infobound.neural.text.recipe import Recipe
 
+EPOCHS = 3
+BATCH_SIZE = 128
+MOST_RATE_WEIGHTS = 500
+_RATE_WEIGHTS = (0.01, 0.05, 0.2)
+_LEARNING_RATES = {"fast": 1e-2, "full": 1e-4}
 SECONDS_BETWEEN_CHECKPOINTS = 60.0
 _TUNED_HEAD_RATE = 1e-3
 """Of a head whose backbone is trained with it."""
@@ -26,9 +34,89 @@ _TRIPLE_RATE_SHARE = 0.1
 _WARM_UP_SHARE = 0.05
 
 
+def _several(value: Any, name: str) -> tuple[Any, ...]:
+    single = isinstance(value, str | PathLike) or not isinstance(value, Iterable)
+    values = (value,) if single else tuple(value)
+    if not values:
+        raise InputError(f"{name} is empty.")
+    return values
+
+
+def _counts(value: Any, name: str) -> tuple[int, ...]:
+    given = () if value is None else _several(value, name)
+    return tuple(sorted({check_count(each, name) for each in given}))
+
+
+def _amount(value: Any, name: str) -> float:
+    if not isinstance(value, Real) or not 0 <= float(value) < math.inf:
+        raise InputError(f"{name} takes finite numbers from 0 up, not {value!r}.")
+    return float(value)
+
+
 @dataclass(frozen=True)
-class TrainingTexts:
-    """Everything that training may see."""
+class Recipe:
+    """Every student is tried at every depth, width and λ."""
+
+    students: tuple[str, ...]
+    layers: tuple[int, ...]
+    """Empty for the whole model."""
+    widths: tuple[int, ...]
+    """Empty for the mode's default."""
+    rate_weights: tuple[float, ...]
+    mode: str
+    epochs: int
+    batch_size: int
+    learning_rate: float
+
+    @classmethod
+    def of(
+        cls,
+        student: Any,
+        layers: Any,
+        widths: Any,
+        rate_weights: Any,
+        mode: str = "fast",
+        epochs: int = EPOCHS,
+        batch_size: int = BATCH_SIZE,
+        learning_rate: float | None = None,
+    ) -> Self:
+        names = _several(student, "student")
+        for name in names:
+            if not isinstance(name, str | PathLike):
+                raise InputError(f"A student is given by its name or folder, not as a {type(name).__name__}.")
+        given = _RATE_WEIGHTS if rate_weights is None else _several(rate_weights, "rate_weights")
+        grid = sorted({_amount(each, "rate_weights") for each in given})
+        if len(grid) > MOST_RATE_WEIGHTS:
+            raise InputError(f"At most {MOST_RATE_WEIGHTS} rate_weights can be tried, not {len(grid):,}.")
+        default_rate = _LEARNING_RATES[check_choice(mode, _LEARNING_RATES, "mode")]
+        return cls(
+            students=tuple(dict.fromkeys(map(str, names))),
+            layers=_counts(layers, "layers"),
+            widths=_counts(widths, "widths"),
+            rate_weights=tuple(grid),
+            mode=mode,
+            epochs=check_count(epochs, "epochs"),
+            batch_size=check_count(batch_size, "batch_size", LEAST_BATCH),
+            learning_rate=default_rate if learning_rate is None else _amount(learning_rate, "learning_rate"),
+        )
+
+    def widths_for(self, name: str, own: int) -> tuple[int, ...]:
+        """The widths to train on a backbone that is ``own`` wide."""
+        if not self.widths:
+            return (own,) if self.mode == "full" else tuple(sorted({max(1, own // k) for k in (12, 6, 3)}))
+        if self.widths[-1] > own:
+            raise InputError(f"{name!r} is {own} wide, so its vectors cannot have width {self.widths[-1]}.")
+        if self.widths[-1] == own and self.mode == "fast":
+            raise InputError(
+                f"A head as wide as {name!r} ({own}) changes no information: "
+                "choose a narrower width, or the full mode."
+            )
+        return self.widths
+
+
+@dataclass(frozen=True)
+class IbkdTrainer:
+    """Holds everything that training may see."""
 
     texts: Array
     """Stage 1's texts, followed by those that only the triples use."""
@@ -36,18 +124,13 @@ class TrainingTexts:
     """Centred unit vectors of stage 1's texts."""
     triples: Array
     """(rows, 3) positions in ``texts``."""
-
-
-@dataclass(frozen=True)
-class Trainer:
-    examples: TrainingTexts
     recipe: Recipe
     streams: Streams
     device: torch.device
     progress: Progress
 
     def fit_heads(self, heads: LinearHeads, means: Array, checkpoint: Checkpoint, title: str) -> None:
-        """``means`` holds the frozen backbone's `layer_means` of the examples' texts."""
+        """``means`` holds the frozen backbone's `layer_means` of ``texts``."""
 
         def look_up(rows: Array) -> Tensor:
             return torch.from_numpy(means[:, rows]).to(self.device)
@@ -59,7 +142,7 @@ class Trainer:
     ) -> None:
         def run(rows: Array) -> Tensor:
             with fast_precision(self.device):
-                return layer_means(backbone, self.examples.texts[rows])
+                return layer_means(backbone, self.texts[rows])
 
         parts = [(heads, _TUNED_HEAD_RATE), (backbone.train(), self.recipe.learning_rate)]
         self._fit(heads, parts, run, checkpoint, title)
@@ -75,7 +158,7 @@ class Trainer:
                 yield stage, *divmod(step, batches), share * ramp
 
     def _batches(self, stage: int, epoch: int) -> list[Array]:
-        count = len(self.examples.teacher if stage == 1 else self.examples.triples)
+        count = len(self.teacher if stage == 1 else self.triples)
         order = self.streams(f"order {stage} {epoch}").permutation(count)
         return np.array_split(order, max(1, count // self.recipe.batch_size)) if count else []
 
@@ -84,11 +167,11 @@ class Trainer:
     ) -> Tensor:
         # The input side is detached: HSIC must fall by changing the code, not what it is compared with.
         if stage == 1:
-            means, teacher = encode(batch), self.examples.teacher[batch].to(self.device)
+            means, teacher = encode(batch), self.teacher[batch].to(self.device)
             return teacher_loss(
                 heads(means[LAST]), heads.lift, teacher, means[EMBEDDING].detach(), heads.rate_weights
             )
-        means = encode(self.examples.triples[batch].T.ravel())
+        means = encode(self.triples[batch].T.ravel())
         return triple_loss(heads(means[LAST]), means[PENULTIMATE].detach(), heads.rate_weights)
 
     def _fit(

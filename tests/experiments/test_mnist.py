@@ -7,11 +7,12 @@ from http.server import HTTPServer, SimpleHTTPRequestHandler
 
 import numpy as np
 import pytest
+from sklearn.datasets import load_digits
 
 from infobound import InputError
 from infobound.cli.main import main
-from infobound.experiments import mnist_data
-from infobound.experiments.mnist_data import CHECKSUMS, load_mnist
+from infobound.experiments import datasets
+from infobound.experiments.datasets import CHECKSUMS, load_mnist
 
 
 def idx(array):
@@ -23,9 +24,10 @@ def idx(array):
 
 
 @pytest.fixture
-def folder(digits, tmp_path):
+def folder(tmp_path):
     """The bundled digits, laid out like MNIST."""
-    images, labels = digits[0].reshape(-1, 8, 8) * 15.9, digits[1]
+    digits = load_digits()
+    images, labels = digits.images * 15.9, digits.target
     (tmp_path / "data").mkdir()
     for name, array in zip(
         CHECKSUMS, (images[:1400], labels[:1400], images[1400:], labels[1400:]), strict=True
@@ -49,17 +51,17 @@ def requests(folder, tmp_path, monkeypatch):
             n: hashlib.sha256(gzip.decompress((folder / f"{n}.gz").read_bytes())).hexdigest()
             for n in CHECKSUMS
         }
-        monkeypatch.setattr(mnist_data, "MIRROR", f"http://127.0.0.1:{server.server_port}/")
-        monkeypatch.setattr(mnist_data, "CHECKSUMS", sums)
+        monkeypatch.setattr(datasets, "MIRROR", f"http://127.0.0.1:{server.server_port}/")
+        monkeypatch.setattr(datasets, "CHECKSUMS", sums)
         monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
         monkeypatch.setenv("no_proxy", "127.0.0.1")
         yield asked
         server.shutdown()
 
 
-def test_the_download_is_cached_and_a_damaged_copy_is_replaced(requests, tmp_path, digits):
+def test_the_download_is_cached_and_a_damaged_copy_is_replaced(requests, tmp_path):
     load_mnist()
-    assert np.array_equal(load_mnist().test_labels, digits[1][1400:])
+    assert np.array_equal(load_mnist().test_labels, load_digits().target[1400:])
     assert len(requests) == 4
     (tmp_path / "cache/infobound/mnist/t10k-labels-idx1-ubyte.gz").write_bytes(b"damaged")
     assert load_mnist().training_images.dtype == bool

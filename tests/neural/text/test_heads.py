@@ -5,8 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from torch.nn.functional import cross_entropy, normalize
 
-from infobound.neural.text.heads import LinearHeads
-from infobound.neural.text.loss import normalised_hsic, teacher_loss, triple_loss
+from infobound.neural.text.heads import LinearHeads, normalised_hsic, teacher_loss, triple_loss
 
 
 def normal(seed, *shape):

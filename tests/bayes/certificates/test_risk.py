@@ -79,7 +79,7 @@ def test_the_prior_sees_nothing_of_the_measured_rows(intercept):
     found = []
     for X, outcome in ((frame, y), (other, other_y)):
         p = tempered_posterior(X, outcome, "linear", intercept=intercept)
-        own, prior = certify.risk_prior(p.model, p.design, p.sample, first)
+        own, prior = certify.risk_prior(p.model, p.design, p.sample, first, 0.75)
         found.append(
             (own.names, own.centre.tolist(), own.scale.tolist(), prior.mean.tolist(), prior.root.tolist())
         )
@@ -94,7 +94,7 @@ def test_the_prior_sees_nothing_of_the_measured_rows(intercept):
 
 
 def test_the_cap_comes_from_the_prior_rows(monkeypatch):
-    monkeypatch.setattr(certify, "prior_split", lambda *_: [np.arange(20), np.arange(20, 60)])
+    monkeypatch.setattr(certify, "prior_split", lambda *_: (np.arange(20), np.arange(20, 60), 0.75))
     x, y = np.random.default_rng(0).standard_normal((2, 60))
     first, second = (tempered_posterior(x, np.r_[y[:20], f * y[20:]], "linear") for f in (1, 100))
     assert first.risk_certificate().scale == second.risk_certificate().scale

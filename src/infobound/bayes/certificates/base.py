@@ -1,12 +1,10 @@
 """What the certificates of a posterior share."""
 
-import math
+import json
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from decimal import ROUND_FLOOR, Context, Decimal
 from typing import Any, Self
-
-import numpy as np
 
 from infobound.data.errors import InputError
 from infobound.results.base import Result
@@ -21,13 +19,7 @@ ONE_TRY = (
 
 def strict(value: Any) -> Any:
     """Plain JSON values, with None for NaN and infinity."""
-    if isinstance(value, np.ndarray | np.generic):
-        value = value.tolist()
-    if isinstance(value, dict):
-        return {key: strict(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [strict(item) for item in value]
-    return None if isinstance(value, float) and not math.isfinite(value) else value
+    return json.loads(json.dumps(value, default=lambda array: array.tolist()), parse_constant=lambda _: None)
 
 
 @dataclass(frozen=True, repr=False)

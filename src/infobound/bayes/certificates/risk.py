@@ -11,9 +11,10 @@ from infobound.bayes.certificates.base import (
     ONE_TRY,
     PosteriorCertificate,
     check_enough,
+    prior_temperature,
 )
 from infobound.bayes.theory.inequalities import pac_bayes_kl
-from infobound.data.checks import Array
+from infobound.data.checks import Array, check_fraction
 from infobound.data.holdout import Holdout, split_rows
 from infobound.measures.units import rounded_up
 
@@ -77,6 +78,7 @@ def certify_risk(
         codes = np.unique(groups, return_inverse=True)[1]
         return np.bincount(codes, values) / np.bincount(codes)
 
+    delta = check_fraction(delta)
     units, kl = per_unit(losses), max(kl, 0.0)
     risk = min(1.0, float(units.mean()) / scale)
     independent = (
@@ -100,11 +102,11 @@ def certify_risk(
     )
 
 
-def prior_split(holdout: Holdout) -> list[Array]:
-    """The rows that build the prior, and those on which the loss is measured."""
+def prior_split(holdout: Holdout, temperature: float) -> tuple[Array, Array, float]:
+    """The rows that build the prior, those on which the loss is measured, and the prior's temperature."""
     check_enough(holdout.rows)
-    parts = split_rows(holdout.rows, [PRIOR_SHARE], holdout.streams("risk"), holdout.groups)
-    return [np.sort(part) for part in parts]
+    first, second = split_rows(holdout.rows, [PRIOR_SHARE], holdout.streams("risk"), holdout.groups)
+    return np.sort(first), np.sort(second), prior_temperature(temperature, PRIOR_SHARE)
 
 
 def mixture_kl(kl_at: Callable[[float], float]) -> float:

@@ -74,12 +74,8 @@ class Posterior(Result):
     def summary(self, level: float = 0.95) -> pd.DataFrame:
         """Each parameter's mean, standard deviation and central credible interval."""
         tail = (1 - check_fraction(level, "level")) / 2
-        columns = {
-            "mean": self.mean,
-            "sd": self.sd,
-            "lower": self._quantile(tail),
-            "upper": self._quantile(1 - tail),
-        }
+        lower, upper = self._quantile(tail), self._quantile(1 - tail)
+        columns = {"mean": self.mean, "sd": self.sd, "lower": lower, "upper": upper}
         return pd.DataFrame(columns, index=pd.Index(self.names, name="parameter"))
 
     def _generator(self, count: int, rng: Seed, least: int = 1) -> np.random.Generator:

@@ -3,10 +3,11 @@
 import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
-from scipy.special import betaincinv, digamma, gammaincinv, gammaln, ndtri, xlogy
+from scipy import stats
+from scipy.special import digamma, gammaln, xlogy
 
 from infobound.bayes.certificates import losses
 from infobound.bayes.certificates.rivals import RivalScores, count_scores, noise_scores
@@ -33,13 +34,15 @@ class ConjugateLaw(ABC):
     def supremum(self, y: Array) -> float: ...
 
     @abstractmethod
-    def moments(self) -> tuple[Array, Array]: ...
+    def marginals(self) -> Any:
+        """SciPy's law for each parameter alone."""
 
-    @abstractmethod
-    def quantile(self, level: float) -> Array: ...
+    def moments(self) -> tuple[Array, Array]:
+        """By default the parameters are independent, here and in `draw`."""
+        return self.marginals().mean(), np.diag(self.marginals().var())
 
-    @abstractmethod
-    def draw(self, count: int, rng: np.random.Generator) -> Array: ...
+    def draw(self, count: int, rng: np.random.Generator) -> Array:
+        return self.marginals().rvs((count, len(self.marginals().mean())), random_state=rng)
 
     @abstractmethod
     def row_losses(self, y: Array, cap: float) -> Array: ...
@@ -76,14 +79,8 @@ class NormalMean(ConjugateLaw):
     def supremum(self, y: Array) -> float:
         return replace(self, centre=y.mean(axis=0), variance=0.0).log_likelihood(y)
 
-    def moments(self) -> tuple[Array, Array]:
-        return self.centre, self.variance * np.eye(len(self.centre))
-
-    def quantile(self, level: float) -> Array:
-        return self.centre + ndtri(level) * math.sqrt(self.variance)
-
-    def draw(self, count: int, rng: np.random.Generator) -> Array:
-        return rng.normal(self.centre, math.sqrt(self.variance), (count, len(self.centre)))
+    def marginals(self) -> Any:
+        return stats.norm(self.centre, math.sqrt(self.variance))
 
     def row_losses(self, y: Array, cap: float) -> Array:
         shortfall = losses.normal_shortfall(self.centre, np.array(self.variance))
@@ -126,14 +123,8 @@ class GammaRate(ConjugateLaw):
     def supremum(self, y: Array) -> float:
         return float(xlogy(y.sum(), y.mean()) - y.sum()) - float(gammaln(y + 1).sum())
 
-    def moments(self) -> tuple[Array, Array]:
-        return np.array([self.shape / self.rate]), np.array([[self.shape / self.rate**2]])
-
-    def quantile(self, level: float) -> Array:
-        return gammaincinv([self.shape], level) / self.rate
-
-    def draw(self, count: int, rng: np.random.Generator) -> Array:
-        return rng.gamma(self.shape, 1 / self.rate, (count, 1))
+    def marginals(self) -> Any:
+        return stats.gamma([self.shape], scale=1 / self.rate)
 
     def row_losses(self, y: Array, cap: float) -> Array:
         counts, where = np.unique(y, return_inverse=True)
@@ -175,8 +166,8 @@ class DirichletShares(ConjugateLaw):
         mean = self.weights / self.weights.sum()
         return mean, (np.diag(mean) - np.outer(mean, mean)) / (self.weights.sum() + 1)
 
-    def quantile(self, level: float) -> Array:
-        return betaincinv(self.weights, self.weights.sum() - self.weights, level)
+    def marginals(self) -> Any:
+        return stats.beta(self.weights, self.weights.sum() - self.weights)
 
     def draw(self, count: int, rng: np.random.Generator) -> Array:
         return rng.dirichlet(self.weights, count)

@@ -10,30 +10,14 @@ import pandas as pd
 from scipy.special import softmax, xlogy
 from scipy.stats import multivariate_t
 
-from infobound.bayes.certificates.base import prior_temperature
 from infobound.bayes.certificates.divergence import DivergenceProblem
-from infobound.bayes.certificates.risk import (
-    PRIOR_SHARE,
-    RiskCertificate,
-    certify_risk,
-    mixture_kl,
-    prior_split,
-)
+from infobound.bayes.certificates.risk import RiskCertificate, certify_risk, mixture_kl, prior_split
 from infobound.bayes.gaussian import Gaussian
 from infobound.bayes.models.base import Posterior
 from infobound.bayes.models.blackbox import fit_gaussian
-from infobound.bayes.models.importance import FEWEST_DRAWS, FitCheck, weighted_moments
+from infobound.bayes.models.importance import FEWEST_DRAWS, FitCheck, weighted_covariance
 from infobound.bayes.theory.inequalities import check_temperature
-from infobound.data.checks import (
-    Array,
-    as_array,
-    as_floats,
-    as_frame,
-    check_choice,
-    check_count,
-    check_fraction,
-    same_rows,
-)
+from infobound.data.checks import Array, as_array, as_floats, as_frame, check_choice, check_count, same_rows
 from infobound.data.errors import InputError
 from infobound.data.holdout import Holdout
 from infobound.data.streams import Seed
@@ -157,7 +141,7 @@ class ModelPosterior(Posterior):
 
     @property
     def covariance(self) -> Array:
-        return weighted_moments(self.particles, self.weights)[1] if self._weighted else self.law.covariance
+        return weighted_covariance(self.particles, self.weights) if self._weighted else self.law.covariance
 
     @property
     def elbo(self) -> float:
@@ -209,10 +193,9 @@ class ModelPosterior(Posterior):
         self, delta: float = 0.05, *, loss: Callable[[Array, Any], Array]
     ) -> RiskCertificate:
         """Bound the mean of ``loss(theta, data)``, one number in [0, 1] a row. The model may be wrong."""
-        delta = check_fraction(delta)
         if not callable(loss):
             raise InputError(f"loss must be a function loss(theta, data) for your own model, not {loss!r}.")
-        first, second = prior_split(self.holdout)
+        first, second, temperature = prior_split(self.holdout, self.temperature)
         measured = _take(self.data, second)
 
         def checked(theta: Array) -> Array:
@@ -222,7 +205,7 @@ class ModelPosterior(Posterior):
             return values
 
         losses = self.predict(checked)
-        prior = self._fold_prior(first, prior_temperature(self.temperature, PRIOR_SHARE))
+        prior = self._fold_prior(first, temperature)
         kl = mixture_kl(lambda factor: self._kl(Gaussian(prior.mean, prior.root * math.sqrt(factor))))
         return certify_risk(
             losses, kl, subject=self._subject, loss="custom", scale=1.0, baseline=None, delta=delta

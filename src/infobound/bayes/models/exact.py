@@ -7,21 +7,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from infobound.bayes.certificates.base import prior_temperature
 from infobound.bayes.certificates.divergence import DivergenceProblem
 from infobound.bayes.certificates.losses import choose_cap
-from infobound.bayes.certificates.risk import (
-    PRIOR_SHARE,
-    RiskCertificate,
-    certify_risk,
-    mixture_kl,
-    prior_split,
-)
+from infobound.bayes.certificates.risk import RiskCertificate, certify_risk, mixture_kl, prior_split
 from infobound.bayes.models.base import MAX_PARAMETERS, Posterior
 from infobound.bayes.models.conjugate import ConjugateLaw, DirichletShares, GammaRate, NormalMean
 from infobound.bayes.models.outcomes import as_counts, in_order, single_column
 from infobound.bayes.theory.inequalities import check_range, check_scale, check_temperature
-from infobound.data.checks import Array, as_floats, as_frame, check_fraction, same_rows
+from infobound.data.checks import Array, as_floats, as_frame, same_rows
 from infobound.data.errors import InputError
 from infobound.data.holdout import Holdout
 from infobound.data.schema import as_text
@@ -50,7 +43,7 @@ class ExactPosterior(Posterior):
 
     @property
     def mean(self) -> Array:
-        return self.law.moments()[0][self.shown].copy()
+        return self.law.moments()[0][self.shown]
 
     @property
     def covariance(self) -> Array:
@@ -65,7 +58,7 @@ class ExactPosterior(Posterior):
         return self._sentence(f"Exact posterior of a {self.model} model", self.temperature, len(self.y))
 
     def _quantile(self, level: float) -> Array:
-        return self.law.quantile(level)[self.shown]
+        return self.law.marginals().ppf(level)[self.shown]
 
     def _draw(self, count: int, rng: np.random.Generator) -> Array:
         return self.law.draw(count, rng)[:, self.shown]
@@ -85,16 +78,16 @@ class ExactPosterior(Posterior):
         self._check_certifiable()
         if scale is not None and self.law.loss == "brier":
             raise InputError("scale caps the absolute error, and the Brier score has no use for it.")
-        first, second = (self.y[rows] for rows in prior_split(self.holdout))
+        prior_rows, measured, heat = prior_split(self.holdout, self.temperature)
+        first, second = self.y[prior_rows], self.y[measured]
         cap = 1.0 if self.law.loss == "brier" else choose_cap(first, scale)
-        heat = prior_temperature(self.temperature, PRIOR_SHARE)
         return certify_risk(
             self.law.row_losses(second, cap),
             mixture_kl(lambda factor: self.law.kl(self.prior.updated(first, heat / factor))),
             loss=self.law.loss,
             scale=cap,
             baseline=self.law.baseline(second, cap),
-            delta=check_fraction(delta),
+            delta=delta,
         )
 
     def divergence_problem(self) -> DivergenceProblem:

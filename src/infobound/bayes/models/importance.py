@@ -12,6 +12,12 @@ from infobound.data.checks import Array
 from infobound.results.base import Result
 
 FEWEST_DRAWS = 100
+_CLOSE = "the fit is close enough to the exact tempered posterior for importance sampling to correct it"
+_EVEN = "the weights vary so little that their tail's shape matters little, and the fit looks close"
+_FAR = (
+    "the fit is not close to the exact tempered posterior, so its intervals may mislead "
+    "(certificates are about the fit itself, and still hold)"
+)
 
 
 def pareto_k(log_weights: Array) -> float:
@@ -35,9 +41,8 @@ def pareto_k(log_weights: Array) -> float:
     return float(count * np.log1p(-slope * excess).mean() + 5) / (count + 10)
 
 
-def weighted_moments(points: Array, weights: Array) -> tuple[Array, Array]:
-    mean = weights @ points
-    return mean, (points - mean).T * weights @ (points - mean)
+def weighted_covariance(points: Array, weights: Array) -> Array:
+    return np.atleast_2d(np.cov(points.T, aweights=weights, ddof=0))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -57,12 +62,10 @@ class FitCheck(Result):
     @classmethod
     def of(cls, points: Array, log_weights: Array) -> Self:
         weights = softmax(log_weights)
-        mean, covariance = weighted_moments(points, weights)
+        sd = np.sqrt(weighted_covariance(points, weights).diagonal())
         evidence = float(logsumexp(log_weights)) - math.log(len(points))
         effective = 1 / float(weights @ weights)
-        return cls(
-            pareto_k(log_weights), len(points), effective, evidence, mean, np.sqrt(covariance.diagonal())
-        )
+        return cls(pareto_k(log_weights), len(points), effective, evidence, weights @ points, sd)
 
     @property
     def reliable(self) -> bool:
@@ -74,19 +77,9 @@ class FitCheck(Result):
 
     @property
     def statement(self) -> str:
-        verdict = (
-            "the fit is close enough to the exact tempered posterior for importance sampling to correct it"
-            if self.reliable
-            else "the fit is not close to the exact tempered posterior, so its intervals may mislead "
-            "(certificates are about the fit itself, and still hold)"
-        )
-        if self.reliable and not self._light_tail:
-            verdict = (
-                "the weights vary so little that their tail's shape matters little, and the fit looks close"
-            )
-        shape = (
-            "The weights are all equal" if self.pareto_k == -math.inf else f"Pareto k is {self.pareto_k:.2f}"
-        )
+        verdict = _CLOSE if self._light_tail else _EVEN if self.reliable else _FAR
+        equal = self.pareto_k == -math.inf
+        shape = "The weights are all equal" if equal else f"Pareto k is {self.pareto_k:.2f}"
         return f"{shape}, with {self.effective_draws:,.0f} effective draws of {self.draws:,}: {verdict}."
 
     def record(self) -> dict[str, Any]:

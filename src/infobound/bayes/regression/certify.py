@@ -6,15 +6,8 @@ from functools import cached_property
 import numpy as np
 
 from infobound.bayes.certificates import losses
-from infobound.bayes.certificates.base import prior_temperature
 from infobound.bayes.certificates.divergence import DivergenceProblem
-from infobound.bayes.certificates.risk import (
-    PRIOR_SHARE,
-    RiskCertificate,
-    certify_risk,
-    mixture_kl,
-    prior_split,
-)
+from infobound.bayes.certificates.risk import RiskCertificate, certify_risk, mixture_kl, prior_split
 from infobound.bayes.gaussian import Gaussian
 from infobound.bayes.regression.ascent import GaussianFit
 from infobound.bayes.regression.design import Design, RegressionRows
@@ -51,11 +44,11 @@ class FittedData:
 
 
 def risk_prior(
-    model: Regression, design: Design, sample: FittedData, index: Array
+    model: Regression, design: Design, sample: FittedData, index: Array, temperature: float
 ) -> tuple[Design, Gaussian]:
     """Levels, scaling and a Gaussian prior, all from the indexed rows alone."""
     own = Design.fit(design.schema, sample.values, index, model.intercept, model.standardize)
-    return own, model.sketch(sample.rows(own, index), prior_temperature(model.temperature, PRIOR_SHARE))
+    return own, model.sketch(sample.rows(own, index), temperature)
 
 
 def risk_certificate(
@@ -72,9 +65,9 @@ def risk_certificate(
     A row that the prior's design has no coefficient for takes the largest loss. On all other rows the
     posterior translates exactly into that design, so the bound is about the posterior itself.
     """
-    first, second = prior_split(sample.holdout)
+    first, second, temperature = prior_split(sample.holdout, model.temperature)
     family = model.outcome
-    own, prior = risk_prior(model, design, sample, first)
+    own, prior = risk_prior(model, design, sample, first, temperature)
     translation = own.translation(design)
     # No loss depends on the noise level, so only the coefficients pay for their distance from the prior.
     prior = Gaussian(prior.mean[: own.size], prior.root[: own.size, : own.size])

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.optimize import minimize_scalar
 
 from infobound.bayes.certificates.base import strict
-from infobound.bayes.theory import inequalities
+from infobound.bayes.theory.inequalities import hellinger_bound, posterior_rate, renyi_bound
 from infobound.data.errors import InputError
 from infobound.measures.plugin import as_weights, information
 from infobound.measures.units import nats_per
@@ -71,28 +71,24 @@ class Analysis(Result):
 
     @property
     def renyi_bound(self) -> float:
-        return inequalities.renyi_bound(self.log_ratio, self.information, self.n, order=self.temperature)
+        return renyi_bound(self.log_ratio, self.information, self.n, order=self.temperature)
 
     @property
     def pac_bayes_bound(self) -> float:
-        return inequalities.renyi_pac_bayes_bound(
-            self.log_ratio, self.prior_kl, self.n, order=self.temperature
-        )
+        return renyi_bound(self.log_ratio, self.prior_kl, self.n, order=self.temperature)
 
     @property
     def hellinger_bound(self) -> float:
-        return inequalities.hellinger_bound(self.log_ratio, self.information, self.n)
+        return hellinger_bound(self.log_ratio, self.information, self.n)
 
     @property
     def poster_rate(self) -> float:
-        return inequalities.posterior_rate(
-            self.ratio, self.dimension, self.n, temperature=self.temperature, sharp=False
-        )
+        return posterior_rate(self.ratio, self.dimension, self.n, temperature=self.temperature, sharp=False)
 
     @property
     def rate(self) -> float:
         """The sharper rate, which is proved for the exact posterior only; else the poster's."""
-        return inequalities.posterior_rate(
+        return posterior_rate(
             self.ratio, self.dimension, self.n, temperature=self.temperature, sharp=not self.variational
         )
 

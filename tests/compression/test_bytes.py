@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 import infobound as ib
+from infobound.compression.families.vectors.candidates import nearest_rows, recall
 from infobound.compression.families.vectors.codec import BITS, Codec, Projection
-from infobound.compression.families.vectors.neighbours import nearest_rows, recall
 
 
 def embeddings(rows, seed=0):

@@ -5,13 +5,13 @@ from dataclasses import replace
 from functools import cache
 from typing import Any
 
+from infobound.compression.check import mark_rows
 from infobound.compression.families.base import Details, Family, Proposal, Study
 from infobound.compression.families.catalogue import FAMILIES
 from infobound.compression.families.vectors.candidates import ACCURACY, RECALL
 from infobound.compression.label import Label
 from infobound.compression.latest import Latest
 from infobound.compression.result import Compression
-from infobound.compression.reuse import mark_rows
 from infobound.compression.suspects import copied_rows, screen_columns
 from infobound.data.checks import as_frame, check_choice, check_count, same_rows
 from infobound.data.errors import InputError

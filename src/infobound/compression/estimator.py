@@ -1,6 +1,7 @@
 """`compress` as a step of a scikit-learn Pipeline."""
 
 from collections.abc import Mapping
+from dataclasses import KW_ONLY, dataclass
 from pathlib import Path
 from typing import Any, Self
 
@@ -20,40 +21,26 @@ from infobound.selection.encoder import HasSelection
 from infobound.selection.result import Selection
 
 
+@dataclass(eq=False, repr=False)
 class Compressor(HasSelection, TransformerMixin, BaseEstimator):
     """Takes the arguments of `compress`, and keeps its result as ``result_``.
 
     `fit` succeeds even if nothing is certified; `transform` then raises `NotCertifiedError`.
     """
 
-    def __init__(
-        self,
-        by: str = "segments",
-        floor: Floor = "90%",
-        *,
-        delta: float = 0.05,
-        cost: Mapping[Any, float] | None = None,
-        max_size: int | None = None,
-        min_accuracy: float | None = None,
-        min_recall: float | None = None,
-        keep_ids: bool = False,
-        target_type: str = "auto",
-        unit: str = "nats",
-        n_jobs: int | None = None,
-        random_state: Seed = 0,
-    ) -> None:
-        self.by = by
-        self.floor = floor
-        self.delta = delta
-        self.cost = cost
-        self.max_size = max_size
-        self.min_accuracy = min_accuracy
-        self.min_recall = min_recall
-        self.keep_ids = keep_ids
-        self.target_type = target_type
-        self.unit = unit
-        self.n_jobs = n_jobs
-        self.random_state = random_state
+    by: str = "segments"
+    floor: Floor = "90%"
+    _: KW_ONLY
+    delta: float = 0.05
+    cost: Mapping[Any, float] | None = None
+    max_size: int | None = None
+    min_accuracy: float | None = None
+    min_recall: float | None = None
+    keep_ids: bool = False
+    target_type: str = "auto"
+    unit: str = "nats"
+    n_jobs: int | None = None
+    random_state: Seed = 0
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -6,11 +6,10 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from infobound.compression.check import Check, bounds_on_new_rows
+from infobound.compression.check import Check, bounds_on_new_rows, refuse_fitted_rows
 from infobound.compression.families.base import Details, Family
 from infobound.compression.families.catalogue import FAMILIES
 from infobound.compression.label import Label
-from infobound.compression.reuse import refuse_fitted_rows
 from infobound.data.checks import Array, check_fraction, same_rows
 from infobound.data.errors import InputError
 from infobound.data.holdout import Holdout

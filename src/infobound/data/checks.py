@@ -23,6 +23,12 @@ def check_fraction(value: float, name: str = "delta") -> float:
     return float(value)
 
 
+def check_range(value: float, name: str, low: float = 0.0, high: float = math.inf) -> float:
+    if not isinstance(value, Real) or not low <= float(value) <= high:
+        raise InputError(f"{name} must be a number from {low:g} to {high:g}, not {value!r}.")
+    return float(value)
+
+
 def check_count(value: Any, name: str, least: int = 1, most: float = math.inf) -> int:
     if isinstance(value, bool) or not isinstance(value, Integral) or not least <= int(value) <= most:
         limit = f"of at least {least}" if most == math.inf else f"from {least} to {most:,}"

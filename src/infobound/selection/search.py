@@ -1,6 +1,7 @@
 """`CertifiedSearch`: a grid search around any scikit-learn encoder, ending in a certificate."""
 
 from collections.abc import Callable
+from dataclasses import KW_ONLY, dataclass
 from pathlib import Path
 from typing import Any, Self
 
@@ -75,6 +76,7 @@ def _names(grid: list[dict[str, Any]]) -> list[str]:
     return names if len(set(names)) == len(names) else [f"{name} #{at}" for at, name in enumerate(names)]
 
 
+@dataclass(eq=False, repr=False)
 class CertifiedSearch(HasSelection, MetaEstimatorMixin, TransformerMixin, BaseEstimator):
     """The cheapest setting of ``estimator`` whose output provably keeps ``floor`` about the label.
 
@@ -94,34 +96,19 @@ class CertifiedSearch(HasSelection, MetaEstimatorMixin, TransformerMixin, BaseEs
         results_: A table of every setting, with the error of each that failed.
     """
 
-    def __init__(
-        self,
-        estimator: Any,
-        param_grid: Any,
-        *,
-        floor: Floor = None,
-        delta: float = 0.05,
-        cost: Callable[[Any], float] | None = None,
-        procedure: str = "fixed-sequence",
-        response: str = "auto",
-        train_share: float = 0.4,
-        target_type: str = "auto",
-        unit: str = "nats",
-        n_jobs: int | None = None,
-        random_state: Seed = 0,
-    ) -> None:
-        self.estimator = estimator
-        self.param_grid = param_grid
-        self.floor = floor
-        self.delta = delta
-        self.cost = cost
-        self.procedure = procedure
-        self.response = response
-        self.train_share = train_share
-        self.target_type = target_type
-        self.unit = unit
-        self.n_jobs = n_jobs
-        self.random_state = random_state
+    estimator: Any
+    param_grid: Any
+    _: KW_ONLY
+    floor: Floor = None
+    delta: float = 0.05
+    cost: Callable[[Any], float] | None = None
+    procedure: str = "fixed-sequence"
+    response: str = "auto"
+    train_share: float = 0.4
+    target_type: str = "auto"
+    unit: str = "nats"
+    n_jobs: int | None = None
+    random_state: Seed = 0
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         terms = Terms(

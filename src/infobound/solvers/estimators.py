@@ -9,7 +9,7 @@ from scipy import sparse
 from scipy.special import softmax
 from sklearn.utils.validation import check_is_fitted
 
-from infobound.data.checks import Array, check_count
+from infobound.data.checks import Array, check_count, check_range
 from infobound.data.errors import InputError
 from infobound.data.streams import Seed, Streams
 from infobound.measures.plugin import information
@@ -19,7 +19,7 @@ from infobound.solvers.clusters import TINY, MergeTree, equal_laws, log, merge_t
 from infobound.solvers.curve import bottleneck_curve
 from infobound.solvers.floor import floor_in_nats, solve_floor
 from infobound.solvers.moves import joining_costs
-from infobound.solvers.problem import MAX_BETA, check_between
+from infobound.solvers.problem import MAX_BETA
 from infobound.solvers.sequential import rows_of, sequential_partition
 
 
@@ -62,7 +62,7 @@ class InformationBottleneck(Bottleneck):
             encoder, rate, self.beta_ = found.encoder, found.rate, found.beta
             self.converged_, self.n_iter_ = found.converged, found.n_iter
         else:
-            self.beta_ = 1e6 if self.beta is None else check_between(self.beta, "beta", 0, MAX_BETA)
+            self.beta_ = 1e6 if self.beta is None else check_range(self.beta, "beta", 0, MAX_BETA)
             curve = bottleneck_curve(joint, self.beta_, **options)
             encoder, rate = curve.encoder(0), float(curve.rate[0])
             self.converged_, self.n_iter_ = bool(curve.converged[0]), curve.n_iter
@@ -173,7 +173,7 @@ class SequentialIB(Bottleneck):
             min(check_count(self.n_clusters, "n_clusters"), int(used.sum())),
             check_count(self.n_init, "n_init"),
             check_count(self.max_iter, "max_iter"),
-            check_between(self.tol, "tol", 0, 1),
+            check_range(self.tol, "tol", 0, 1),
             Streams.of(self.random_state)("sequential"),
             self.n_jobs,
         )

@@ -1,12 +1,11 @@
 """One generalised IB problem, min H(T) − γ H(T|X) − β I(T;Y), and the local solvers for it."""
 
-from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import softmax
 
-from infobound.data.checks import Array, check_count
+from infobound.data.checks import Array, check_count, check_range
 from infobound.data.errors import InputError
 from infobound.data.streams import Seed, Streams
 from infobound.measures.plugin import as_weights
@@ -41,12 +40,6 @@ class Solution(NamedTuple):
         return softmax(laws(joint) @ self.code.T, axis=1)
 
 
-def check_between(value: Any, name: str, low: float, high: float) -> float:
-    if not isinstance(value, Real) or not low <= float(value) <= high:
-        raise InputError(f"{name} must be a number from {low:g} to {high:g}, not {value!r}.")
-    return float(value)
-
-
 class IBProblem:
     """Checked inputs, with equal p(y|x) joined: row x of the input is row ``same[x]`` of ``joint``."""
 
@@ -60,7 +53,7 @@ class IBProblem:
         max_iter: int,
         rng: Seed,
     ) -> None:
-        self.gamma = check_between(gamma, "gamma", 0, 1)
+        self.gamma = check_range(gamma, "gamma", 0, 1)
         self.max_iter = check_count(max_iter, "max_iter")
         self.restarts = None if restarts is None else check_count(restarts, "restarts", 0)
         if hasattr(joint, "toarray"):
@@ -77,7 +70,7 @@ class IBProblem:
                 f"{MAX_ENCODER:.0e} rows × clusters and {MAX_WORK:.0e} with the labels: "
                 "set a smaller n_clusters."
             )
-        self.tol = min(2e-5, 1e-11 * self.joint.size**2) if tol is None else check_between(tol, "tol", 0, 1)
+        self.tol = min(2e-5, 1e-11 * self.joint.size**2) if tol is None else check_range(tol, "tol", 0, 1)
         self.rng = Streams.of(rng)("bottleneck")
         self.steps = 0
         self.marginal = self.joint.sum(axis=0)

@@ -13,8 +13,8 @@ from infobound.bayes.certificates.risk import RiskCertificate, certify_risk, mix
 from infobound.bayes.models.base import MAX_PARAMETERS, Posterior
 from infobound.bayes.models.conjugate import ConjugateLaw, DirichletShares, GammaRate, NormalMean
 from infobound.bayes.models.outcomes import as_counts, in_order, single_column
-from infobound.bayes.theory.inequalities import check_range, check_scale, check_temperature
-from infobound.data.checks import Array, as_floats, as_frame, same_rows
+from infobound.bayes.theory.inequalities import check_scale, check_temperature
+from infobound.data.checks import Array, as_floats, as_frame, check_range, same_rows
 from infobound.data.errors import InputError
 from infobound.data.holdout import Holdout
 from infobound.data.schema import as_text

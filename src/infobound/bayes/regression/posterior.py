@@ -23,8 +23,8 @@ from infobound.bayes.regression.certify import FittedData
 from infobound.bayes.regression.design import Design, encode, encoded_blocks, feature_blocks
 from infobound.bayes.regression.families import FAMILY_NAMES, family_named
 from infobound.bayes.regression.model import Regression
-from infobound.bayes.theory.inequalities import check_range, check_scale, check_temperature
-from infobound.data.checks import Array, as_frame, check_choice, check_fraction, same_rows
+from infobound.bayes.theory.inequalities import check_scale, check_temperature
+from infobound.data.checks import Array, as_frame, check_choice, check_fraction, check_range, same_rows
 from infobound.data.errors import InputError
 from infobound.data.holdout import group_codes
 from infobound.data.schema import Schema, as_text

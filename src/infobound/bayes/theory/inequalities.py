@@ -8,17 +8,11 @@ from numbers import Real
 
 from scipy.special import rel_entr
 
-from infobound.data.checks import check_count, check_fraction
+from infobound.data.checks import check_count, check_fraction, check_range
 from infobound.data.errors import InputError
 from infobound.measures.divergences import hellinger_distance as hellinger_distance
 from infobound.measures.divergences import kl_divergence as kl_divergence
 from infobound.measures.divergences import renyi_divergence as renyi_divergence
-
-
-def check_range(value: float, name: str, low: float = 0.0, high: float = math.inf) -> float:
-    if not isinstance(value, Real) or not low <= float(value) <= high:
-        raise InputError(f"{name} must be a number from {low:g} to {high:g}, not {value!r}.")
-    return float(value)
 
 
 def check_scale(value: float, name: str) -> float:

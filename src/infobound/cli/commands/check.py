@@ -7,16 +7,7 @@ from typer import Option
 from infobound.cli.app import app
 from infobound.cli.inputs import labelled_rows, read_labels
 from infobound.cli.jobs import Ending
-from infobound.cli.options import (
-    DropMissing,
-    File,
-    Folder,
-    Groups,
-    Labels,
-    ReadFlags,
-    Seed,
-    bundled,
-)
+from infobound.cli.options import DropMissing, File, Folder, Groups, Labels, ReadFlags, Seed, bundled
 from infobound.cli.output import note
 from infobound.cli.saved import Choose, batches, open_compression
 from infobound.data.errors import InputError

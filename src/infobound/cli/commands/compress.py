@@ -8,15 +8,7 @@ from typer import Option
 from infobound.cli.app import app
 from infobound.cli.inputs import FileColumns, read_inputs, read_labels
 from infobound.cli.jobs import Ending, Guarantee, Workers, parse_costs
-from infobound.cli.options import (
-    Costs,
-    File,
-    Floor,
-    Labels,
-    TableFlags,
-    bundled,
-    parse_floor,
-)
+from infobound.cli.options import Costs, File, Floor, Labels, TableFlags, bundled, parse_floor
 from infobound.cli.output import note
 from infobound.data.errors import InputError
 

@@ -7,14 +7,7 @@ from typer import Argument, Option
 
 from infobound.cli.app import app
 from infobound.cli.jobs import Ending, Guarantee
-from infobound.cli.options import (
-    Floor,
-    Groups,
-    ReadFlags,
-    StudentFlags,
-    bundled,
-    parse_floor,
-)
+from infobound.cli.options import Floor, Groups, ReadFlags, StudentFlags, bundled, parse_floor
 from infobound.cli.output import note, progress_bar
 from infobound.files.options import ReadOptions
 

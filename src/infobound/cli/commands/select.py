@@ -7,16 +7,7 @@ from typer import Option
 from infobound.cli.app import app
 from infobound.cli.inputs import read_inputs
 from infobound.cli.jobs import Ending, Guarantee, Workers, parse_costs
-from infobound.cli.options import (
-    Costs,
-    File,
-    Floor,
-    Method,
-    TableFlags,
-    Target,
-    bundled,
-    parse_floor,
-)
+from infobound.cli.options import Costs, File, Floor, Method, TableFlags, Target, bundled, parse_floor
 
 
 @app.command()

@@ -1,5 +1,6 @@
 """Long computations: sweeps that ``joblib.parallel_config`` can move to a cluster, and progress reports."""
 
+import os
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from numbers import Integral
@@ -29,3 +30,14 @@ Progress = Callable[[str, int, int], None]
 
 def silent(stage: str, done: int, total: int) -> None:
     """Ignore progress."""
+
+
+def threads() -> int:
+    """How many threads a compiled loop may use: one a core, or fewer if ``OMP_NUM_THREADS`` says so.
+
+    joblib sets that variable in its worker processes, so that together they fill the machine only once.
+    """
+    from joblib import cpu_count
+
+    limit = os.environ.get("OMP_NUM_THREADS", "")
+    return max(1, min(int(limit), cpu_count())) if limit.isdecimal() else cpu_count()

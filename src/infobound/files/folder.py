@@ -29,7 +29,7 @@ if TYPE_CHECKING:  # NumPy loads late, as commands import this module before the
 
 CERTIFICATE = "certificate.json"
 _COMMITTED = ".infobound-committed"
-_LIBRARIES = ("numpy", "scipy", "pandas", "sklearn", "xgboost", "torch", "sentence_transformers")
+_LIBRARIES = ("numpy", "scipy", "pandas", "sklearn", "numba", "torch", "sentence_transformers")
 
 
 @dataclass(frozen=True)

@@ -10,8 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from infobound.data.checks import Array
+from infobound.data.compiled import compiled, reordered
 from infobound.solvers.clusters import laws
-from infobound.solvers.simd import compiled, exp, log, reordered, xlogx
+from infobound.solvers.simd import exp, log, xlogx
 
 _BLOCK = 64
 _STEPS_BETWEEN_MERGES = 40

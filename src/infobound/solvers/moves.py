@@ -9,7 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from infobound.data.checks import Array
-from infobound.solvers.simd import compiled, xlogx
+from infobound.data.compiled import compiled
+from infobound.solvers.simd import xlogx
 
 
 class CsrRows(NamedTuple):

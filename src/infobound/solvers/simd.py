@@ -7,14 +7,11 @@ it to about 1e-15.
 import math
 from typing import Any
 
-from numba import njit, types
+from numba import types
 from numba.extending import intrinsic
 
+from infobound.data.compiled import compiled
 from infobound.solvers.clusters import TINY
-
-compiled = njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract", "nsz"})
-reordered = njit(cache=True, nogil=True, error_model="numpy", fastmath=True)
-"""For loops that sum or take a maximum, which vectorise only if the order of operations is left open."""
 
 _LN2 = math.log(2)
 _SQRT_HALF_BITS = 0x3FE6A09E667F3BCD

@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 
 from infobound.data.checks import Array
+from infobound.decoders.models.weighting import effective
 
 _PENALTIES = 10.0 ** np.arange(-6, 3, 0.5)
 
@@ -16,10 +17,16 @@ class Ridge:
     intercept: Array
 
     @classmethod
-    def fit(cls, inputs: Array, outputs: Array) -> Self:
+    def fit(cls, inputs: Array, outputs: Array, row_weights: Array | None = None) -> Self:
         """``outputs`` has one column for each quantity to predict."""
-        centre, level = inputs.mean(axis=0), outputs.mean(axis=0)
-        inputs, outputs = inputs - centre, outputs - level
+        counts = effective(row_weights, len(inputs))
+        shares = counts / counts.sum()
+        if row_weights is None:
+            centre, level = inputs.mean(axis=0), outputs.mean(axis=0)
+            inputs, outputs = inputs - centre, outputs - level
+        else:
+            centre, level, roots = shares @ inputs, shares @ outputs, np.sqrt(counts)[:, None]
+            inputs, outputs = roots * (inputs - centre), roots * (outputs - level)
         strengths, axes = np.linalg.eigh((inputs.T @ inputs).astype(np.float64))
         strengths, axes = np.maximum(strengths, 0), axes.astype(inputs.dtype)
         turned = inputs @ axes
@@ -29,7 +36,7 @@ class Ridge:
         rows, columns = slice(2000), slice(None, None, max(1, outputs.shape[1] // 32))
 
         def error(shrink: Array) -> float:
-            leverage = np.minimum(turned[rows] ** 2 @ shrink + 1 / len(inputs), 1 - 1e-4)
+            leverage = np.minimum(turned[rows] ** 2 @ shrink + shares[rows], 1 - 1e-4)
             residuals = outputs[rows, columns] - turned[rows] @ (shrink[:, None] * moments[:, columns])
             return float(((residuals / (1 - leverage[:, None])) ** 2).sum())
 

@@ -1,7 +1,7 @@
 """Predict a class or a number from a table, with whichever model does better on held-out rows."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -10,8 +10,10 @@ from scipy.special import ndtri
 from infobound.data.checks import Array
 from infobound.data.parallel import Progress, silent, sweep
 from infobound.data.schema import Schema
+from infobound.decoders.boosting.xgboost_json import read_forest
 from infobound.decoders.models.linear import Linear
-from infobound.decoders.models.trees import Trees
+from infobound.decoders.models.trees import Trees, level_counts
+from infobound.decoders.models.weighting import effective
 from infobound.files.folder import SavedFolder, pack_arrays
 
 _TREE_WORK = 2000
@@ -20,6 +22,17 @@ _ROWS_A_TREE = 12
 _SLACKS = (0.003, 0.03, 0.3, 3.0, 30.0)
 _BATCH_CELLS = 2_000_000
 _STAGE = "Fitting the predictor"
+
+
+class _Rows(NamedTuple):
+    matrix: Array
+    y: Array
+    weights: Array | None
+
+    def where(self, chosen: Array) -> "_Rows":
+        return _Rows(
+            self.matrix[chosen], self.y[chosen], None if self.weights is None else self.weights[chosen]
+        )
 
 
 @dataclass(frozen=True)
@@ -37,25 +50,28 @@ class Predictor:
         empty = np.empty((0,) if self.classes is None else (0, self.classes))
         return np.concatenate([empty, *map(self.model.predict, batches)])
 
-    def refit(self, frame: pd.DataFrame, y: Array) -> "Predictor":
+    def refit(self, frame: pd.DataFrame, y: Array, weights: Array | None = None) -> "Predictor":
         """The same kind of model, with the same settings, on other rows."""
-        return Predictor(self.schema, _refit(self, self.schema.encode(frame), y), self.classes)
+        rows = _Rows(self.schema.encode(frame), y, weights)
+        return Predictor(self.schema, _refit(self, rows), self.classes)
 
     def pack(self) -> dict[str, bytes]:
         """The model as files; the schema is saved by the caller."""
-        if isinstance(self.model, Linear):
-            return {"linear.npz": pack_arrays(self.model.to_arrays())}
-        shape = pack_arrays({"frame": self.model.frame, "classes": self.classes or 0})
-        return {"trees.json": self.model.to_json(), "trees.npz": shape}
+        name = "linear.npz" if isinstance(self.model, Linear) else "forest.npz"
+        return {name: pack_arrays(self.model.to_arrays())}
 
     @classmethod
     def unpack(cls, saved: SavedFolder, schema: Schema) -> "Predictor":
         if "linear.npz" in saved.names:
             linear = Linear.from_arrays(saved.arrays("linear.npz"))
             return cls(schema, linear, len(linear.intercept) if len(linear.intercept) > 1 else None)
-        shape = saved.arrays("trees.npz")
-        classes = int(shape["classes"]) or None
-        return cls(schema, Trees.from_json(saved.read("trees.json"), shape["frame"], classes), classes)
+        if "trees.json" in saved.names:  # format 1
+            shape = saved.arrays("trees.npz")
+            forest = read_forest(saved.read("trees.json"), shape["frame"], level_counts(schema))
+            trees = Trees(forest, int(shape["classes"]) or None)
+        else:
+            trees = Trees.from_arrays(saved.arrays("forest.npz"))
+        return cls(schema, trees, trees.classes)
 
 
 def normal_scores(values: Array) -> Array:
@@ -63,49 +79,48 @@ def normal_scores(values: Array) -> Array:
     return ndtri(pd.Series(values).rank().to_numpy() / (len(values) + 1))
 
 
-def _refit(like: Predictor, matrix: Array, y: Array, smooth: bool = False) -> Linear | Trees:
-    if isinstance(like.model, Trees):
-        return Trees.fit(
-            matrix, like.schema, y, like.classes, like.model.rare_levels, like.model.rounds, smooth=smooth
-        )
-    return Linear.fit(matrix, like.schema, y, like.classes, like.model.slack)
+def _refit(like: Predictor, rows: _Rows, smooth: bool = False) -> Linear | Trees:
+    model, problem = like.model, (rows.matrix, like.schema, rows.y, like.classes)
+    if isinstance(model, Trees):
+        return Trees.fit(*problem, model.rare_levels, model.rounds, smooth=smooth, weights=rows.weights)
+    return Linear.fit(*problem, model.slack, weights=rows.weights)
 
 
-def _loss(predicted: Array, y: Array) -> float:
+def _loss(model: Linear | Trees, rows: _Rows) -> float:
+    predicted, y = model.predict(rows.matrix), rows.y
     if predicted.ndim == 1:
-        return float(np.mean((predicted - y) ** 2))
-    return float(-np.log(predicted[np.arange(len(y)), y] + 1e-4 / predicted.shape[1]).mean())
+        losses = (predicted - y) ** 2
+    else:
+        losses = -np.log(predicted[np.arange(len(y)), y] + 1e-4 / predicted.shape[1])
+    return float(np.average(losses, weights=effective(rows.weights, len(y))))
 
 
-def _tune(
-    schema: Schema, matrix: Array, y: Array, classes: int | None, held: Array, trees: bool
-) -> Predictor:
-    train, test = (matrix[~held], schema, y[~held], classes), (matrix[held], y[held])
-    linear = Linear.fit(*train, _SLACKS[0])
-    least = _loss(linear.predict(test[0]), test[1])
+def _tune(schema: Schema, rows: _Rows, classes: int | None, held: Array, trees: bool) -> Predictor:
+    train, test = rows.where(~held), rows.where(held)
+    problem = train.matrix, schema, train.y, classes
+    linear = Linear.fit(*problem, _SLACKS[0], weights=train.weights)
+    least = _loss(linear, test)
     for slack in _SLACKS[1:] if classes else ():
-        looser = Linear.fit(*train, slack, linear)
-        loss = _loss(looser.predict(test[0]), test[1])
+        looser = Linear.fit(*problem, slack, linear, train.weights)
+        loss = _loss(looser, test)
         if loss > least - 1e-4:
             break
         linear, least = looser, loss
     best: Linear | Trees = linear
-    each_round = classes if classes and classes > 2 else 1
-    if trees and matrix.shape[1] * each_round <= _TREE_WORK and len(y) >= _ROWS_A_TREE * each_round:
+    (count, width), each_round = rows.matrix.shape, classes if classes and classes > 2 else 1
+    if trees and width * each_round <= _TREE_WORK and count >= _ROWS_A_TREE * each_round:
         levels = max(len(column.levels) for column in schema.columns)
-        for rare_levels in (False, True) if levels > max(30, len(y) / 300) else (False,):
-            boosted = Trees.fit(*train, rare_levels, held_out=test)
-            loss = _loss(boosted.predict(test[0]), test[1])
+        for rare_levels in (False, True) if levels > max(30, count / 300) else (False,):
+            boosted = Trees.fit(*problem, rare_levels, held_out=test, weights=train.weights)
+            loss = _loss(boosted, test)
             if loss < least:
                 best, least = boosted, loss
     return Predictor(schema, best, classes)
 
 
-def _fit_without(
-    like: Predictor, matrix: Array, y: Array, held: Array
-) -> tuple[Linear | Trees, Array | float]:
-    model = _refit(like, matrix[~held], y[~held], smooth=not held.any())
-    return model, model.predict(matrix[held]) if held.any() else 0.0
+def _fit_without(like: Predictor, rows: _Rows, held: Array) -> tuple[Linear | Trees, Array | float]:
+    model = _refit(like, rows.where(~held), smooth=not held.any())
+    return model, model.predict(rows.matrix[held]) if held.any() else 0.0
 
 
 def cross_fit(
@@ -116,24 +131,26 @@ def cross_fit(
     n_jobs: int | None = 1,
     progress: Progress = silent,
     trees: bool = True,
+    weights: Array | None = None,
 ) -> tuple[Predictor, Array]:
     """A predictor, and for each row the prediction of a model that did not see it.
 
     ``y`` holds class numbers below ``classes``, or numbers. Rows of fold -1 are only trained on and get
-    no prediction. With a single fold besides them, that fold's model is the predictor.
+    no prediction. With a single fold besides them, that fold's model is the predictor. ``weights`` are
+    the rows' sampling weights, in any unit; they also weigh the held-out losses that choose the model.
     """
     schema = Schema.fit(frame, max_levels=max(255, min(4096, len(frame) // 5)))
-    matrix = schema.encode(frame)
+    rows = _Rows(schema.encode(frame), y, weights)
     count = int(fold.max()) + 1
     # The last fit holds out fold `count`, which is empty: it is the predictor.
     others = range(1, count + 1) if count > 1 else range(0)
     progress(_STAGE, 0, len(others) + 1)
-    tuned = _tune(schema, matrix, y, classes, fold == 0, trees)
+    tuned = _tune(schema, rows, classes, fold == 0, trees)
     model = tuned.model
     predictions = np.empty((len(y),) if classes is None else (len(y), classes))
-    predictions[fold == 0] = model.predict(matrix[fold == 0])
+    predictions[fold == 0] = model.predict(rows.matrix[fold == 0])
     progress(_STAGE, 1, len(others) + 1)
-    fits = sweep(_fit_without, ((tuned, matrix, y, fold == index) for index in others), n_jobs)
+    fits = sweep(_fit_without, ((tuned, rows, fold == index) for index in others), n_jobs)
     for index, fit in enumerate(fits, 1):
         model, predictions[fold == index] = fit
         progress(_STAGE, index + 1, len(others) + 1)

@@ -1,51 +1,33 @@
 """Boosted trees for mixed columns with missing values."""
 
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Self
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 from scipy.special import expit, softmax
 
 from infobound.data.checks import Array
 from infobound.data.schema import Schema
-
-if TYPE_CHECKING:
-    from xgboost import Booster
+from infobound.decoders.boosting.boost import HeldOut, Settings, boost
+from infobound.decoders.boosting.forest import Forest
+from infobound.decoders.models.weighting import effective
 
 _MAX_ROUNDS = 400
-_PATIENCE = 15
-_THREADED_CELLS = 2_000_000
-_LARGEST = 1e37
 
 
-def _frame_of(matrix: Array, nominal: Array) -> Array:
-    """An origin and a scale for each column, where float32 alone would lose its differences.
-
-    Elsewhere they are 0 and 1. The booster's thresholds are data values, so a shift would let 0.3 in single
-    and in double precision fall on different sides.
-    """
-    known = np.ma.masked_invalid(matrix[:2000] / 4)
-    middle, spread = 4 * np.ma.median(known, axis=0).filled(0), known.ptp(axis=0).filled(0)
-    origin = np.where(~nominal & (np.abs(middle) / 4e4 > spread), middle, 0.0)
-    extreme = (spread > 1e30) | ((spread > 0) & (spread < 1e-30))
-    return np.stack([origin, np.where(extreme, np.ldexp(1.0, np.frexp(spread)[1]), 1.0)])
-
-
-def _narrow(matrix: Array, frame: Array) -> Array:
-    with np.errstate(over="ignore"):
-        return np.clip((matrix - frame[0]) / frame[1], -_LARGEST, _LARGEST).astype(np.float32)
+def level_counts(schema: Schema) -> Array:
+    """For each column its levels, with one for new values, or 0 if it is no category."""
+    return np.array([len(column.levels) + 1 if column.kind == "category" else 0 for column in schema.columns])
 
 
 @dataclass(frozen=True)
 class Trees:
-    booster: "Booster"
-    frame: Array
+    """The forest's margins are a number, the log odds of two classes, or a softmax's scores."""
+
+    forest: Forest
     classes: int | None
     rare_levels: bool = False
-    """The booster ignores a level lighter than its least leaf. This allows tiny leaves, at some risk."""
-
-    def __post_init__(self) -> None:
-        self.booster.set_param({"nthread": 0})  # predicting has no waiting to fear, and may use every core
+    """A tree ignores a level lighter than its least leaf. This allows tiny leaves, at some risk."""
 
     @classmethod
     def fit(
@@ -56,67 +38,105 @@ class Trees:
         classes: int | None,
         rare_levels: bool,
         rounds: int = _MAX_ROUNDS,
-        held_out: tuple[Array, Array] | None = None,
+        held_out: tuple[Array, Array, Array | None] | None = None,
         smooth: bool = False,
+        weights: Array | None = None,
     ) -> Self:
-        """With ``held_out`` (matrix, y), keep the number of rounds that does best on it.
+        """With ``held_out`` (matrix, y, weights), keep the number of rounds that does best on it.
 
         A ``smooth`` fit takes more and smaller steps on random rows and columns: slower, and a little better.
         """
-        import xgboost
-
-        nominal = np.array([column.kind == "category" for column in schema.columns])
-        frame = _frame_of(matrix, nominal)
-        layout: dict[str, Any] = {
-            "feature_types": ["c" if n else "q" for n in nominal],
-            "enable_categorical": True,
-        }
-        # On a small table threads gain little, and on a busy machine their waiting costs ten times the work.
-        layout["nthread"] = 1 if matrix.size < _THREADED_CELLS else None
-        train = xgboost.QuantileDMatrix(_narrow(matrix, frame), y, **layout)
-        settings: dict[str, Any] = {
-            "eta": 0.15 if len(y) < 100_000 else 0.25,
-            "max_depth": 6,
-            "max_cat_threshold": 4096,
-            "nthread": layout["nthread"],
-            "min_child_weight": 0.05 if rare_levels else min(8.0, max(0.5, len(y) / 2000)),
-            "lambda": 2.0,
-            "colsample_bynode": 0.5 if len(nominal) > 32 else 1.0,
-            "objective": {None: "reg:squarederror", 2: "binary:logistic"}.get(classes, "multi:softprob"),
-        }
-        if smooth:
-            columns = min(0.7, settings["colsample_bynode"]) if len(nominal) > 5 else 1.0
-            settings |= {"eta": settings["eta"] / 2, "subsample": 0.7, "colsample_bynode": columns}
-            rounds = round(2.5 * rounds)
-        if classes == 2:
-            settings["base_score"] = (float(y.sum()) + 0.5) / (len(y) + 1)
-        elif classes:
-            settings["num_class"] = classes
-        if held_out is None:
-            return cls(xgboost.train(settings, train, rounds), frame, classes, rare_levels)
-        watched = xgboost.DMatrix(_narrow(held_out[0], frame), held_out[1], **layout)
-        stop = xgboost.callback.EarlyStopping(rounds=_PATIENCE, min_delta=1e-4, save_best=True)
-        booster = xgboost.train(
-            settings, train, rounds, evals=[(watched, "held")], callbacks=[stop], verbose_eval=False
+        labels = _Labels.of(y, classes, weights)
+        rows = float(labels.weights.sum())
+        settings = Settings(
+            rounds,
+            rate=0.15 if rows < 100_000 else 0.25,
+            least_leaf=0.05 if rare_levels else min(8.0, max(0.5, rows / 2000)),
+            column_share=0.5 if matrix.shape[1] > 32 else 1.0,
         )
-        return cls(booster, frame, classes, rare_levels)
+        if smooth:
+            columns = min(0.7, settings.column_share) if matrix.shape[1] > 5 else 1.0
+            settings = replace(
+                settings,
+                rounds=round(2.5 * rounds),
+                rate=settings.rate / 2,
+                row_share=0.7,
+                column_share=columns,
+            )
+        watched = (
+            HeldOut(held_out[0], _Labels.of(held_out[1], classes, held_out[2]).loss) if held_out else None
+        )
+        forest = boost(matrix, labels.slopes, labels.start(), settings, level_counts(schema), watched)
+        return cls(forest, classes, rare_levels)
 
     @property
     def rounds(self) -> int:
-        return int(self.booster.num_boosted_rounds())
+        return self.forest.rounds
 
     def predict(self, matrix: Array) -> Array:
-        margins = self.booster.inplace_predict(_narrow(matrix, self.frame), predict_type="margin")
-        margins = np.asarray(margins, np.float64)
+        margins = self.forest.margins(matrix)
         if self.classes is None:
-            return margins
-        return expit(np.stack([-margins, margins], axis=1)) if self.classes == 2 else softmax(margins, axis=1)
+            return margins[0]
+        if self.classes == 2:
+            return expit(np.stack([-margins[0], margins[0]], axis=1))
+        return softmax(np.ascontiguousarray(margins.T), axis=1)
 
-    def to_json(self) -> bytes:
-        return bytes(self.booster.save_raw("json"))
+    def to_arrays(self) -> dict[str, Array]:
+        return {**self.forest.to_arrays(), "classes": np.array(self.classes or 0)}
 
     @classmethod
-    def from_json(cls, model: bytes, frame: Array, classes: int | None) -> Self:
-        import xgboost
+    def from_arrays(cls, arrays: dict[str, Array]) -> Self:
+        return cls(Forest.from_arrays(arrays), int(arrays["classes"]) or None)
 
-        return cls(xgboost.Booster(model_file=bytearray(model)), frame, classes)
+
+@dataclass(frozen=True)
+class _Labels:
+    """Squared error or log loss, as a function of margins[output, row]."""
+
+    wanted: Array
+    """The number, or whether the row is of each output's class, in the shape of the margins."""
+    classes: int | None
+    weights: Array
+
+    @classmethod
+    def of(cls, y: Array, classes: int | None, weights: Array | None) -> Self:
+        wanted = y == np.arange(classes)[:, None] if classes and classes > 2 else y[None].astype(np.float32)
+        return cls(wanted, classes, effective(weights, len(y)))
+
+    def start(self) -> Array:
+        """The margins that suit every row best."""
+        totals = (self.wanted * self.weights).sum(axis=1, dtype=np.float64)
+        rows = self.weights.sum(dtype=np.float64)
+        if self.classes is None:
+            return totals / rows
+        return np.log((totals + 0.5) / (max(rows - totals[0], 0) + 0.5 if self.classes == 2 else rows))
+
+    def _predicted(self, margins: Array) -> Array:
+        if self.classes is None:
+            return margins
+        if self.classes == 2:
+            return 1 / (1 + np.exp(-margins.clip(-40, 40)))
+        odds = np.exp(np.maximum(margins - margins.max(axis=0), -40))
+        return odds / odds.sum(axis=0)
+
+    def slopes(self, margins: Array) -> tuple[Array, Array]:
+        predicted = self._predicted(margins)
+        gradient = (predicted - self.wanted) * self.weights
+        if self.classes is None:
+            return gradient, self.weights[None]
+        # A softmax's outputs all step at once, and would overshoot with their own curvature alone.
+        return gradient, predicted * (1 - predicted) * (
+            self.weights if self.classes == 2 else 2 * self.weights
+        )
+
+    def loss(self, margins: Array) -> float:
+        """The root mean squared error, or the mean log loss."""
+        predicted = self._predicted(margins)
+        if self.classes is None:
+            return float(np.sqrt(np.average(np.square(predicted - self.wanted)[0], weights=self.weights)))
+        right = (
+            np.abs(1 - self.wanted - predicted)[0]
+            if self.classes == 2
+            else (predicted * self.wanted).sum(axis=0)
+        )
+        return float(-np.average(np.log(right + 1e-16), weights=self.weights))

@@ -1,0 +1,1 @@
+"""Gradient-boosted trees, fitted and evaluated as plain arrays."""

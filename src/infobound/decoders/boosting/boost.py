@@ -77,7 +77,7 @@ def boost(
     rounds: list[Nodes] = []
     kept, least = 0, np.inf
     while len(rounds) < min(settings.rounds, kept + _PATIENCE):
-        chances, trees = rng.random(size=rows, dtype=np.float32) / settings.row_share, []
+        chances, trees = np.float32(1 / settings.row_share) * rng.random((rows,), np.float32), []
         for gradient, curvature in zip(*(np.asarray(s, np.float32) for s in slopes(margins)), strict=True):
             ample = _AMPLE_SLOPE
             if rows > _ROWS_A_TREE:

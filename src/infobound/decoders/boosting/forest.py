@@ -9,6 +9,7 @@ import numpy as np
 
 from infobound.data.checks import Array
 from infobound.data.compiled import exact
+from infobound.data.errors import InputError
 from infobound.data.parallel import threads
 from infobound.decoders.boosting.bins import Bins
 
@@ -44,6 +45,20 @@ class Nodes(NamedTuple):
             for tree, node, byte in zip(trees, first_nodes, first_bytes, strict=False)
         )
         return cls(*map(np.concatenate, zip(*shifted, strict=True)))
+
+    def stay_in_bounds(self, counts: Array) -> bool:
+        """Whether every walk stays inside the arrays, given each column's number of bins."""
+        indices, size = (self.roots, self.column, self.left, self.side_starts), len(self.left)
+        if any(each.dtype != np.uint32 for each in indices) or len(self.depths) != len(self.roots):
+            return False
+        if {len(self.column), len(self.value), len(self.side_starts)} != {size}:
+            return False
+        if self.column.max() >= len(counts) or max(self.roots.max(), self.left.max()) >= size:
+            return False
+        ends = self.side_starts + (counts[self.column] + 7) // 8
+        at_end = self.left == size - 1  # no node follows it, so nothing may go right
+        spans = zip(self.side_starts[at_end], ends[at_end], strict=True)
+        return ends.max() <= len(self.sides) and not any(self.sides[start:end].any() for start, end in spans)
 
     def add_to(self, margins: Array, binned: Array) -> None:
         """Add each row's leaves to ``margins[output, row]``. The trees take the outputs in turn."""
@@ -88,7 +103,10 @@ class Forest:
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, Array]) -> Self:
         bins = Bins(arrays["levels"], arrays["edges"], arrays["edge_starts"])
-        return cls(bins, Nodes(*(arrays[name] for name in Nodes._fields)), arrays["base"])
+        nodes = Nodes(*(arrays[name] for name in Nodes._fields))
+        if not nodes.stay_in_bounds(bins.counts):  # The compiled walk checks no index.
+            raise InputError("The saved trees are damaged: a node points outside them.")
+        return cls(bins, nodes, arrays["base"])
 
 
 @exact

@@ -4,6 +4,7 @@ A row's gradient and curvature travel together as the real and imaginary part of
 slope. A node's histogram holds the sum of the slopes in each bin of each column.
 """
 
+import math
 from typing import NamedTuple
 
 from infobound.data.checks import Array
@@ -85,7 +86,7 @@ def best_split(
         for at in range(len(bins)):
             keys[at] = at
     # An empty bin joins its nearer neighbour in the order.
-    border = (keys[order[last]] + keys[order[min(last + 1, count - 1)]]) / 2
+    border = (keys[order[last]] + keys[order[last + 1]]) / 2 if last + 1 < count else math.inf
     for at in range(len(bins)):
         keys[at] = keys[at] > border
     for at in range(count):

@@ -10,9 +10,8 @@ from scipy.special import ndtri
 from infobound.data.checks import Array
 from infobound.data.parallel import Progress, silent, sweep
 from infobound.data.schema import Schema
-from infobound.decoders.boosting.xgboost_json import read_forest
 from infobound.decoders.models.linear import Linear
-from infobound.decoders.models.trees import Trees, level_counts
+from infobound.decoders.models.trees import Trees
 from infobound.decoders.models.weighting import effective
 from infobound.files.folder import SavedFolder, pack_arrays
 
@@ -65,10 +64,8 @@ class Predictor:
         if "linear.npz" in saved.names:
             linear = Linear.from_arrays(saved.arrays("linear.npz"))
             return cls(schema, linear, len(linear.intercept) if len(linear.intercept) > 1 else None)
-        if "trees.json" in saved.names:  # format 1
-            shape = saved.arrays("trees.npz")
-            forest = read_forest(saved.read("trees.json"), shape["frame"], level_counts(schema))
-            trees = Trees(forest, int(shape["classes"]) or None)
+        if "trees.json" in saved.names:
+            trees = Trees.from_format_1(saved.read("trees.json"), saved.arrays("trees.npz"), schema)
         else:
             trees = Trees.from_arrays(saved.arrays("forest.npz"))
         return cls(schema, trees, trees.classes)

@@ -1,21 +1,22 @@
 """Boosted trees for mixed columns with missing values."""
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 from scipy.special import expit, softmax
 
 from infobound.data.checks import Array
 from infobound.data.schema import Schema
-from infobound.decoders.boosting.boost import HeldOut, Settings, boost
-from infobound.decoders.boosting.forest import Forest
 from infobound.decoders.models.weighting import effective
+
+if TYPE_CHECKING:  # Numba loads late, as many jobs fit no tree.
+    from infobound.decoders.boosting.forest import Forest
 
 _MAX_ROUNDS = 400
 
 
-def level_counts(schema: Schema) -> Array:
+def _level_counts(schema: Schema) -> Array:
     """For each column its levels, with one for new values, or 0 if it is no category."""
     return np.array([len(column.levels) + 1 if column.kind == "category" else 0 for column in schema.columns])
 
@@ -24,7 +25,7 @@ def level_counts(schema: Schema) -> Array:
 class Trees:
     """The forest's margins are a number, the log odds of two classes, or a softmax's scores."""
 
-    forest: Forest
+    forest: "Forest"
     classes: int | None
     rare_levels: bool = False
     """A tree ignores a level lighter than its least leaf. This allows tiny leaves, at some risk."""
@@ -46,6 +47,8 @@ class Trees:
 
         A ``smooth`` fit takes more and smaller steps on random rows and columns: slower, and a little better.
         """
+        from infobound.decoders.boosting.boost import HeldOut, Settings, boost
+
         labels = _Labels.of(y, classes, weights)
         rows = float(labels.weights.sum())
         settings = Settings(
@@ -66,7 +69,7 @@ class Trees:
         watched = (
             HeldOut(held_out[0], _Labels.of(held_out[1], classes, held_out[2]).loss) if held_out else None
         )
-        forest = boost(matrix, labels.slopes, labels.start(), settings, level_counts(schema), watched)
+        forest = boost(matrix, labels.slopes, labels.start(), settings, _level_counts(schema), watched)
         return cls(forest, classes, rare_levels)
 
     @property
@@ -86,7 +89,15 @@ class Trees:
 
     @classmethod
     def from_arrays(cls, arrays: dict[str, Array]) -> Self:
+        from infobound.decoders.boosting.forest import Forest
+
         return cls(Forest.from_arrays(arrays), int(arrays["classes"]) or None)
+
+    @classmethod
+    def from_format_1(cls, model: bytes, arrays: dict[str, Array], schema: Schema) -> Self:
+        from infobound.decoders.boosting.xgboost_json import read_forest
+
+        return cls(read_forest(model, arrays["frame"], _level_counts(schema)), int(arrays["classes"]) or None)
 
 
 @dataclass(frozen=True)

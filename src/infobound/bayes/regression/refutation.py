@@ -59,21 +59,19 @@ def _predictors(
 def _boosted(
     family: OutcomeFamily, seen: RegressionRows, new: RegressionRows, seen_eta: Array, eta: Array
 ) -> Iterator[tuple[Array, Array]]:
-    import xgboost
+    from infobound.decoders.boosting.boost import Settings, boost
 
     label, margin, unit = family.boosting(seen.y, seen_eta)
-    settings = {"objective": family.objective, "max_depth": 4, "eta": 0.15, "lambda": 10, "max_bin": 64}
-    matrix = xgboost.DMatrix(np.hstack([features for features, _ in seen]).T, label, base_margin=margin)
-    booster = xgboost.train(settings | {"base_score": 0.5, "min_child_weight": 3}, matrix, _ROUNDS[-1])
+
+    def slopes(margins: Array) -> tuple[Array, Array]:
+        _, slope, curvature = family.terms(label, margins[0].astype(np.float64))
+        return -slope[None], curvature[None]
+
+    settings = Settings(_ROUNDS[-1], rate=0.15, depth=4, penalty=10, least_leaf=3, largest_step=0.5, bins=64)
+    forest = boost(np.hstack([features for features, _ in seen]).T, slopes, margin[None], settings)
 
     def correction(rows: RegressionRows, rounds: int) -> Array:
-        parts = (
-            booster.inplace_predict(
-                features.T, iteration_range=(0, rounds), predict_type="margin", base_margin=0 * y
-            )
-            for features, y in rows
-        )
-        return unit * np.concatenate(list(parts), dtype=np.float64)
+        return unit * np.concatenate([forest.first(rounds).margins(features.T)[0] for features, _ in rows])
 
     for rounds in _ROUNDS:
         yield seen_eta + correction(seen, rounds), eta + correction(new, rounds)

@@ -31,8 +31,6 @@ class OutcomeFamily(ABC):
     title: ClassVar[str]
     effect: ClassVar[str]
     """What η measures."""
-    objective: ClassVar[str]
-    """XGBoost's name for the log-likelihood."""
     loss_names: ClassVar[tuple[str, ...]] = ("absolute",)
     """What the risk certificate can bound. The first is the default."""
     options: ClassVar[tuple[str, ...]] = ()

@@ -82,7 +82,7 @@ def _noise(rows: RegressionRows, prior: Gaussian, temperature: float, diagonal: 
 
 
 class LinearFamily(OutcomeFamily):
-    title, effect, objective = "linear", "outcome", "reg:squarederror"
+    title, effect = "linear", "outcome"
     options = ("noise",)
 
     @property

@@ -18,7 +18,7 @@ from infobound.data.schema import as_text
 
 
 class LogisticFamily(OutcomeFamily):
-    title, effect, objective = "logistic", "log odds", "binary:logistic"
+    title, effect = "logistic", "log odds"
     loss_names = ("zero-one", "brier")
     classifies = True
     quadrature_error = ERROR

@@ -17,7 +17,7 @@ from infobound.data.checks import Array
 
 
 class PoissonFamily(OutcomeFamily):
-    title, effect, objective = "Poisson", "log rate", "count:poisson"
+    title, effect = "Poisson", "log rate"
 
     def read(self, y: pd.Series) -> tuple[Array, tuple[Any, ...]]:
         return as_counts(y, "poisson"), ()

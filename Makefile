@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: demo test test-long test-mutants lint benchmark
+.PHONY: demo test test-long test-mutants test-oldest lint benchmark
 
 demo: .venv/core
 	$(BIN)/infobound demo
@@ -16,6 +16,17 @@ test-long: .venv/dev
 test-mutants: .venv/dev
 	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n 2 -m mutant
 
+# The tests with every dependency at the minimum that pyproject.toml declares, which takes Python 3.11.
+# PyTorch is a large download, so it keeps its development pin unless TORCH names another version.
+OLDEST ?= .venv/oldest
+TORCH ?= $(shell sed -n 's/^torch==//p' constraints.txt)
+
+test-oldest: | $(OLDEST)/bin/python
+	grep -oE '[][a-z0-9-]+>=[0-9.]+' pyproject.toml \
+		| sed -E 's/\[.*\]//; s/>=/==/; s/^torch==.*/torch==$(TORCH)/; /^hatchling/d' > $(OLDEST)/constraints.txt
+	$(OLDEST)/bin/python -m pip install --quiet --constraint $(OLDEST)/constraints.txt --editable ".[dev]"
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(OLDEST)/bin/pytest -q -n 2
+
 lint: .venv/dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
@@ -25,8 +36,8 @@ lint: .venv/dev
 benchmark: .venv/peers
 	$(BIN)/python -m benchmarks
 
-$(BIN)/python:
-	$(PYTHON) -m venv .venv
+$(BIN)/python $(OLDEST)/bin/python:
+	$(PYTHON) -m venv $(@:/bin/python=)
 
 .venv/core: pyproject.toml constraints.txt | $(BIN)/python
 	$(PIP) --editable .

@@ -1,6 +1,8 @@
 """The entry point: find the commands, run one, and turn errors into a sentence and an exit status."""
 
+import io
 import pkgutil
+import sys
 from collections.abc import Sequence
 from importlib import import_module
 from typing import NoReturn
@@ -10,6 +12,7 @@ from infobound.cli.app import app
 from infobound.cli.jobs import NOTHING_CERTIFIED
 from infobound.cli.output import note
 from infobound.data.errors import InputError, MissingExtraError, NotCertifiedError
+from infobound.results.console import SPELL_OUT
 
 BAD_INPUT = 2
 
@@ -21,6 +24,9 @@ def _fail(message: str, status: int) -> NoReturn:
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run the command line. Always ends in `SystemExit`; Typer gives Ctrl-C the status 130."""
+    for stream in (sys.stdout, sys.stderr):  # Typer writes help and usage errors to them itself.
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors=SPELL_OUT)
     for module in pkgutil.iter_modules(commands.__path__):
         import_module(f"{commands.__name__}.{module.name}")
     try:

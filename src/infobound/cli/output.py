@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from infobound.data.parallel import Progress
+from infobound.results.console import for_console
 from infobound.results.page import Section, cell_text, is_numeric
 
 MAX_ROWS = 60
@@ -15,8 +16,8 @@ _CONTROLS = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\
 
 
 def printable(text: str) -> str:
-    """Text with the characters that would steer a terminal spelled out."""
-    return _CONTROLS.sub(lambda found: ascii(found[0])[1:-1], text)
+    """Text with the characters that would steer a terminal, or that it lacks, spelled out."""
+    return for_console(_CONTROLS.sub(lambda found: ascii(found[0])[1:-1], text))
 
 
 def note(text: str) -> None:
@@ -26,8 +27,7 @@ def note(text: str) -> None:
 
 def print_text(text: object) -> None:
     """Print a statement, or a result's ``str()``."""
-    encoding = sys.stdout.encoding or "utf-8"
-    print(printable(str(text)).encode(encoding, "backslashreplace").decode(encoding))
+    print(printable(str(text)))
 
 
 def print_json(value: Any) -> None:

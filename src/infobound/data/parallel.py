@@ -21,7 +21,11 @@ def sweep(
         raise InputError(f"n_jobs must be a number of processes, or -1 for one a core, not {n_jobs!r}.")
     # Arguments travel inside the task. Dask would scatter bare arrays, and lose them with a worker.
     tasks = (delayed(partial(function, *each))() for each in arguments)
-    return Parallel(n_jobs=n_jobs, return_as="generator")(tasks)
+    try:
+        parallel = Parallel(n_jobs=n_jobs, return_as="generator")
+    except ValueError:  # Some backends, such as "multiprocessing", return the results only all together.
+        parallel = Parallel(n_jobs=n_jobs)
+    return iter(parallel(tasks))
 
 
 Progress = Callable[[str, int, int], None]

@@ -4,8 +4,9 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import asdict, fields
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, final
 
+from infobound.results.console import for_console
 from infobound.results.page import Section, render
 
 if TYPE_CHECKING:
@@ -74,8 +75,13 @@ class Result(ABC):
         certificate = {"kind": self.kind, **self.to_dict(), **entries}
         write_folder(folder, certificate, {**files, **figures, "report.html": page.encode()}, force=force)
 
-    def __str__(self) -> str:
+    def text(self) -> str:
+        """What printing shows."""
         return self.statement
+
+    @final
+    def __str__(self) -> str:
+        return for_console(self.text())
 
     def __repr__(self) -> str:
         return str(self)

@@ -46,7 +46,7 @@ class PosteriorCertificate(Result):
     def from_dict(cls, record: Mapping[str, Any]) -> Self:
         return super().from_dict({**record, "conditions": tuple(record["assumptions"])})
 
-    def __str__(self) -> str:
+    def text(self) -> str:
         return "\n".join([self.statement, *(f"  - {line}" for line in self.conditions)])
 
 

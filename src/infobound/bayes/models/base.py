@@ -104,7 +104,7 @@ class Posterior(Result):
         text = "\n\n".join(["Lower and upper enclose 95% of the posterior.", *self.notes])
         return [Section("Parameters", text, self._table())]
 
-    def __str__(self) -> str:
+    def text(self) -> str:
         table = self.summary().rename_axis(None).to_string(float_format=cell_text, max_rows=60)
         return "\n".join([self.statement, table, *self.notes])
 

@@ -109,7 +109,7 @@ class Analysis(Result):
             f"{self.dimension:.4g} ({self.method})."
         )
 
-    def __str__(self) -> str:
+    def text(self) -> str:
         line = "  mean {mean of} {true value:.4g}, {bounded} at most {at most:.4g}"
         return "\n".join([self.statement, *map(line.format_map, self._table())])
 

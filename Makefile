@@ -19,13 +19,13 @@ test-mutants: .venv/dev
 # The tests with every dependency at the minimum that pyproject.toml declares, which takes Python 3.11.
 # PyTorch is a large download, so it keeps its development pin unless TORCH names another version.
 OLDEST ?= .venv/oldest
-TORCH ?= $(shell sed -n 's/^torch==//p' constraints.txt)
+TORCH ?= $(shell sed -nE 's/^torch==([0-9.]+).*/\1/p' constraints.txt)
 
 test-oldest: | $(OLDEST)/bin/python
 	grep -oE '[][a-z0-9-]+>=[0-9.]+' pyproject.toml \
 		| sed -E 's/\[.*\]//; s/>=/==/; s/^torch==.*/torch==$(TORCH)/; /^hatchling/d' > $(OLDEST)/constraints.txt
 	$(OLDEST)/bin/python -m pip install --quiet --constraint $(OLDEST)/constraints.txt --editable ".[dev]"
-	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(OLDEST)/bin/pytest -q -n 2
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(OLDEST)/bin/pytest -q -n 2 -W ignore::DeprecationWarning
 
 lint: .venv/dev
 	$(BIN)/ruff check .

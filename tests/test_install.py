@@ -1,5 +1,7 @@
-"""The package installs and runs outside the checkout, without torch."""
+"""The package installs and runs outside the checkout, without torch, and where nothing can be written."""
 
+import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -9,8 +11,8 @@ import pytest
 ROOT = Path(__file__).parent.parent
 
 
-def run(*command, cwd):
-    return subprocess.run([str(word) for word in command], cwd=cwd, capture_output=True, text=True)
+def run(*command, cwd, env=None):
+    return subprocess.run([str(word) for word in command], cwd=cwd, env=env, capture_output=True, text=True)
 
 
 @pytest.mark.long
@@ -22,8 +24,25 @@ def test_a_fresh_environment_runs_the_demo(source, tmp_path):
         run(tools / "pip", "wheel", "--no-deps", ROOT, cwd=tmp_path).check_returncode()
         package = next(tmp_path.glob("infobound-*.whl"))
     run(tools / "pip", "install", package, cwd=tmp_path).check_returncode()
-    assert run(tools / "infobound", "demo", "--out", "demo", cwd=tmp_path).stdout.startswith("Certified:")
+    demo = run(tools / "infobound", "demo", "--out", "demo", cwd=tmp_path)
+    assert demo.stdout.startswith("Certified:")
+    assert "Warning" not in demo.stderr
     assert (tmp_path / "demo/report.html").exists()
-    assert run(tools / "python", "-c", "import torch", cwd=tmp_path).returncode == 1
+    for absent in ("torch", "xgboost"):
+        assert run(tools / "python", "-c", f"import {absent}", cwd=tmp_path).returncode == 1
     hint = run(tools / "python", "-c", "import infobound as ib; ib.neural.variational_ib", cwd=tmp_path)
     assert "'neural' extra" in hint.stderr
+
+
+def test_compiled_code_runs_from_a_read_only_install_without_a_home(tmp_path):
+    """Files stand where Numba would make its folders. Unlike permissions, they also stop root."""
+    shutil.copytree(ROOT / "src", tmp_path / "site", ignore=shutil.ignore_patterns("__pycache__"))
+    for package in list(tmp_path.rglob("__init__.py")):
+        package.with_name("__pycache__").touch()
+    (tmp_path / "home").touch()
+    places = dict.fromkeys(["HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"], str(tmp_path / "home"))
+    program = (
+        "import infobound.decoders.boosting.boost; from infobound.solvers.simd import exp; print(exp(0.0))"
+    )
+    ran = run(sys.executable, "-c", program, cwd=tmp_path / "site", env=os.environ | places)
+    assert (ran.stdout, ran.stderr) == ("1.0\n", "")

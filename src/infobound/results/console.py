@@ -7,7 +7,18 @@ import unicodedata
 SPELL_OUT = "infobound.spell-out"
 """The name of an error handler for `str.encode` and text streams."""
 
-_SIGNS = {"≥": ">=", "≤": "<=", "−": "-", "×": "x", "±": "+/-", "‖": "||", "∞": "inf", "²": "^2", "₀": "0", "…": "..."}
+_SIGNS = {
+    "≥": ">=",
+    "≤": "<=",
+    "−": "-",
+    "×": "x",
+    "±": "+/-",
+    "‖": "||",
+    "∞": "inf",
+    "²": "^2",
+    "₀": "0",
+    "…": "...",
+}
 
 
 def _spelled(character: str) -> str:

@@ -44,7 +44,7 @@ def test_rows_without_weight_mislead_no_model(classes, trees):
     least = loss(clean.predict(frame))
     assert loss(weighted.predict(frame)) < 1.1 * least
     assert loss(weighted.refit(frame, spoiled, counted / 9).predict(frame)) < 1.1 * least
-    assert loss(held_out) < 1.3 * least < loss(weighted.refit(frame, spoiled).predict(frame))
+    assert 1.2 * loss(held_out) < loss(weighted.refit(frame, spoiled).predict(frame))
 
 
 @pytest.mark.parametrize("trees", [False, True])

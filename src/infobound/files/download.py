@@ -5,6 +5,7 @@ import hashlib
 import http.client
 import io
 import os
+import urllib.error
 import urllib.request
 import zlib
 from pathlib import Path
@@ -51,6 +52,8 @@ def fetch(url: str, sha256: str, path: Path) -> bytes:
         with urllib.request.urlopen(url, timeout=_TIMEOUT_SECONDS) as response:
             packed = response.read(MAX_BYTES)
     except (OSError, http.client.HTTPException) as error:
+        if isinstance(error, urllib.error.HTTPError):
+            error.close()  # It holds the open response.
         raise InputError(
             f"Could not download {url} ({error}): get the files another way and pass --data FOLDER."
         ) from error

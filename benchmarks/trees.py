@@ -38,7 +38,7 @@ def report(title, frame, y, classes):
     peer_seconds, _ = cpu_seconds(partial(peer.fit, matrix[train], y[train]))
     predicted = peer.predict_proba(matrix[test]) if classes else peer.predict(matrix[test])
     print(
-        f"{title}: {rounds} rounds in {seconds:.2f} CPU s, {peer_seconds / seconds:.1f} times faster; held-out "
+        f"{title}: {rounds} rounds in {seconds:.2f} CPU s, {peer_seconds / seconds:.1f} times faster; "
         f"loss {loss(trees.predict(matrix[test]), y[test]):.4f} against {loss(predicted, y[test]):.4f}",
         flush=True,
     )

@@ -111,5 +111,5 @@ class Reproduction(Result):
     def record(self) -> dict[str, Any]:
         return {"assumptions": self.assumptions(), **self.results}
 
-    def __str__(self) -> str:
+    def text(self) -> str:
         return " ".join([self.finding, *self.caveats])

@@ -1,6 +1,7 @@
 """Tempered posteriors against NumPyro, and their time and memory as rows grow. CPU seconds; Linux."""
 
 import re
+from collections.abc import Callable
 from functools import partial
 from multiprocessing import get_context
 from pathlib import Path
@@ -11,33 +12,77 @@ from scipy.special import expit
 
 from benchmarks.timing import cpu_seconds, data_folder
 from infobound import tempered_posterior
+from infobound.bayes import TemperedPosterior
 from infobound.bayes.gaussian import Gaussian
 
 
 def simulate(family: str, n: int, size: int) -> tuple[np.ndarray, np.ndarray]:
+    """A binomial outcome has 20 trials, and a multinomial one four classes."""
     rng = np.random.default_rng([n, size])
     X = rng.standard_normal((n, size))
     eta = X @ np.full(size, 1.5 / size**0.5)
-    if family == "logistic":
-        return X, (rng.random(n) < expit(eta)).astype(float)
-    return X, rng.poisson(np.exp(eta / 2)) if family == "poisson" else rng.normal(eta)
+    draw = {
+        "logistic": lambda: (rng.random(n) < expit(eta)).astype(float),
+        "binomial": lambda: rng.binomial(20, expit(eta)),
+        "multinomial": lambda: rng.gumbel([0 * eta, eta, X[:, 0], -X[:, 1]]).argmax(axis=0),
+        "poisson": lambda: rng.poisson(np.exp(eta / 2)),
+        "negative-binomial": lambda: rng.poisson(rng.gamma(2, np.exp(eta / 2) / 2)),
+        "linear": lambda: rng.normal(eta),
+    }
+    return X, draw[family]()
 
 
-def against_numpyro(n: int = 10_000, size: int = 20, steps: int = 10_000) -> None:
+def numpyro_model(p: TemperedPosterior) -> tuple[Callable[..., None], list[Any]]:
+    """The same prior and tempered likelihood, over the same standardised features; and its data."""
+    import jax.numpy as jnp
+    import numpyro
+    from numpyro import distributions as laws
+
+    outcomes, size = p.sample.rows(p.design).outcomes, p.design.size
+
+    def model(X: Any, y: Any, offset: Any, trials: Any, weights: Any) -> None:
+        theta = numpyro.sample("theta", laws.Normal(p.prior.mean, p.prior.scales).to_event())
+        eta = X @ theta[:size] + offset
+        law = {
+            "logistic": lambda: (
+                laws.BinomialLogits(eta, trials) if trials.ndim else laws.BernoulliLogits(eta)
+            ),
+            "multinomial": lambda: laws.CategoricalLogits(
+                jnp.pad(X @ theta.reshape(-1, size).T, ((0, 0), (1, 0)))
+            ),
+            "poisson": lambda: laws.Poisson(jnp.exp(eta)),
+            "negative-binomial": lambda: laws.NegativeBinomial2(jnp.exp(eta), jnp.exp(-theta[-1])),
+        }[p.model.family]()
+        numpyro.factor("y", p.temperature * (weights * law.log_prob(y)).sum())
+
+    data = (
+        p.design.expand(p.sample.values).T,
+        outcomes.y.astype(int),
+        outcomes.offset,
+        outcomes.trials,
+        outcomes.weights,
+    )
+    return model, [jnp.asarray(part) for part in data]
+
+
+def elbo(p: TemperedPosterior, law: Gaussian) -> float:
+    family, rows = p.model.outcome, p.sample.rows(p.design)
+    fitted = family.derivatives(rows, law.mean, law)[0] + rows.outcomes.total(family.constants(rows.outcomes))
+    return p.temperature * fitted - law.kl(p.prior)
+
+
+def against_svi(name: str, n: int = 10_000, size: int = 20, steps: int = 10_000) -> None:
     import jax
     import numpyro
-    from numpyro import distributions, infer
+    from numpyro import infer
 
-    X, y = simulate("logistic", n, size)
-    ours, p = cpu_seconds(lambda: tempered_posterior(X, y, intercept=False, standardize=False), 10)
-
-    def model(X: Any, y: Any) -> None:
-        theta = numpyro.sample("theta", distributions.Normal(0, 1).expand([size]).to_event())
-        with numpyro.handlers.scale(scale=0.5):
-            numpyro.sample("y", distributions.Bernoulli(logits=X @ theta), obs=y)
-
-    data, key = (jax.numpy.asarray(X), jax.numpy.asarray(y)), jax.random.key(0)
-    print(f"Logistic, n = {n:,}, k = {size}. infobound: {ours:.4f} s, ELBO {p.elbo:.3f}")
+    settings: dict[str, Any] = {"trials": 20} if name == "binomial" else {"family": name}
+    X, y = simulate(name, n, size)
+    ours, p = cpu_seconds(
+        lambda: tempered_posterior(X, y, intercept=False, standardize=False, **settings), 10
+    )
+    model, data = numpyro_model(p)
+    print(f"{name}, n = {n:,}, k = {size}. infobound: {ours:.4f} s, ELBO {elbo(p, p.fit.law):.3f}")
     for length in (steps // 10, steps):
         guide = infer.autoguide.AutoMultivariateNormal(model, init_loc_fn=infer.init_to_mean, init_scale=0.03)
         decaying = numpyro.optim.Adam(lambda step, length=length: 0.02 * 0.005 ** (step / length))
@@ -47,21 +92,46 @@ def against_numpyro(n: int = 10_000, size: int = 20, steps: int = 10_000) -> Non
         def run(state: Any, svi: Any = svi, length: int = length) -> Any:
             return jax.lax.scan(lambda state, _: svi.update(state, *data), state, length=length)[0]
 
-        start = svi.init(key, *data)
+        start = svi.init(jax.random.key(0), *data)
         compiled = run.lower(start).compile()
-        theirs, state = cpu_seconds(lambda call=compiled, start=start: jax.block_until_ready(call(start)))
+        theirs, state = cpu_seconds(lambda call=compiled, start=start: jax.block_until_ready(call(start)), 2)
         fitted = guide.get_posterior(svi.get_params(state))
         law = Gaussian.from_precision(
             np.asarray(fitted.mean, float), np.asarray(fitted.precision_matrix, float)
         )
-        elbo = p.model.outcome.derivatives(p.sample.rows(p.design), law.mean, law)[0] / 2 - law.kl(p.prior)
-        print(f"  SVI, {length:,} steps, compiled: {theirs:.3f} s ({theirs / ours:.0f}×), ELBO {elbo:.3f}")
+        print(f"  SVI, {length:,} steps: {theirs:.3f} s ({theirs / ours:.0f}×), ELBO {elbo(p, law):.3f}")
 
-    nuts = infer.MCMC(infer.NUTS(model), num_warmup=500, num_samples=4000, progress_bar=False)
-    nuts.run(key, *data)
-    draws = np.asarray(nuts.get_samples()["theta"], float)
-    shift, widths = np.abs(draws.mean(axis=0) - p.mean) / p.sd, draws.std(axis=0) / p.sd
-    print(f"  NUTS: means within {shift.max():.3f} sd; sd ratios {widths.min():.3f} to {widths.max():.3f}")
+
+def against_nuts() -> None:
+    """On statsmodels' data, at temperature 1 with a weak prior."""
+    import jax
+    from numpyro import infer
+    from statsmodels import datasets
+
+    star, anes, fair, rand = (
+        getattr(datasets, name).load_pandas() for name in ("star98", "anes96", "fair", "randhie")
+    )
+    X, y = rand.exog[:2000], rand.endog[:2000]
+    fit = partial(tempered_posterior, temperature=1, prior_scale=100)
+    cases = {
+        "star98, trials": fit(star.exog, star.endog["NABOVE"], trials=star.endog.sum(axis=1)),
+        "anes96, multinomial": fit(anes.exog, anes.endog, "multinomial"),
+        "fair, weights": fit(fair.exog, fair.endog > 0, weights=fair.exog["educ"]),
+        "randhie, negative binomial, offset": fit(
+            X.drop(columns="lpi"), y, "negative-binomial", offset=X["lpi"] / 20
+        ),
+    }
+    for name, p in cases.items():
+        with jax.enable_x64():
+            model, data = numpyro_model(p)
+            kernel = infer.NUTS(model, dense_mass=True, init_strategy=infer.init_to_mean)
+            nuts = infer.MCMC(kernel, num_warmup=1000, num_samples=4000, progress_bar=False)
+            nuts.run(jax.random.key(0), *data)
+            draws = np.asarray(nuts.get_samples()["theta"]) @ p.model.unscaling(p.design).T
+        shift, widths = np.abs(draws.mean(axis=0) - p.mean) / p.sd, draws.std(axis=0) / p.sd
+        print(
+            f"NUTS, {name}: means within {shift.max():.3f} sd; sds {widths.min():.3f} to {widths.max():.3f}×"
+        )
 
 
 def _whole_job(X: np.ndarray, y: np.ndarray, family: str) -> list[float]:
@@ -93,7 +163,9 @@ def scaling(size: int = 100) -> None:
 
 def main() -> None:
     data_folder(__doc__)
-    against_numpyro()
+    for name in ("logistic", "binomial", "negative-binomial", "multinomial"):
+        against_svi(name)
+    against_nuts()
     scaling()
 
 

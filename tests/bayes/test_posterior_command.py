@@ -70,8 +70,48 @@ def test_json_and_folder_agree_with_the_library(run, frame, tmp_path):
     assert run(*arguments)[0] == 2
 
 
+def applied(tmp_path, capsys):
+    with pytest.raises(SystemExit) as stop:
+        main(["apply", str(tmp_path / "out"), str(tmp_path / "data.csv"), "--out", str(tmp_path / "new.csv")])
+    return capsys.readouterr().err if stop.value.code else pd.read_csv(tmp_path / "new.csv")
+
+
+def test_an_exposure_is_no_feature_and_apply_reads_it(run, frame, tmp_path, capsys):
+    frame["visits"] = np.random.default_rng(0).poisson(frame["count"] * np.exp(frame["x"]))
+    frame.to_csv(tmp_path / "data.csv", index=False)
+    arguments = "--target", "visits", "--family", "negative-binomial", "--exposure", "count", "--keep", "x"
+    status, out, _ = run(*arguments, "--out", tmp_path / "out")
+    offset = np.log(frame["count"])
+    p = tempered_posterior(frame[["x"]], frame["visits"], "negative-binomial", offset=offset)
+    assert (status, out.splitlines()[0]) == (0, p.statement)
+    assert applied(tmp_path, capsys)["predicted mean"].to_numpy() == pytest.approx(
+        p.predict(frame, offset=offset)
+    )
+    p.save(tmp_path / "out", force=True)
+    (tmp_path / "new.csv").unlink()
+    assert "no column is known" in applied(tmp_path, capsys)
+    assert "above 0" in run("--target", "count", "--family", "poisson", "--exposure", "x")[2]
+
+
+def test_text_with_several_values_is_multinomial_and_trials_are_binomial(run, frame, tmp_path, capsys):
+    frame["grade"], frame["won"] = np.array(list("abc"))[frame["count"] % 3], frame["count"] // 2
+    frame.to_csv(tmp_path / "data.csv", index=False)
+    assert run("--target", "grade", "--keep", "x", "--weights", "count", "--out", tmp_path / "out")[0] == 0
+    p = tempered_posterior(frame[["x"]], frame["grade"], "multinomial", weights=frame["count"])
+    chances = applied(tmp_path, capsys)[["chance of a", "chance of b", "chance of c"]]
+    assert chances.to_numpy() == pytest.approx(p.predict(frame))
+    out = run("--target", "won", "--trials", "count", "--temperature", "1")[1]
+    assert "logistic regression with binomial trials, at temperature 1" in out
+
+
 def test_bad_input_exits_with_2(run):
-    for arguments in (["--family", "poisson"], ["--temperature", "2"], ["--loss", "absolute"]):
+    for arguments in (
+        ["--family", "poisson"],
+        ["--temperature", "2"],
+        ["--temperature", "hot"],
+        ["--weights", "none"],
+        ["--loss", "absolute"],
+    ):
         status, out, error = run("--target", "label", *arguments)
         assert (status, out) == (2, "")
         assert "Traceback" not in error

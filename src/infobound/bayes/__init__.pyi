@@ -11,8 +11,8 @@ from .models.exact import poisson_posterior as poisson_posterior
 from .models.importance import FitCheck as FitCheck
 from .regression.estimators import TemperedClassifier as TemperedClassifier
 from .regression.estimators import TemperedRegressor as TemperedRegressor
+from .regression.fitting import tempered_posterior as tempered_posterior
 from .regression.posterior import TemperedPosterior as TemperedPosterior
-from .regression.posterior import tempered_posterior as tempered_posterior
 from .theory.analysis import Analysis as Analysis
 from .theory.analysis import estimator_information as estimator_information
 from .theory.inequalities import divergence_bound as divergence_bound

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -13,7 +14,7 @@ from infobound.data.checks import Array
 COVARIANCES = ("full", "diagonal")
 
 
-def normal_log_likelihood(rows: int, squares: Array | float, log_noise: Array | float) -> Array:
+def normal_log_likelihood(rows: float, squares: Array | float, log_noise: Array | float) -> Array:
     """Of ``rows`` residuals whose squares sum to ``squares``."""
     return -rows * (log_noise + math.log(2 * math.pi) / 2) - squares * np.exp(-2 * log_noise) / 2
 
@@ -33,7 +34,7 @@ class Gaussian:
         """Raises LinAlgError if ``precision`` is not positive definite in floating point."""
         return cls(mean, lapack.dtrtri(np.linalg.cholesky(precision).T)[0])
 
-    @property
+    @cached_property
     def covariance(self) -> Array:
         return self.root @ self.root.T
 

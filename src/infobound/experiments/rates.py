@@ -10,7 +10,8 @@ from scipy.special import expit
 
 from infobound.bayes.models.base import Posterior
 from infobound.bayes.models.exact import gaussian_mean_posterior
-from infobound.bayes.regression.posterior import TemperedPosterior, tempered_posterior
+from infobound.bayes.regression.fitting import tempered_posterior
+from infobound.bayes.regression.posterior import TemperedPosterior
 from infobound.bayes.theory.inequalities import divergence_bound
 from infobound.bayes.theory.location import GaussianLocation
 from infobound.data.checks import Array, check_count, check_fraction
@@ -51,7 +52,9 @@ def logistic_trial(n: int, size: int, delta: float, rng: np.random.Generator) ->
     """The truth and both certificates on one sample."""
     X = rng.standard_normal((n, size))
     logits = X @ true_parameters(size)
-    p = tempered_posterior(X, rng.random(n) < expit(logits), intercept=False, standardize=False, rng=rng)
+    p = tempered_posterior(
+        X, rng.random(n) < expit(logits), temperature=0.5, intercept=False, standardize=False, rng=rng
+    )
     return logistic_divergence(p, X, logits), *_certificates(p, p.fit.law.kl(p.prior), delta)
 
 

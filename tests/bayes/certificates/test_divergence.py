@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import statsmodels.api as sm
 from scipy import optimize, special, stats
 
 from infobound import InputError, bayes, tempered_posterior
@@ -12,6 +13,7 @@ from infobound.bayes.certificates import divergence, rivals
 from infobound.bayes.certificates.base import prior_temperature
 from infobound.bayes.models.conjugate import NormalMean
 from infobound.bayes.regression import supremum
+from infobound.bayes.regression.rows import Outcomes
 from infobound.data.holdout import Holdout
 from infobound.experiments.rates import logistic_divergence, logistic_trial
 
@@ -170,7 +172,66 @@ def test_linear_and_poisson_bounds_cover_the_truth_within_a_small_factor():
     assert truth < p.divergence_certificate().bound < 8 * truth
 
 
+def test_bounds_with_trials_offsets_and_several_classes_cover_the_truth_within_a_small_factor():
+    rng = np.random.default_rng(0)
+    X, offset, trials = (
+        rng.standard_normal((1000, 5)) / 2,
+        rng.standard_normal(1000),
+        rng.integers(1, 30, 1000),
+    )
+    eta, design = X.sum(axis=1) + offset, np.column_stack([np.ones(1000), X])
+    p = tempered_posterior(X, rng.binomial(trials, special.expit(eta)), trials=trials, offset=offset)
+    drawn = p.draws(500) @ design.T + offset
+    overlap = sum(np.sqrt(special.expit(sign * drawn) * special.expit(sign * eta)) for sign in (-1, 1))
+    found = [(p, -2 * (trials * np.log(overlap)).mean())]
+    p = tempered_posterior(X, rng.poisson(np.exp(eta)), "poisson", offset=offset)
+    found.append((p, np.square(np.exp((p.draws(500) @ design.T + offset) / 2) - np.exp(eta / 2)).mean()))
+    p = tempered_posterior(X, rng.normal(eta), "linear", offset=offset, noise=1)
+    found.append((p, np.square(p.draws(500) @ design.T + offset - eta).mean() / 4))
+    logits = np.array([0 * eta, X[:, 0], X[:, 1] - X[:, 2]])
+    p = tempered_posterior(X, rng.gumbel(logits).argmax(axis=0), "multinomial")
+    drawn = special.softmax(
+        np.pad(p.draws(500).reshape(500, 2, 6) @ design.T, ((0, 0), (1, 0), (0, 0))), axis=1
+    )
+    found.append((p, -2 * np.log(np.sqrt(drawn * special.softmax(logits, axis=0)).sum(axis=1)).mean()))
+    for p, truth in found:
+        assert truth < p.divergence_certificate().bound < 8 * truth
+
+
+@pytest.mark.parametrize("n", [20, 2000])
+def test_the_multinomial_bounds_enclose_the_mean_and_the_largest_log_likelihood(n):
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((n, 2))
+    p = tempered_posterior(X, rng.gumbel([0 * X[:, 0], *X.T]).argmax(axis=0), "multinomial")
+    least = p.divergence_problem().log_likelihood
+    assert least < p.fit.log_likelihood < least + (0.05 if n > 20 else 2)
+    best = -optimize.minimize(lambda theta: -p.log_likelihood(theta).sum(), p.mean).fun
+    points = p.fit.law.mean + rng.standard_normal((60, 6)) * np.geomspace(0.01, 3, 60)[:, None]
+    assert min(supremum._dual_bound(rows_of(p), p.model.outcome, point) for point in points) >= best
+    assert 0 <= ceiling(p) - best < 1e-3
+
+
+def test_overdispersed_trials_are_refuted_by_a_normalised_rival():
+    data = sm.datasets.star98.load_pandas()
+    p = tempered_posterior(data.exog, data.endog["NABOVE"], trials=data.endog.sum(axis=1))
+    assert "extra dispersion" in p.divergence_certificate().reason
+    seen = Outcomes(np.array([0.0, 9, 1, 8]), trials=np.full(4, 9.0))
+    scores = [
+        p.model.outcome.scorer(seen, Outcomes(np.array([y]), trials=np.array([6.0])), None, None)(
+            np.zeros(4), np.ones(1)
+        )
+        for y in np.arange(7.0)
+    ]
+    for name in ("", "extra dispersion"):
+        assert special.logsumexp([score[name] for score in scores]) == pytest.approx(0, abs=1e-9)
+
+
 WRONG = {
+    "several curved": ("multinomial", lambda u, v, rng: rng.gumbel([0 * u, u * v, v]).argmax(axis=0)),
+    "several wavy": (
+        "multinomial",
+        lambda u, v, rng: rng.gumbel([0 * u, 2 * np.sin(4 * u), v]).argmax(axis=0),
+    ),
     "curved": ("logistic", lambda u, v, rng: rng.random(len(u)) < special.expit(u + (u**2 - 1) / 2)),
     "crossed": ("logistic", lambda u, v, rng: rng.random(len(u)) < special.expit(u * v)),
     "wavy": ("logistic", lambda u, v, rng: rng.random(len(u)) < special.expit(2 * np.sin(4 * u))),

@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+import statsmodels.api as sm
 from scipy import special
 
 from infobound import InputError, tempered_posterior
@@ -93,12 +94,75 @@ def test_the_prior_sees_nothing_of_the_measured_rows(intercept):
     assert known.tolist() == [True] * 30 + [False] * 60
 
 
-def test_the_cap_comes_from_the_prior_rows(monkeypatch):
+def test_the_cap_does_not_move_with_the_seed_and_its_choice_is_paid_for():
+    data = sm.datasets.cpunish.load_pandas()
+    fits = [tempered_posterior(data.exog, data.endog, "poisson", rng=seed) for seed in range(10)]
+    assert {p.risk_certificate().scale for p in fits} == {25}
+    assert all(p.risk_certificate().kl > p.risk_certificate(scale=25).kl + 0.69 for p in fits)
+    # The shares of δ, over every cap that the measured rows can bring about, sum to at most 1.
+    seen = [-1.0, 0.0, 1.0]
+    outcomes = (np.r_[seen, np.repeat([-size, size], 500)] for size in 10 ** (np.arange(-200, 200) / 5))
+    costs = dict(losses.choose_cap(y, np.arange(3), None) for y in outcomes)
+    assert 0.98 < np.exp(-np.array(list(costs.values()))).sum() <= 1
+
+
+def test_the_baseline_comes_from_every_row_and_a_weak_bound_says_so():
+    data = sm.datasets.spector.load_pandas()
+    c = tempered_posterior(data.exog, data.endog).risk_certificate()
+    assert (c.baseline, c.beats_guessing) == (11 / 32, False)
+    assert "0.3438 on these data, so this certificate does not show that the model beats guessing" in str(c)
+
+
+def test_the_multinomial_bound_covers_a_wrong_model_and_is_tight():
+    rng = np.random.default_rng(0)
+
+    def draw(n):
+        X = rng.standard_normal((n, 2))
+        return X, rng.gumbel([np.sin(3 * X[:, 0]), 3 * X[:, 0], 3 * X[:, 1], -4 - X[:, 0]]).argmax(axis=0)
+
+    fresh, fresh_y = draw(40_000)
+    for n in (30, 300, 6000):
+        p = tempered_posterior(*draw(n), "multinomial")
+        eta, covariance = p.predictor(fresh)
+        drawn = eta + (np.linalg.cholesky(covariance) @ rng.standard_normal((*eta.shape, 1)))[..., 0]
+        risk = np.mean(np.take(p.classes, np.pad(drawn, ((0, 0), (1, 0))).argmax(axis=1)) != fresh_y)
+        c = p.risk_certificate()
+        assert risk < c.bound
+    assert c.empirical == pytest.approx(risk, abs=0.02)
+    assert c.bound < risk + 0.07
+    assert c.beats_guessing
+
+
+def test_choices_that_measured_rows_can_sway_are_paid_for(monkeypatch):
     monkeypatch.setattr(certify, "prior_split", lambda *_: (np.arange(20), np.arange(20, 60), 0.75))
-    x, y = np.random.default_rng(0).standard_normal((2, 60))
-    first, second = (tempered_posterior(x, np.r_[y[:20], f * y[20:]], "linear") for f in (1, 100))
-    assert first.risk_certificate().scale == second.risk_certificate().scale
-    assert first.risk_certificate(scale=7).scale == 7
+    monkeypatch.setattr(certify, "mixture_kl", lambda _: 0.0)
+    x, y = np.arange(60.0), np.arange(60) % 3
+    late = np.arange(60) == 59
+    assert tempered_posterior(x, y > 0).risk_certificate().kl == 0
+    assert tempered_posterior(np.c_[x, late, 0 * x], y > 0).risk_certificate().kl == pytest.approx(
+        2 * np.log(2)
+    )
+    c = tempered_posterior(x, np.where(late, 9, y), "multinomial").risk_certificate()
+    assert c.kl == pytest.approx(np.log(2 * 3 * 4))  # one class is absent, from one of four places
+    assert "the outcome holds" in c.caveat
+
+
+@pytest.mark.parametrize("loss", ["zero-one", "brier"])
+def test_the_binomial_bound_is_on_a_trial_of_a_new_row(loss):
+    rng = np.random.default_rng(0)
+    x, trials = rng.standard_normal(44_000), rng.integers(1, 20, 44_000)
+    offset, chance = x**2 - 1, special.expit(2 * x + x**2 - 1 + rng.standard_normal(44_000))
+    p = tempered_posterior(
+        x[:4000], rng.binomial(trials, chance)[:4000], trials=trials[:4000], offset=offset[:4000]
+    )
+    eta, variance = p.predictor(x, offset=offset)
+    drawn = special.expit(rng.normal(eta, np.sqrt(variance)))
+    risk = np.square(
+        (drawn > 0.5 if loss == "zero-one" else drawn) - 1.0 * (rng.random(44_000) < chance)
+    ).mean()
+    c = p.risk_certificate(loss=loss)
+    assert c.empirical == pytest.approx(risk, abs=0.015)
+    assert risk < c.bound < risk + 0.06
 
 
 def test_unseen_levels_count_as_errors_and_are_named():

@@ -45,3 +45,21 @@ def test_a_polars_frame_is_read_by_position_after_fitting_an_array():
     model = TemperedRegressor().fit(X, X[:, 0])
     with pytest.warns(UserWarning, match="feature names"):
         assert model.predict(pl.DataFrame(X)) == pytest.approx(model.predict(X))
+
+
+def test_several_classes_offsets_and_trials():
+    rng = np.random.default_rng(0)
+    X = np.column_stack([np.ones(3000), rng.standard_normal(3000)])
+    eta, offset = X[:, 1], rng.standard_normal(3000)
+    y = np.array(["a", "b", "c"])[rng.gumbel([0 * eta, eta, 1 - eta]).argmax(axis=0)]
+    model = TemperedClassifier().fit(X, y, weights=1 + rng.random(3000))
+    assert model.coef_ == pytest.approx(np.array([[0, 0], [0, 1], [0, -1]]), abs=0.15)
+    assert model.intercept_ == pytest.approx([0, 0, 1], abs=0.15)
+    assert model.predict([[1, 3], [1, -3]]).tolist() == ["b", "c"]
+    counts = rng.poisson(rng.exponential(np.exp(eta + offset)))
+    model = TemperedRegressor("negative-binomial").fit(X, counts, offset=offset)
+    assert model.predict(X[:5], offset=offset[:5]) == pytest.approx(np.exp(eta + offset)[:5], rel=0.15)
+    model = TemperedRegressor("logistic").fit(X, rng.binomial(9, 1 / (1 + np.exp(-eta))), trials=9)
+    assert model.coef_ == pytest.approx([0, 1], abs=0.05)
+    with pytest.raises(InputError, match="TemperedClassifier"):
+        TemperedRegressor("multinomial").fit(X, counts)

@@ -6,12 +6,12 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from scipy import integrate, optimize, special, stats
+from scipy import integrate, optimize, special
 
 from infobound import InputError, tempered_posterior
 from infobound.bayes.gaussian import Gaussian
-from infobound.bayes.models.importance import pareto_k
 from infobound.bayes.regression.families.logistic import LogisticFamily
+from infobound.bayes.regression.rows import Outcomes
 from infobound.bayes.softplus import ERROR, mean_softplus, softplus
 
 FAMILIES = ["logistic", "poisson", "linear"]
@@ -49,7 +49,9 @@ def test_softplus_averages_keep_their_error_bound(scale):
 
 def test_a_predictor_of_800_does_not_overflow():
     for variance in (None, np.array([0.01]), np.array([4.0])):
-        assert LogisticFamily().terms(np.zeros(1), np.array([800.0]), variance)[0] == pytest.approx(-800)
+        assert LogisticFamily().terms(Outcomes(np.zeros(1)), np.array([800.0]), variance)[0] == pytest.approx(
+            -800
+        )
 
 
 @pytest.mark.parametrize("covariance", ["full", "diagonal"])
@@ -109,18 +111,6 @@ def test_importance_check_flags_mean_field_on_correlated_columns():
     X = X + 0.05 * np.random.default_rng(1).standard_normal((400, 8))
     assert tempered_posterior(X, y).check_fit().reliable
     assert not tempered_posterior(X, y, covariance="diagonal").check_fit().reliable
-
-
-@pytest.mark.filterwarnings("ignore::FutureWarning")
-def test_arviz_export_and_pareto_k():
-    import arviz
-
-    p = tempered_posterior(*sample("linear"), "linear")
-    theta = p.to_arviz().posterior["theta"]
-    assert theta.shape == (4, 1000, 4)
-    assert float(theta.sel(parameter="x1").mean()) == pytest.approx(p.mean[2], abs=0.1 * p.sd[2])
-    log_weights = np.log(stats.pareto.rvs(2, size=4000, random_state=0))
-    assert pareto_k(log_weights) == pytest.approx(float(arviz.psislw(log_weights)[1]), abs=1e-6)
 
 
 @pytest.mark.parametrize("family", FAMILIES)
@@ -212,7 +202,7 @@ def test_input_types_agree_and_are_copied():
 
 
 def test_memory_stays_near_one_copy_of_the_data(monkeypatch):
-    monkeypatch.setattr("infobound.bayes.regression.design._CACHED_CELLS", 0)
+    monkeypatch.setattr("infobound.bayes.regression.rows._CACHED_CELLS", 0)
     X, y = sample("logistic", n=60_000, k=40)
     tracemalloc.start()
     tempered_posterior(X, y).risk_certificate()

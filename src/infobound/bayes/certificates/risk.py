@@ -34,12 +34,16 @@ class RiskCertificate(PosteriorCertificate):
     empirical: float
     """The averaged loss on the rows measured."""
     baseline: float | None
-    """The loss, on the same rows, of the best guess that ignores X."""
+    """The loss, on all the fitted rows, of the best guess that ignores X."""
     kl: float
-    """At least KL(posterior ‖ prior), in nats."""
+    """At least KL(posterior ‖ prior), in nats, with the cost of every choice that the data made."""
     measured: int
     """Independent units measured: rows, or groups."""
     caveat: str = ""
+
+    @property
+    def beats_guessing(self) -> bool:
+        return self.baseline is not None and self.bound < self.baseline
 
     @property
     def statement(self) -> str:
@@ -54,8 +58,21 @@ class RiskCertificate(PosteriorCertificate):
             f"{rounded_up(self.bound)} ({self.empirical:.4g} on the rows measured), whether or not the "
             "model is right."
         )
-        baseline = "" if self.baseline is None else f"{guess} {self.baseline:.4g}."
+        baseline = ""
+        if self.baseline is not None:
+            verdict = ", so this certificate does not show that the model beats guessing" * (
+                not self.beats_guessing
+            )
+            baseline = f"{guess} {self.baseline:.4g} on these data{verdict}."
         return " ".join(filter(None, [text, baseline, self.caveat]))
+
+
+def per_unit(values: Array, groups: Array | None) -> Array:
+    """Each group's mean."""
+    if groups is None:
+        return values
+    codes = np.unique(groups, return_inverse=True)[1]
+    return np.bincount(codes, values) / np.bincount(codes)
 
 
 def certify_risk(
@@ -65,21 +82,14 @@ def certify_risk(
     subject: str = "this posterior",
     loss: str,
     scale: float,
-    baseline: Array | None,
+    baseline: float | None,
     delta: float,
     groups: Array | None = None,
     caveat: str = "",
 ) -> RiskCertificate:
     """From each measured row's averaged loss, in [0, scale]. A group counts as one unit, by its mean loss."""
-
-    def per_unit(values: Array) -> Array:
-        if groups is None:
-            return values
-        codes = np.unique(groups, return_inverse=True)[1]
-        return np.bincount(codes, values) / np.bincount(codes)
-
     delta = check_fraction(delta)
-    units, kl = per_unit(losses), max(kl, 0.0)
+    units, kl = per_unit(losses, groups), max(kl, 0.0)
     risk = min(1.0, float(units.mean()) / scale)
     independent = (
         INDEPENDENT
@@ -95,7 +105,7 @@ def certify_risk(
         loss=loss,
         scale=scale,
         empirical=scale * risk,
-        baseline=None if baseline is None else float(per_unit(baseline).mean()),
+        baseline=baseline,
         kl=kl,
         measured=len(units),
         caveat=caveat,

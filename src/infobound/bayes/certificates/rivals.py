@@ -17,15 +17,24 @@ RivalScores = dict[str, float]
 _LARGEST_LOG_RATE = 30.0
 
 
+def log_ways(total: Array, chosen: Array) -> Array:
+    """The log of a binomial coefficient."""
+    return log_rising(total - chosen + 1, chosen)
+
+
+def log_rising(size: Array | float, count: Array) -> Array:
+    """log Γ(count + size) − log Γ(size) − log count!, accurate for large arguments too."""
+    return -betaln(size, count + 1) - np.log(size + count)
+
+
 def _negative_binomial(y: Array, rate: Array, size: Array) -> float:
-    ways = -betaln(size, y + 1) - np.log(size + y)
-    return float((ways - size * np.log1p(rate / size) - y * np.log1p(size / rate)).sum())
+    return float((log_rising(size, y) - size * np.log1p(rate / size) - y * np.log1p(size / rate)).sum())
 
 
 def _binomial(y: Array, rate: Array, chance: float) -> Array:
     trials = np.floor(rate / chance) + 1
     misses = np.maximum(trials - y, 0)
-    ways = -betaln(misses + 1, y + 1) - np.log1p(trials)
+    ways = log_ways(misses + y, y)
     return np.where(y <= trials, ways + xlogy(y, rate / trials) + xlogy(misses, 1 - rate / trials), -np.inf)
 
 

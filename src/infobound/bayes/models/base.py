@@ -1,16 +1,17 @@
 """What every posterior offers: a summary table, draws, export and printing."""
 
+import math
 from abc import abstractmethod
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtri
+from scipy.special import logsumexp, ndtri
 
 from infobound.bayes.certificates.base import strict
 from infobound.bayes.certificates.divergence import DivergenceCertificate, DivergenceProblem
-from infobound.data.checks import Array, check_count, check_fraction
-from infobound.data.errors import needs_extra
+from infobound.data.checks import Array, as_floats, check_count, check_fraction
+from infobound.data.errors import InputError, needs_extra
 from infobound.data.streams import Seed, Streams
 from infobound.results.base import Result
 from infobound.results.page import Section, cell_text
@@ -23,6 +24,8 @@ class Posterior(Result):
     """A distribution over named parameters, proportional or close to likelihood^temperature × prior."""
 
     title = "Tempered posterior"
+    temperature: float
+    rows: int
 
     @property
     @abstractmethod
@@ -45,10 +48,14 @@ class Posterior(Result):
     def divergence_problem(self) -> DivergenceProblem: ...
 
     @abstractmethod
+    def _pointwise(self, theta: Array) -> Array: ...
+
+    @abstractmethod
     def _draw(self, count: int, rng: np.random.Generator) -> Array: ...
 
-    def _sentence(self, description: str, temperature: float, rows: int) -> str:
-        return f"{description}, at temperature {temperature:g}, from {rows:,} rows (ELBO {self.elbo:,.2f})."
+    def _sentence(self, description: str) -> str:
+        fitted = f"at temperature {self.temperature:g}, from {self.rows:,} rows"
+        return f"{description}, {fitted} (ELBO {self.elbo:,.2f})."
 
     @property
     def notes(self) -> list[str]:
@@ -87,15 +94,47 @@ class Posterior(Result):
         """Independent draws, one a row, with columns in the order of `names`."""
         return self._draw(count, self._generator(count, rng))
 
-    def to_arviz(self, draws: int = 1000, *, rng: Seed = 0) -> Any:
-        """ArviZ data with four chains of independent draws of ``theta``. Needs the ``arviz`` extra."""
+    def log_likelihood(self, theta: Any) -> Array:
+        """Each fitted row's log-likelihood (a column), for each row of ``theta``, such as `draws` gives."""
+        theta = as_floats(np.atleast_2d(theta), "theta", 2).astype(np.float64)
+        if theta.shape[1] != len(self.names):
+            raise InputError(f"theta must have a column for each of the {len(self.names):,} names.")
+        if len(theta) * self.rows > MAX_DRAWN_CELLS:
+            raise InputError(
+                f"{len(theta):,} draws times {self.rows:,} rows is over the limit of {MAX_DRAWN_CELLS:,} "
+                "log-likelihoods: take fewer draws."
+            )
+        return self._pointwise(theta)
+
+    @property
+    def _powers(self) -> Array | None:
+        """The power on each row's likelihood. None if the rows are no longer at hand."""
+        return np.full(self.rows, self.temperature)
+
+    def to_arviz(self, draws: int = 1000, *, log_likelihood: bool | None = None, rng: Seed = 0) -> Any:
+        """ArviZ data with four chains of independent draws of ``theta``. Needs the ``arviz`` extra.
+
+        With ``log_likelihood``, by default whenever it is within the size limit, they serve ArviZ's ``loo``
+        and ``compare``. Those assume that each row entered with the power 1. So for a row with the power α,
+        the export is α ℓ + log E e^((1 − α)ℓ), from which they compute the right figure. At α = 1 that is ℓ.
+        """
         with needs_extra("arviz"):
             import arviz
 
-        theta = self.draws(4 * check_count(draws, "draws"), rng=rng).reshape(4, draws, -1)
-        return arviz.convert_to_inference_data(
-            {"theta": theta}, coords={"parameter": self.names}, dims={"theta": ["parameter"]}
-        )
+        theta, powers = self.draws(4 * check_count(draws, "draws"), rng=rng), self._powers
+        groups = {"posterior": {"theta": theta.reshape(4, draws, -1)}}
+        available = powers is not None and len(theta) * self.rows <= MAX_DRAWN_CELLS
+        if available if log_likelihood is None else log_likelihood:
+            values = self.log_likelihood(theta)
+            assert powers is not None
+            for start in range(0, self.rows, 256):
+                block, power = values[:, start : start + 256], powers[start : start + 256]
+                block[:] = power * block + logsumexp((1 - power) * block, axis=0) - math.log(len(theta))
+            groups["log_likelihood"] = {"y": values.reshape(4, draws, -1)}
+        labels = {"coords": {"parameter": self.names}, "dims": {"theta": ["parameter"], "y": ["row"]}}
+        if arviz.__version__.startswith("0."):
+            return arviz.from_dict(**groups, **labels)
+        return arviz.from_dict(groups, **labels)
 
     def _table(self) -> list[dict[Any, Any]]:
         return self.summary().reset_index().to_dict("records")

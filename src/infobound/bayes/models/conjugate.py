@@ -7,6 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 from scipy import stats
+from scipy.spatial.distance import cdist
 from scipy.special import digamma, gammaln, xlogy
 
 from infobound.bayes.certificates import losses
@@ -29,6 +30,10 @@ class ConjugateLaw(ABC):
     @abstractmethod
     def log_likelihood(self, y: Array) -> float:
         """Averaged over this law."""
+
+    @abstractmethod
+    def pointwise(self, theta: Array, y: Array) -> Array:
+        """Each row's log-likelihood, for each row of ``theta``."""
 
     @abstractmethod
     def supremum(self, y: Array) -> float: ...
@@ -76,6 +81,9 @@ class NormalMean(ConjugateLaw):
         squares = np.square(y - self.centre).sum() + y.size * self.variance
         return float(normal_log_likelihood(y.size, squares, math.log(self.noise)))
 
+    def pointwise(self, theta: Array, y: Array) -> Array:
+        return normal_log_likelihood(y.shape[1], cdist(theta, y, "sqeuclidean"), math.log(self.noise))
+
     def supremum(self, y: Array) -> float:
         return replace(self, centre=y.mean(axis=0), variance=0.0).log_likelihood(y)
 
@@ -120,6 +128,9 @@ class GammaRate(ConjugateLaw):
         mean_log = digamma(self.shape) - math.log(self.rate)
         return float(y.sum() * mean_log - len(y) * self.shape / self.rate) - float(gammaln(y + 1).sum())
 
+    def pointwise(self, theta: Array, y: Array) -> Array:
+        return xlogy(y, theta) - theta - gammaln(y + 1)
+
     def supremum(self, y: Array) -> float:
         return float(xlogy(y.sum(), y.mean()) - y.sum()) - float(gammaln(y + 1).sum())
 
@@ -158,6 +169,11 @@ class DirichletShares(ConjugateLaw):
 
     def log_likelihood(self, y: Array) -> float:
         return float(self._counts(y) @ self._mean_logs())
+
+    def pointwise(self, theta: Array, y: Array) -> Array:
+        if theta.shape[1] < len(self.weights):  # a Bernoulli model reports only the chance of 1
+            theta = np.hstack([1 - theta, theta])
+        return np.log(theta[:, y])
 
     def supremum(self, y: Array) -> float:
         return float(xlogy(self._counts(y), self._counts(y) / len(y)).sum())

@@ -111,6 +111,7 @@ class ModelPosterior(Posterior):
 
     model: Model
     data: Any
+    rows: int
     temperature: float
     method: str
     law: Gaussian
@@ -141,7 +142,9 @@ class ModelPosterior(Posterior):
 
     @property
     def covariance(self) -> Array:
-        return weighted_covariance(self.particles, self.weights) if self._weighted else self.law.covariance
+        if self._weighted:
+            return weighted_covariance(self.particles, self.weights)
+        return self.law.covariance.copy()
 
     @property
     def elbo(self) -> float:
@@ -151,7 +154,7 @@ class ModelPosterior(Posterior):
     @property
     def statement(self) -> str:
         description = f"{_METHODS[self.method]} posterior of {type(self.model).__name__}"
-        return self._sentence(description, self.temperature, self.holdout.rows)
+        return self._sentence(description)
 
     @property
     def notes(self) -> list[str]:
@@ -166,6 +169,9 @@ class ModelPosterior(Posterior):
         if self._weighted:
             return rng.choice(self.particles, count, p=self.weights)
         return self.law.draw(count, rng)
+
+    def _pointwise(self, theta: Array) -> Array:
+        return np.array([self.model.log_likelihood(point, self.data) for point in theta], float)
 
     def check_fit(self) -> FitCheck:
         """Pareto k of the particles' importance weights. A mode that the fit missed can go unseen."""
@@ -214,7 +220,7 @@ class ModelPosterior(Posterior):
     def _supremum(self, rows: Array) -> float:
         model: Any = self.model
         supremum, reached = float(model.supremum(_take(self.data, rows))), float(self.log_likelihoods.max())
-        if len(rows) == self.holdout.rows and not supremum >= reached - 1e-12 * abs(reached):
+        if len(rows) == self.rows and not supremum >= reached - 1e-12 * abs(reached):
             raise InputError(f"supremum gave {supremum:.8g}, but the log-likelihood reaches {reached:.8g}.")
         return supremum
 
@@ -229,7 +235,7 @@ class ModelPosterior(Posterior):
         obstacle, used = _NEEDS_MORE, self.weights > 0
         if hasattr(self.model, "supremum") and hasattr(self.model, "rival"):
             obstacle = ""
-            self._supremum(np.arange(self.holdout.rows))  # a false one would pass for a refuted model
+            self._supremum(np.arange(self.rows))  # a false one would pass for a refuted model
         return DivergenceProblem(
             self.holdout,
             len(self.names),
@@ -280,5 +286,16 @@ def model_posterior(
     fits, priors = np.array([_evaluate(model, theta, data) for theta in particles]).T
     ratios = temperature * fits + priors - log_densities
     return ModelPosterior(
-        model, data, temperature, method, law, converged, particles, log_densities, fits, ratios, holdout
+        model,
+        data,
+        rows,
+        temperature,
+        method,
+        law,
+        converged,
+        particles,
+        log_densities,
+        fits,
+        ratios,
+        holdout,
     )

@@ -31,6 +31,7 @@ class ExactPosterior(Posterior):
     law: ConjugateLaw
     y: Array
     temperature: float
+    rows: int
     holdout: Holdout
     shown: slice
     """The law's coordinates that are reported: a Bernoulli model leaves out the chance of 0."""
@@ -55,13 +56,16 @@ class ExactPosterior(Posterior):
 
     @property
     def statement(self) -> str:
-        return self._sentence(f"Exact posterior of a {self.model} model", self.temperature, len(self.y))
+        return self._sentence(f"Exact posterior of a {self.model} model")
 
     def _quantile(self, level: float) -> Array:
         return self.law.marginals().ppf(level)[self.shown]
 
     def _draw(self, count: int, rng: np.random.Generator) -> Array:
         return self.law.draw(count, rng)[:, self.shown]
+
+    def _pointwise(self, theta: Array) -> Array:
+        return self.law.pointwise(theta, self.y)
 
     def predict(self) -> Array:
         """The mean of a new row, or the chance of each category."""
@@ -78,15 +82,14 @@ class ExactPosterior(Posterior):
         self._check_certifiable()
         if scale is not None and self.law.loss == "brier":
             raise InputError("scale caps the absolute error, and the Brier score has no use for it.")
-        prior_rows, measured, heat = prior_split(self.holdout, self.temperature)
-        first, second = self.y[prior_rows], self.y[measured]
-        cap = 1.0 if self.law.loss == "brier" else choose_cap(first, scale)
+        first, second, heat = prior_split(self.holdout, self.temperature)
+        cap, cost = (1.0, 0.0) if self.law.loss == "brier" else choose_cap(self.y, first, scale)
         return certify_risk(
-            self.law.row_losses(second, cap),
-            mixture_kl(lambda factor: self.law.kl(self.prior.updated(first, heat / factor))),
+            self.law.row_losses(self.y[second], cap),
+            cost + mixture_kl(lambda factor: self.law.kl(self.prior.updated(self.y[first], heat / factor))),
             loss=self.law.loss,
             scale=cap,
-            baseline=self.law.baseline(second, cap),
+            baseline=float(self.law.baseline(self.y, cap).mean()),
             delta=delta,
         )
 
@@ -119,7 +122,7 @@ def _fit(
         raise InputError(f"The model has {len(labels):,} parameters, but the limit is {MAX_PARAMETERS:,}.")
     law, shown = prior.updated(y, temperature), slice(first_shown, None)
     return ExactPosterior(
-        model, labels, prior, law, y, temperature, Holdout.of(len(y), rng, y), shown, declared
+        model, labels, prior, law, y, temperature, len(y), Holdout.of(len(y), rng, y), shown, declared
     )
 
 
@@ -221,4 +224,4 @@ def poisson_posterior(
 ) -> ExactPosterior:
     """For the rate of counts, with the prior Gamma(prior_shape, prior_rate)."""
     prior = GammaRate(_check_weight(prior_shape, "prior_shape"), check_scale(prior_rate, "prior_rate"))
-    return _fit("Poisson", ["rate"], prior, as_counts(single_column(y), "poisson"), temperature, rng)
+    return _fit("Poisson", ["rate"], prior, as_counts(single_column(y), "y"), temperature, rng)

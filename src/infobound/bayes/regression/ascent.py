@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.linalg import lapack
 
 from infobound.bayes.gaussian import Gaussian
 from infobound.data.checks import Array
@@ -24,6 +25,16 @@ class GaussianFit:
     log_likelihood: float
     """Of all rows, averaged over the law."""
     converged: bool
+
+
+def _positive(curvature: Array) -> Array:
+    """Where the objective clearly curves upward, count that as curving down, so that a step still climbs."""
+    if not lapack.dpotrf(curvature)[1]:
+        return curvature
+    lengths = np.sqrt(np.abs(curvature.diagonal()))
+    strengths, axes = np.linalg.eigh(curvature / np.outer(lengths, lengths))
+    axes *= lengths[:, None]
+    return axes * np.maximum(np.abs(strengths), 1e-8) @ axes.T if strengths[0] < -1e-8 else curvature
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,8 +74,18 @@ class _NewtonAscent:
             value,
             t * value - penalty,
             t * gradient - pull * offset,
-            t * curvature + np.diag(pull),
+            _positive(t * curvature + np.diag(pull)),
         )
+
+    def slope(self, point: _Iterate, direction: Array, change: Array) -> float:
+        """Of the objective, as the mean moves along ``direction`` and the precision along ``change``."""
+        slope = float(point.gradient @ direction)
+        if self.averaged:
+            root, wanted = point.law.root, self.restrict(point.curvature) - point.precision
+            whitened = root.T @ wanted @ root
+            moved = whitened if np.array_equal(wanted, change) else root.T @ change @ root
+            slope += float((whitened * moved).sum()) / 2
+        return slope
 
     def climb(self, point: _Iterate, tolerance: float) -> tuple[_Iterate, bool]:
         size, rise = 1.0, math.inf
@@ -72,17 +93,19 @@ class _NewtonAscent:
             newton = Gaussian.from_precision(point.law.mean, point.curvature).root
             direction = newton @ (newton.T @ point.gradient)
             change = self.restrict(point.curvature) - point.precision
-            rise = float(point.gradient @ direction)  # the objective's slope along the step
-            if self.averaged:
-                rise += float(np.square(point.law.root.T @ change @ point.law.root).sum()) / 2
+            rise = self.slope(point, direction, change)
             rounding = 4e-15 * abs(point.objective)
             if rise <= max(tolerance, rounding):
                 return point, True
             size = min(1.0, 2 * size)
             while True:
                 trial = self.at(point.law.mean + size * direction, point.precision + size * change)
+                gain = trial.objective - point.objective
                 # Far from the optimum the slope overstates what a good step gains, hence the cap.
-                if trial.objective - point.objective >= min(size * rise / 4, 1.0) - rounding:
+                if gain >= min(size * rise / 4, 1.0) - rounding:
+                    break
+                # Near it, the error of an approximate average can hide the gain. The slope still shows it.
+                if self.averaged and gain > -0.1 and self.slope(trial, direction, change) >= -rise / 2:
                     break
                 size /= 2
                 if size < _SMALLEST_STEP:
@@ -101,7 +124,7 @@ def laplace(
 
 
 def variational(
-    derivatives: Derivatives, prior: Gaussian, temperature: float, diagonal: bool, rows: int
+    derivatives: Derivatives, prior: Gaussian, temperature: float, diagonal: bool, tolerance: float
 ) -> GaussianFit:
     """The Gaussian with the largest tempered ELBO."""
     ascent = _NewtonAscent(derivatives, prior, temperature, averaged=True, diagonal=diagonal)
@@ -113,5 +136,5 @@ def variational(
         point.objective == -math.inf or (point.curvature.diagonal() > 10 * point.precision.diagonal()).any()
     ):
         point = ascent.at(start.mean, 4 * point.precision)
-    point, converged = ascent.climb(point, _TOLERANCE * rows)
+    point, converged = ascent.climb(point, tolerance)
     return GaussianFit(point.law, point.value, converged)

@@ -1,5 +1,6 @@
 """Risk and divergence certificates for a fitted regression."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -7,12 +8,13 @@ import numpy as np
 
 from infobound.bayes.certificates import losses
 from infobound.bayes.certificates.divergence import DivergenceProblem
-from infobound.bayes.certificates.risk import RiskCertificate, certify_risk, mixture_kl, prior_split
+from infobound.bayes.certificates.risk import RiskCertificate, certify_risk, mixture_kl, per_unit, prior_split
 from infobound.bayes.gaussian import Gaussian
 from infobound.bayes.regression.ascent import GaussianFit
-from infobound.bayes.regression.design import Design, RegressionRows
+from infobound.bayes.regression.design import Design, constant_columns
 from infobound.bayes.regression.model import Regression
 from infobound.bayes.regression.refutation import rival_scores
+from infobound.bayes.regression.rows import Outcomes, RegressionRows
 from infobound.data.checks import Array
 from infobound.data.holdout import Holdout
 
@@ -21,6 +23,14 @@ _GROUPED = (
     "the model takes rows to be independent, but rows of one group are not. "
     "The risk certificate allows for groups."
 )
+_WEIGHTED = (
+    "a weighted likelihood is not the law of the sample, so the proof does not apply. "
+    "The held-out certificate allows for weights."
+)
+_REMARKS = {
+    "trials": "A row's loss is the mean over its trials.",
+    "weights": "The bound is unweighted: it is for rows sampled as these were, not for the population.",
+}
 _MOST_RIVAL_ROWS = 50_000
 _MOST_RIVAL_CELLS = 10**7
 
@@ -30,24 +40,26 @@ class FittedData:
     """A private copy of the rows that a posterior was fitted on."""
 
     values: Array
-    y: Array
+    outcomes: Outcomes
     groups: Array | None
     seed: int
 
     @cached_property
     def holdout(self) -> Holdout:
         """Made on first use, as it hashes the data."""
-        return Holdout.of(len(self.y), self.seed, self.values, self.y, groups=self.groups)
+        return Holdout.of(
+            len(self.outcomes), self.seed, self.values, *self.outcomes.given.values(), groups=self.groups
+        )
 
     def rows(self, design: Design, index: Array | None = None) -> RegressionRows:
-        return RegressionRows(design, self.values, self.y, index)
+        return RegressionRows(design, self.values, self.outcomes, index)
 
 
 def risk_prior(
     model: Regression, design: Design, sample: FittedData, index: Array, temperature: float
 ) -> tuple[Design, Gaussian]:
-    """Levels, scaling and a Gaussian prior, all from the indexed rows alone."""
-    own = Design.fit(design.schema, sample.values, index, model.intercept, model.standardize)
+    """Levels, scaling and a Gaussian prior, all from the indexed rows alone, given the columns left out."""
+    own = Design.fit(design.schema, sample.values, index, model.intercept, model.standardize, design.left_out)
     return own, model.sketch(sample.rows(own, index), temperature)
 
 
@@ -68,33 +80,40 @@ def risk_certificate(
     first, second, temperature = prior_split(sample.holdout, model.temperature)
     family = model.outcome
     own, prior = risk_prior(model, design, sample, first, temperature)
-    translation = own.translation(design)
-    # No loss depends on the noise level, so only the coefficients pay for their distance from the prior.
-    prior = Gaussian(prior.mean[: own.size], prior.root[: own.size, : own.size])
-    translated = fit.law.mapped(np.pad(translation, ((0, 0), (0, len(family.extra_names)))))
+    translation = np.kron(np.eye(family.predictors), own.translation(design))
+    # No loss depends on the extra parameters, so only the coefficients pay for moving from the prior.
+    extra = ((0, 0), (0, len(family.extra_names)))
+    prior = prior.mapped(np.pad(np.eye(len(translation)), extra))
+    translated = fit.law.mapped(np.pad(translation, extra))
 
-    cap = losses.choose_cap(sample.y[first], scale) if loss == "absolute" else 1.0
-    measured = sample.rows(design, second)
-    per_row = np.concatenate([family.row_losses(loss, cap, y, *fit.law.along(f)) for f, y in measured])
+    seen, measured = sample.outcomes[first], sample.rows(design, second)
+    cap, cost = losses.choose_cap(sample.outcomes.y, first, scale) if loss == "absolute" else (1.0, 0.0)
+    cost += family.class_cost(seen)
+    if model.intercept:  # whether a column that is constant in the prior's rows was left out is one bit
+        cost += math.log(2) * len(constant_columns(design.schema, sample.values, first))
+    per_row = []
+    for features, block in measured:
+        eta, variance = family.predictor(fit.law, features)
+        per_row.append(family.row_losses(loss, cap, block, eta + block.offset, variance))
     strange = {f"column {name!r}": flags for name, flags in own.unfamiliar(sample.values, second)}
-    strange["the outcome"] = family.unfamiliar(sample.y[first], measured.y)
+    strange["the outcome"] = family.unfamiliar(seen, measured.outcomes)
     unfamiliar = np.any(list(strange.values()), axis=0)
-    caveat = ""
+    caveats = [_REMARKS[name] for name in model.given if name in _REMARKS]
     if unfamiliar.mean() >= 0.001:
-        caveat = (
+        caveats.append(
             f"{unfamiliar.mean():.1%} of the rows measured count as the largest loss, because "
             f"{max(strange, key=lambda name: strange[name].sum())} holds a level or a gap that the rows "
             "behind the prior lack."
         )
     return certify_risk(
-        np.where(unfamiliar, cap, per_row),
-        mixture_kl(translated.kl_to_wider(prior)),
+        np.where(unfamiliar, cap, np.concatenate(per_row)),
+        cost + mixture_kl(translated.kl_to_wider(prior)),
         loss=loss,
         scale=cap,
-        baseline=family.baseline(loss, cap, measured.y),
+        baseline=float(per_unit(family.baseline(loss, cap, sample.outcomes), sample.groups).mean()),
         delta=delta,
         groups=None if sample.groups is None else sample.groups[second],
-        caveat=caveat,
+        caveat=" ".join(caveats),
     )
 
 
@@ -104,17 +123,21 @@ def divergence_problem(
     """Given X: features may be scaled with all of it, but a fold's prior sees only its own y."""
     rows, family, holdout = sample.rows(design), model.outcome, sample.holdout
     plain = Design.fit(design.schema, sample.values, slice(None), intercept=True, standardize=True)
+    obstacle = _WEIGHTED if "weights" in model.given else family.obstacle
+    obstacle = _GROUPED if holdout.units < holdout.rows else obstacle
     return DivergenceProblem(
         holdout,
         len(fit.law.mean),
         model.temperature,
-        fit.log_likelihood - holdout.rows * family.quadrature_error,
-        supremum=lambda index: family.supremum(rows.take(index), fit.law.mean[: design.size]),
+        family.least_log_likelihood(rows, fit),
+        supremum=lambda index: family.supremum(
+            rows.take(index), fit.law.mean[: family.predictors * design.size]
+        ),
         kl_from_fold=lambda fold, temperature: fit.law.kl(model.sketch(rows.take(fold), temperature)),
         rivals=lambda seen, new: rival_scores(
-            model.family, plain, sample.rows(plain, seen), sample.rows(plain, new)
+            model, plain, sample.rows(plain, seen), sample.rows(plain, new)
         ),
-        most_seen=min(_MOST_RIVAL_ROWS, _MOST_RIVAL_CELLS // plain.size),
+        most_seen=min(_MOST_RIVAL_ROWS, _MOST_RIVAL_CELLS // (plain.size * family.predictors)),
         sampling=_GIVEN_X,
-        obstacle=_GROUPED if holdout.units < holdout.rows else "",
+        obstacle=obstacle,
     )

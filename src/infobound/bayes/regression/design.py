@@ -1,10 +1,9 @@
-"""From columns to the features of a regression, and the rows that a fit passes over."""
+"""From columns to the features of a regression."""
 
 import math
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import Any, Protocol, Self
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -19,8 +18,6 @@ MISSING = np.inf
 
 _LARGEST = 1e100
 _LARGEST_UNSCALED = 1e10
-_BLOCK_CELLS = 2**16
-_CACHED_CELLS = 2**23
 
 
 def encoded_blocks(schema: Schema, data: Any) -> Iterator[Array]:
@@ -45,6 +42,16 @@ def encode(schema: Schema, frame: pd.DataFrame) -> Array:
         values[:, start : start + block.shape[1]] = block
         start += block.shape[1]
     return values
+
+
+def constant_columns(schema: Schema, values: Array, rows: Array | slice) -> list[int]:
+    """The positions of the numbers and dates that have at most one value in these rows, gaps aside."""
+    return [
+        position
+        for position, column in enumerate(schema.columns)
+        if column.kind != "category"
+        and not np.fmin.reduce(held := values[position, rows]) < np.fmax.reduce(held)
+    ]
 
 
 # A feature is (column position, level or NaN for the number itself, value when missing, centre, scale).
@@ -98,9 +105,15 @@ class Design:
 
     @classmethod
     def fit(
-        cls, schema: Schema, values: Array, rows: Array | slice, intercept: bool, standardize: bool
+        cls,
+        schema: Schema,
+        values: Array,
+        rows: Array | slice,
+        intercept: bool,
+        standardize: bool,
+        left_out: Collection[int] = (),
     ) -> Self:
-        """Levels, centres and scales from the given rows only."""
+        """Levels, centres and scales from the given rows only. Numbers ``left_out`` get no feature."""
         centred = standardize and intercept
         parts = [
             _level_features(position, column, values[position, rows], intercept, centred)
@@ -108,7 +121,8 @@ class Design:
             else _number_features(position, column.name, values[position, rows], centred, standardize)
             for position, column in enumerate(schema.columns)
         ]
-        source, *rest = np.array([f for _, features in parts for f in features]).reshape(-1, 5).T
+        features = [f for _, own in parts for f in own if not (f[0] in left_out and math.isnan(f[1]))]
+        source, *rest = np.array(features).reshape(-1, 5).T
         level, fill, centre, scale = rest
         origin = np.array([value for value, _ in parts])
         return cls(schema, intercept, source.astype(np.intp), level, fill, centre, scale, origin)
@@ -127,6 +141,12 @@ class Design:
             else:
                 names.append(f"{column.name}{_describe(column, level)}")
         return names
+
+    @property
+    def left_out(self) -> list[int]:
+        """The positions of the numbers and dates that have no feature."""
+        kept = set(self.source[np.isnan(self.level)].tolist())
+        return [at for at, c in enumerate(self.schema.columns) if c.kind != "category" and at not in kept]
 
     @property
     def references(self) -> list[str]:
@@ -183,59 +203,3 @@ class Design:
 
 def _describe(column: Column, level: float) -> str:
     return " (missing)" if level == MISSING else f" = {column.levels[int(level)]}"
-
-
-class FeatureMap(Protocol):
-    @property
-    def size(self) -> int: ...
-
-    def expand(self, values: Array) -> Array: ...
-
-
-def feature_blocks(design: FeatureMap, values: Array, index: Array | None = None) -> Iterator[Array]:
-    """Features a block of rows at a time, so that the whole design matrix never has to exist."""
-    step = max(1024, _BLOCK_CELLS // design.size)
-    for start in range(0, values.shape[1] if index is None else len(index), step):
-        part = slice(start, start + step)
-        yield design.expand(values[:, part] if index is None else values.take(index[part], axis=1))
-
-
-@dataclass(frozen=True, eq=False)
-class RegressionRows:
-    """Some rows of a table. Iterating gives blocks of (features by rows, outcomes)."""
-
-    design: FeatureMap
-    values: Array
-    outcomes: Array
-    index: Array | None = None
-
-    @cached_property
-    def y(self) -> Array:
-        return self.outcomes if self.index is None else self.outcomes[self.index]
-
-    def take(self, rows: Array) -> "RegressionRows":
-        return replace(self, index=rows if self.index is None else self.index[rows])
-
-    def _blocks(self) -> Iterator[tuple[Array, Array]]:
-        start = 0
-        for features in feature_blocks(self.design, self.values, self.index):
-            yield features, self.y[start : start + features.shape[1]]
-            start += features.shape[1]
-
-    @cached_property
-    def _kept(self) -> Iterable[tuple[Array, Array]]:
-        return list(self._blocks())
-
-    def __iter__(self) -> Iterator[tuple[Array, Array]]:
-        return iter(self._kept) if len(self.y) * self.design.size <= _CACHED_CELLS else self._blocks()
-
-    def predictor(self, coefficients: Array) -> Array:
-        return np.concatenate([coefficients @ features for features, _ in self])
-
-    @cached_property
-    def triangle(self) -> Array:
-        """R of the QR factorisation of [features, outcome]: all that least squares needs of the rows."""
-        upper = np.zeros((0, self.design.size + 1))
-        for features, y in self:
-            upper = np.asarray(np.linalg.qr(np.hstack([upper.T, np.vstack([features, y])]).T, mode="r"))
-        return upper

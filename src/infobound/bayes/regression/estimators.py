@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_dat
 
 from infobound.bayes.models.outcomes import single_column
 from infobound.bayes.regression.families import FAMILY_NAMES, family_named
-from infobound.bayes.regression.posterior import tempered_posterior
+from infobound.bayes.regression.fitting import tempered_posterior
 from infobound.data.checks import Array, as_frame, check_choice, same_rows
 from infobound.data.errors import InputError
 from infobound.data.streams import Seed
@@ -43,74 +43,99 @@ class _TemperedEstimator(BaseEstimator):
         single_column(outcomes)  # refuses missing labels, which scikit-learn's checks can trip over
         return outcomes
 
-    def _fit(self, X: Any, y: Array, groups: Any, **fixed: Any) -> Self:
+    def _fit(self, X: Any, y: Array, **fixed: Any) -> Self:
         settings = self.get_params() | fixed
         settings["rng"], settings["intercept"] = settings.pop("random_state"), settings.pop("fit_intercept")
-        self.posterior_ = tempered_posterior(self._checked(X, reset=True), y, groups=groups, **settings)
-        mean, first = self.posterior_.mean[: self.posterior_.design.size], int(self.fit_intercept)
-        self.coef_: Array = mean[first:]
-        self.intercept_: Any = float(mean[0]) if first else 0.0
+        self.posterior_ = fitted = tempered_posterior(self._checked(X, reset=True), y, **settings)
+        design, first = fitted.design, int(self.fit_intercept)
+        mean = fitted.model.outcome.coefficients(fitted.mean, design.size)
+        # A constant column has no coefficient in the posterior, but keeps its place here.
+        self.coef_: Array = np.insert(
+            mean[..., first:], np.searchsorted(design.source, design.left_out), 0, axis=-1
+        )
+        self.intercept_: Any = first * mean.T[0]
         return self
 
-    def _mean(self, X: Any) -> Array:
+    def _mean(self, X: Any, offset: Any) -> Array:
         check_is_fitted(self)
         X = self._checked(X, reset=False)
+        if np.ndim(offset):
+            same_rows(X=X, offset=offset)
+            offset = np.asarray(offset)
         names = self.posterior_.design.schema.names
         # scikit-learn matches columns by position once it has checked their names.
-        return self.posterior_.predict(as_frame(X, "X").set_axis(names, axis=1))
+        return self.posterior_.predict(as_frame(X, "X").set_axis(names, axis=1), offset=offset)
 
 
 @dataclass(eq=False, repr=False)
 class TemperedClassifier(ClassifierMixin, _TemperedEstimator):
-    """Logistic regression for two classes. ``posterior_`` holds the posterior and gives its certificates.
+    """Logistic regression, or multinomial for more than two classes. ``posterior_`` gives the certificates.
 
     They hold only if no earlier step of a pipeline, and no search over settings, was fitted on the same rows.
     """
 
-    temperature: float = 0.5
+    temperature: float | str = "auto"
 
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.classifier_tags.multi_class = False
-        return tags
-
-    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, groups: Any = None, *, offset: Any = None, weights: Any = None) -> Self:
         outcomes = self._outcomes(X, y, groups)
         assert_all_finite(outcomes, input_name="y")
         check_classification_targets(outcomes)
         classes = np.unique(outcomes)
-        if len(classes) > 2:
-            raise InputError(f"Only binary classification is supported. y has {len(classes):,} classes.")
         self._checked(X, reset=True)
         if len(classes) < 2:
             raise InputError("y has only one class, but a classifier needs two.")
-        self._fit(X, outcomes, groups, family="logistic")
+        several = len(classes) > 2
+        self._fit(
+            X,
+            outcomes,
+            family="multinomial" if several else "logistic",
+            groups=groups,
+            offset=offset,
+            weights=weights,
+        )
         self.classes_ = classes
-        self.coef_, self.intercept_ = self.coef_[None], np.array([self.intercept_])
+        # As in scikit-learn: one row for two classes, and otherwise one for each, of which the first is 0.
+        self.coef_ = np.pad(np.atleast_2d(self.coef_), ((int(several), 0), (0, 0)))
+        self.intercept_ = np.pad(np.atleast_1d(self.intercept_), (int(several), 0))
         return self
 
-    def predict_proba(self, X: Any) -> Array:
-        chance = self._mean(X)
-        return np.column_stack([1 - chance, chance])
+    def predict_proba(self, X: Any, *, offset: Any = None) -> Array:
+        chances = self._mean(X, offset)
+        return chances if chances.ndim == 2 else np.column_stack([1 - chances, chances])
 
-    def predict(self, X: Any) -> Array:
-        second = self._mean(X) > 0.5
-        return self.classes_[second.astype(np.intp)]
+    def predict(self, X: Any, *, offset: Any = None) -> Array:
+        likeliest = self.predict_proba(X, offset=offset).argmax(axis=1)
+        return self.classes_[likeliest]
 
 
 @dataclass(eq=False, repr=False)
 class TemperedRegressor(RegressorMixin, _TemperedEstimator):
-    """Linear or Poisson regression. ``posterior_`` is as in `TemperedClassifier`, with the same caution."""
+    """Regression of numbers or counts. ``posterior_`` is as in `TemperedClassifier`, with the same caution.
+
+    With ``trials``, the logistic family fits counts of successes, and `predict` gives the chance of one.
+    """
 
     family: str = "linear"
-    temperature: float = 0.5
+    temperature: float | str = "auto"
     noise: float | None = field(default=None, kw_only=True)
 
-    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
-        check_choice(
-            self.family, [name for name in FAMILY_NAMES if not family_named(name).classifies], "family"
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        groups: Any = None,
+        *,
+        offset: Any = None,
+        trials: Any = None,
+        weights: Any = None,
+    ) -> Self:
+        outcomes, family = (
+            self._outcomes(X, y, groups),
+            family_named(check_choice(self.family, FAMILY_NAMES, "family")),
         )
-        return self._fit(X, self._outcomes(X, y, groups), groups)
+        if trials is None and "absolute" not in family.loss_names:
+            raise InputError(f"The {self.family} family predicts classes: use TemperedClassifier.")
+        return self._fit(X, outcomes, groups=groups, offset=offset, trials=trials, weights=weights)
 
-    def predict(self, X: Any) -> Array:
-        return self._mean(X)
+    def predict(self, X: Any, *, offset: Any = None) -> Array:
+        return self._mean(X, offset)

@@ -7,9 +7,10 @@ import numpy as np
 
 from infobound.bayes.certificates.rivals import RivalScores
 from infobound.bayes.gaussian import Gaussian
-from infobound.bayes.regression.design import Design, RegressionRows
+from infobound.bayes.regression.design import Design
 from infobound.bayes.regression.families.base import OutcomeFamily
 from infobound.bayes.regression.model import Regression
+from infobound.bayes.regression.rows import Outcomes, RegressionRows
 from infobound.data.checks import Array
 
 _MOST_CURVED = 100
@@ -49,10 +50,11 @@ def _predictors(
     model: Regression, seen: RegressionRows, new: RegressionRows, design: _ProductFeatures
 ) -> tuple[Array, Array]:
     seen, new = replace(seen, design=design), replace(new, design=design)
-    prior = model.prior(seen)
+    family, prior = model.outcome, model.prior(seen)
     scales = prior.scales
-    scales[design.plain.size : design.size] /= 2 * np.sqrt(len(design.left))
-    coefficients = model.sketch(seen, 1.0, Gaussian.independent(prior.mean, scales)).mean[: design.size]
+    family.coefficients(scales, design.size)[..., design.plain.size :] /= 2 * np.sqrt(len(design.left))
+    fitted = model.sketch(seen, 1.0, Gaussian.independent(prior.mean, scales)).mean
+    coefficients = family.coefficients(fitted, design.size)
     return seen.predictor(coefficients), new.predictor(coefficients)
 
 
@@ -61,36 +63,39 @@ def _boosted(
 ) -> Iterator[tuple[Array, Array]]:
     from infobound.decoders.boosting.boost import Settings, boost
 
-    label, margin, unit = family.boosting(seen.y, seen_eta)
+    outcomes, margins, unit = family.boosting(seen.outcomes, seen_eta)
 
-    def slopes(margins: Array) -> tuple[Array, Array]:
-        _, slope, curvature = family.terms(label, margins[0].astype(np.float64))
-        return -slope[None], curvature[None]
+    def slopes(current: Array) -> tuple[Array, Array]:
+        _, slope, curve = family.terms(outcomes, current.reshape(margins.shape).astype(np.float64))
+        return np.atleast_2d(-slope), np.atleast_2d(curve)
 
     settings = Settings(_ROUNDS[-1], rate=0.15, depth=4, penalty=10, least_leaf=3, largest_step=0.5, bins=64)
-    forest = boost(np.hstack([features for features, _ in seen]).T, slopes, margin[None], settings)
+    forest = boost(np.hstack([features for features, _ in seen]).T, slopes, np.atleast_2d(margins), settings)
 
-    def correction(rows: RegressionRows, rounds: int) -> Array:
-        return unit * np.concatenate([forest.first(rounds).margins(features.T)[0] for features, _ in rows])
+    def corrected(rows: RegressionRows, start: Array, rounds: int) -> Array:
+        correction = np.hstack(
+            [forest.first(rounds).margins(features.T) for features, _ in rows], dtype=float
+        )
+        return start + unit * correction.reshape(start.shape)
 
     for rounds in _ROUNDS:
-        yield seen_eta + correction(seen, rounds), eta + correction(new, rounds)
+        yield corrected(seen, seen_eta, rounds), corrected(new, eta, rounds)
 
 
-def rival_scores(family: str, plain: Design, seen: RegressionRows, new: RegressionRows) -> RivalScores:
+def rival_scores(model: Regression, plain: Design, seen: RegressionRows, new: RegressionRows) -> RivalScores:
     """Fit every rival to the seen rows, and score it on the new ones. ``plain`` is standardised."""
-    model, extensions = Regression(family), dict(_extensions(plain))
+    model, extensions = Regression(model.family, classes=model.classes), dict(_extensions(plain))
     means = {name: _predictors(model, seen, new, design) for name, design in extensions.items()}
     names = ("a few boosted trees", "boosted trees")
     means |= dict(zip(names, _boosted(model.outcome, seen, new, *means[""]), strict=True))
 
     def refit(values: Array) -> tuple[Array, Array]:
-        outcomes = seen.outcomes.copy()
-        outcomes[seen.index] = values
-        design = extensions.get("squared terms", extensions[""])
-        return _predictors(model, replace(seen, outcomes=outcomes), new, design)
+        y = np.zeros(len(seen.all_outcomes))
+        y[seen.index] = values
+        first, second = (replace(rows, all_outcomes=Outcomes(y)) for rows in (seen, new))
+        return _predictors(model, first, second, extensions.get("squared terms", extensions[""]))
 
-    score = model.outcome.scorer(seen.y, new.y, means[""][0], refit)
+    score = model.outcome.scorer(seen.outcomes, new.outcomes, means[""][0], refit)
     return {
         " and ".join(filter(None, [name, shape])): total
         for name, etas in means.items()

@@ -13,8 +13,8 @@ from scipy.linalg import qr
 
 from infobound.bayes.gaussian import Gaussian
 from infobound.bayes.regression.ascent import laplace
-from infobound.bayes.regression.design import RegressionRows
 from infobound.bayes.regression.families.base import OutcomeFamily
+from infobound.bayes.regression.rows import RegressionRows
 from infobound.data.checks import Array
 
 COLLINEAR = 1e-12
@@ -46,27 +46,34 @@ def newton_step(rows: RegressionRows, family: OutcomeFamily, point: Array) -> tu
     """Bounds, rounding included, on the terms' sum, the Newton decrement and the step's longest move."""
     value, gradient, curvature = family.derivatives(rows, point)
     # The relative error of a sum taken in blocks, and of the products that enter it.
-    slip = _EPS * (min(len(rows.y), 2**16) + len(rows.y) / 1024 + 8 * len(point) + 16)
-    columns = np.arange(len(point))
-    root = _inverse_root(curvature, slip)
+    slip = _EPS * (min(len(rows), 2**16) + len(rows) / 1024 + 8 * len(point) + 16)
+    size, columns = rows.design.size, np.arange(rows.design.size)
+    kept, root = np.arange(len(point)), _inverse_root(curvature, slip)
     if root is None:
         columns = independent_columns(rows)
-        root = _inverse_root(curvature[np.ix_(columns, columns)], slip)
+        kept = kept.reshape(-1, size)[:, columns].ravel()
+        root = _inverse_root(curvature[np.ix_(kept, kept)], slip)
     if root is None or not math.isfinite(value):
         return math.inf, math.inf, math.inf
+    # With several linear predictors, their differences matter, and those can be twice as large as each.
+    coefficients, span = family.coefficients(point, size), min(family.predictors, 2)
     reach, value_error, gradient_error = 0.0, 0.0, np.zeros(len(point))
-    for features, y in rows:
-        terms, slope, weight = family.terms(y, point @ features)
+    for features, block in rows:
+        terms, slope, weight = family.terms(block, coefficients @ features + block.offset)
         sizes = np.abs(features)
-        eta_error = _EPS * (len(point) + 4) * (np.abs(point) @ sizes)
-        slope_error = (eta_error + 4 * _EPS) * weight
-        reach = max(reach, float(np.square(root.T @ features[columns]).sum(axis=0).max()))
-        value_error += float((np.abs(slope) + slope_error) @ eta_error + 64 * _EPS * np.abs(terms).sum())
-        gradient_error += sizes @ (slip * np.abs(slope) + slope_error)
+        magnitude = (np.abs(point).reshape(-1, size) @ sizes).max(axis=0) + np.abs(block.offset)
+        eta_error = span * _EPS * (len(point) + 4) * magnitude
+        slope_error = (eta_error + 8 * family.predictors * _EPS) * weight
+        for part in np.split(root, family.predictors):
+            reach = max(reach, float(np.square(part.T @ features[columns]).sum(axis=0).max()))
+        value_error += float(
+            ((np.abs(slope) + slope_error) * eta_error).sum() + 64 * _EPS * np.abs(terms).sum()
+        )
+        gradient_error += ((slip * np.abs(slope) + slope_error) @ sizes.T).ravel()
     decrement = float(
-        np.linalg.norm(root.T @ gradient[columns]) + np.linalg.norm(np.abs(root.T) @ gradient_error[columns])
+        np.linalg.norm(root.T @ gradient[kept]) + np.linalg.norm(np.abs(root.T) @ gradient_error[kept])
     )
-    return value + value_error, decrement, math.sqrt(reach) * decrement
+    return value + value_error, decrement, span * math.sqrt(reach) * decrement
 
 
 def _dual_bound(rows: RegressionRows, family: OutcomeFamily, point: Array) -> float:
@@ -96,7 +103,7 @@ def concave_supremum(rows: RegressionRows, family: OutcomeFamily, start: Array, 
         if bound < math.inf:
             break
         # Separated rows have no maximum. Grant them probability 1, and bound the others.
-        terms = family.terms(rows.y, rows.predictor(point))[0]
+        terms = family.terms(rows.outcomes, rows.predictor(family.coefficients(point, rows.design.size)))[0]
         rest = rows.take(np.flatnonzero(~separable | (terms < -cutoff)))
-        bound = _dual_bound(rest, family, _near_maximum(rest, family, point)) if len(rest.y) else 0.0
+        bound = _dual_bound(rest, family, _near_maximum(rest, family, point)) if len(rest) else 0.0
     return bound

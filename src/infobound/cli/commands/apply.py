@@ -30,13 +30,24 @@ def _encoded(result: "Compression", file: Path, flags: ReadFlags, bare: bool) ->
 
 
 def _predicted(saved: "SavedFolder", file: Path, flags: ReadFlags, bare: bool) -> Iterator[Any]:
+    from infobound.bayes.models.outcomes import offset_from
     from infobound.bayes.regression.posterior import TemperedPosterior
+    from infobound.data.schema import Column
 
     posterior = TemperedPosterior.restore(saved)
-    name = f"chance of {posterior.classes[1]}" if posterior.classes else "predicted mean"
-    for batch in stream(file, flags, posterior.design.schema.columns, saved.certificate.get("reading")):
-        predictions = posterior.predict(batch.frame)
-        yield predictions if bare else batch.with_columns({name: predictions})
+    columns, offset = list(posterior.design.schema.columns), posterior.source.get("offset_column")
+    if offset:
+        columns.append(Column(offset["name"], "number"))
+    elif "offset" in posterior.model.given:
+        raise InputError(
+            f"{saved.path} was fitted in Python with an offset, so no column is known to hold it: "
+            "use infobound.load(...).predict(X, offset=...), or fit with --offset or --exposure."
+        )
+    for batch in stream(file, flags, columns, saved.certificate.get("reading")):
+        offsets = offset_from(batch.frame[offset["name"]], offset["exposure"]) if offset else None
+        predictions, names = posterior.predict(batch.frame, offset=offsets), posterior.model.outcome.predicted
+        added = dict(zip(names, predictions.reshape(-1, len(names)).T, strict=True))
+        yield predictions if bare else batch.with_columns(added)
 
 
 @app.command()

@@ -1,17 +1,44 @@
 """infobound posterior: a tempered regression and its certificates."""
 
-from typing import Annotated, Literal
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated, Any, Literal
 
 from typer import Option
 
 from infobound.bayes.regression.families import FamilyName
 from infobound.cli.app import app
-from infobound.cli.inputs import name_suspects, read_inputs
+from infobound.cli.inputs import FileColumns, name_suspects, read_inputs
 from infobound.cli.jobs import Ending, Guarantee
 from infobound.cli.options import File, TableFlags, Target, bundled
 from infobound.cli.output import progress_bar
 from infobound.data.errors import InputError
+from infobound.files.names import find_column
 from infobound.results.page import Section
+
+
+def _read(
+    file: Path, target: str, flags: TableFlags, roles: dict[str, str]
+) -> tuple[FileColumns, dict[str, Any]]:
+    """The inputs, and apart from them the column for each role."""
+    data = read_inputs(file, target, replace(flags, keep=flags.keep and [*flags.keep, *roles.values()]))
+    found = {role: find_column(name, list(data.X.columns), file.name) for role, name in roles.items()}
+    features = data.X.drop(columns=list(found.values()))
+    return replace(data, X=features), {role: data.X[name] for role, name in found.items()}
+
+
+def _usual_family(y: Any, flags: TableFlags) -> FamilyName:
+    several = y.nunique() > 2
+    if y.dtype.kind in "iuf" and (several or flags.target_type == "numeric"):
+        return "linear"
+    return "multinomial" if several else "logistic"
+
+
+def _number_or_text(text: str) -> float | str:
+    try:
+        return float(text)
+    except ValueError:
+        return text
 
 
 @app.command()
@@ -24,9 +51,23 @@ def posterior(
     guarantee: Guarantee,
     family: Annotated[
         FamilyName | None,
-        Option(help="By default logistic for a target with two values, and linear for other numbers."),
+        Option(
+            help="By default logistic for two values, linear for other numbers, and multinomial for text."
+        ),
     ] = None,
-    temperature: Annotated[float, Option(help="The power on the likelihood; 1 is ordinary Bayes.")] = 0.5,
+    temperature: Annotated[
+        str, Option(help="The power on the likelihood; 1 is ordinary Bayes. auto is 0.5, or less if needed.")
+    ] = "auto",
+    offset: Annotated[
+        str | None, Option(metavar="COL", help="Add this column to the linear predictor.")
+    ] = None,
+    exposure: Annotated[
+        str | None, Option(metavar="COL", help="Use this column's log as the offset.")
+    ] = None,
+    trials: Annotated[
+        str | None, Option(metavar="COL", help="The target counts successes among these.")
+    ] = None,
+    weights: Annotated[str | None, Option(metavar="COL", help="Sampling weights.")] = None,
     prior_scale: Annotated[float, Option(help="The prior's sd for each standardised coefficient.")] = 1.0,
     covariance: Annotated[Literal["full", "diagonal"], Option(help="diagonal is mean-field.")] = "full",
     noise: Annotated[float | None, Option(help="The sd of a linear model's noise, if known.")] = None,
@@ -44,28 +85,36 @@ def posterior(
     ] = False,
 ) -> None:
     """Fit a tempered Bayesian regression, and certify its error on new rows."""
-    from infobound.bayes.regression.posterior import tempered_posterior
+    from infobound.bayes.models.outcomes import offset_from
+    from infobound.bayes.regression.fitting import tempered_posterior
     from infobound.data.checks import check_fraction
 
     delta, seed = check_fraction(guarantee.delta), guarantee.seed
     check_fraction(order, "order")
-    data = read_inputs(file, target, flags)
+    if offset and exposure:
+        raise InputError("--offset and --exposure both set the offset: give one of them.")
+    roles = {"offset": offset or exposure, "trials": trials, "weights": weights}
+    data, columns = _read(file, target, flags, {role: name for role, name in roles.items() if name})
+    source: dict[str, Any] = {"target": data.target, "reading": data.reading}
+    if "offset" in columns:
+        source["offset_column"] = {"name": columns["offset"].name, "exposure": bool(exposure)}
+        columns["offset"] = offset_from(columns["offset"], bool(exposure))
     name_suspects(data, flags)
     if data.y.ndim > 1:
         raise InputError(f"The target {data.target!r} holds vectors, but a regression needs a single column.")
-    numeric = data.y.dtype.kind in "iuf" and (flags.target_type == "numeric" or data.y.nunique() > 2)
     with progress_bar() as progress:
         progress("Fitting", 0, 0)
         result = tempered_posterior(
             data.X,
             data.y,
-            family or ("linear" if numeric else "logistic"),
-            temperature,
+            family or ("logistic" if trials else _usual_family(data.y, flags)),
+            _number_or_text(temperature),
             prior_scale=prior_scale,
             covariance=covariance,
             noise=noise,
             groups=data.groups,
             rng=seed,
+            **columns,
         )
         progress("Certifying", 0, 0)
         result.risk_certificate(delta, loss=loss, scale=scale)
@@ -73,5 +122,5 @@ def posterior(
             result.divergence_certificate(delta, order, unit=guarantee.unit)
         if check_fit:
             result.check_fit(rng=seed)
-    result.source.update(target=data.target, reading=data.reading)
+    result.source.update(source)
     ending.finish(result, [Section(each.title, str(each)) for each in result.issued.values()])

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Literal, get_args
 if TYPE_CHECKING:  # NumPy loads late, as the command's help lists these names.
     from infobound.bayes.regression.families.base import OutcomeFamily
 
-FamilyName = Literal["logistic", "poisson", "linear"]
+FamilyName = Literal["logistic", "multinomial", "poisson", "negative-binomial", "linear"]
 FAMILY_NAMES: tuple[str, ...] = get_args(FamilyName)
 
 

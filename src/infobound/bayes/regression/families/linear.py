@@ -12,8 +12,8 @@ from infobound.bayes.certificates.rivals import noise_scores
 from infobound.bayes.gaussian import Gaussian, normal_log_likelihood
 from infobound.bayes.models.outcomes import as_measurements
 from infobound.bayes.regression.ascent import GaussianFit
-from infobound.bayes.regression.design import RegressionRows
 from infobound.bayes.regression.families.base import OutcomeFamily, Refit, Scorer, Terms
+from infobound.bayes.regression.rows import Outcomes, RegressionRows
 from infobound.bayes.regression.supremum import independent_columns, newton_step
 from infobound.data.checks import Array
 
@@ -70,9 +70,9 @@ def _noise(rows: RegressionRows, prior: Gaussian, temperature: float, diagonal: 
         level = variance - log_precision / 2
         kl = np.square(weight * singular * along * shrink).sum(axis=1) + (narrow - np.log(narrow)).sum(axis=1)
         kl += (variance + np.square(level - centre)) / spread - np.log(variance)
-        return -temperature * len(rows.y) * level - (misfit + kl) / 2, level, variance
+        return -temperature * rows.outcomes.total(1.0) * level - (misfit + kl) / 2, level, variance
 
-    middle = -math.log((np.square(target).sum() + _rounding(rows)) / len(rows.y))
+    middle = -math.log((np.square(target).sum() + _rounding(rows)) / len(rows))
     grid = np.linspace(middle - 40, middle + 70, 221)
     for _ in range(7):
         elbo, level, variance = profile(grid)
@@ -83,31 +83,39 @@ def _noise(rows: RegressionRows, prior: Gaussian, temperature: float, diagonal: 
 
 class LinearFamily(OutcomeFamily):
     title, effect = "linear", "outcome"
-    options = ("noise",)
+    options = ("offset", "noise")
+    largest_offset = math.inf
 
     @property
     def extra_names(self) -> list[str]:
         return ["(log noise)"] * (self.noise is None)
 
-    def read(self, y: pd.Series) -> tuple[Array, tuple[Any, ...]]:
-        return as_measurements(y, "linear"), ()
+    def read(self, y: pd.Series, trials: Array | None) -> tuple[Array, tuple[Any, ...]]:
+        return as_measurements(y, "y, for the linear family,"), ()
 
-    def terms(self, y: Array, eta: Array, variance: Array | None = None) -> Terms:
+    def terms(self, outcomes: Outcomes, eta: Array, variance: Array | None = None) -> Terms:
         """With noise 1."""
-        residual = y - eta
+        residual = outcomes.y - eta
         return -(np.square(residual) + (0 if variance is None else variance)) / 2, residual, np.ones_like(eta)
 
     def mean(self, eta: Array, variance: Array) -> Array:
         return eta
 
-    def centre(self, y: Array) -> float:
-        return float(y.mean())
+    def at(self, parameters: Array, features: Array, outcomes: Outcomes) -> tuple[Array, Array]:
+        residual = outcomes.y - outcomes.offset - parameters[: len(features)] @ features
+        log_noise = parameters[-1] if self.noise is None else math.log(self.noise)
+        return normal_log_likelihood(1, np.square(residual), log_noise), residual * math.exp(-2 * log_noise)
 
-    def prior(self, mean: Array, scale: float, y: Array | None) -> Gaussian:
-        unit = 1.0 if y is None else float(np.sqrt(np.square(y - mean[0]).mean()))
+    def centre(self, outcomes: Outcomes) -> float:
+        return outcomes.average(outcomes.y - outcomes.offset)
+
+    def prior(self, mean: Array, scale: float, outcomes: Outcomes | None) -> Gaussian:
+        unit = 1.0
+        if outcomes is not None:
+            unit = math.sqrt(outcomes.average(np.square(outcomes.y - outcomes.offset - mean[0])))
         if unit <= max(1e-13 * abs(mean[0]), 1e-100):
             unit = max(abs(mean[0]), 1.0)
-        law = super().prior(mean, scale * unit, y)
+        law = super().prior(mean, scale * unit, outcomes)
         return law.extended(math.log(unit), LOG_NOISE_SCALE) if self.noise is None else law
 
     def fit(self, rows: RegressionRows, prior: Gaussian, temperature: float, diagonal: bool) -> GaussianFit:
@@ -119,7 +127,7 @@ class LinearFamily(OutcomeFamily):
         law = _coefficients(rows, prior.mean[:size], prior.scales[:size], temperature * precision, diagonal)
         squares = _squared_residuals(rows, law.mean) + np.square(rows.triangle[:, :-1] @ law.root).sum()
         value = normal_log_likelihood(
-            len(rows.y), (squares + _rounding(rows)) * math.exp(2 * variance), level
+            rows.outcomes.total(1.0), (squares + _rounding(rows)) * math.exp(2 * variance), level
         )
         law = law.extended(level, math.sqrt(variance)) if noise is None else law
         return GaussianFit(law, float(value), converged=True)
@@ -130,14 +138,14 @@ class LinearFamily(OutcomeFamily):
     def log_likelihoods(self, rows: RegressionRows, points: Array) -> Array:
         squares = _squared_residuals(rows, points[:, : rows.design.size])
         log_noise = points[:, -1] if self.noise is None else math.log(self.noise)
-        return normal_log_likelihood(len(rows.y), squares, log_noise)
+        return normal_log_likelihood(rows.outcomes.total(1.0), squares, log_noise)
 
-    def row_losses(self, loss: str, cap: float, y: Array, eta: Array, variance: Array) -> Array:
-        return losses.capped_error(y, losses.normal_shortfall(eta, variance), cap)
+    def row_losses(self, loss: str, cap: float, outcomes: Outcomes, eta: Array, variance: Array) -> Array:
+        return losses.capped_error(outcomes.y, losses.normal_shortfall(eta, variance), cap)
 
     def supremum(self, rows: RegressionRows, start: Array) -> float:
         """Infinite if the noise can shrink to nothing. On a quadratic, Newton's step is exact."""
-        columns, point, count = independent_columns(rows), np.zeros(len(start)), len(rows.y)
+        columns, point, count = independent_columns(rows), np.zeros(len(start)), len(rows)
         lengths = np.linalg.norm(rows.triangle[:, columns], axis=0)
         point[columns] = (
             np.linalg.lstsq(rows.triangle[:, columns] / lengths, rows.triangle[:, -1])[0] / lengths
@@ -150,14 +158,14 @@ class LinearFamily(OutcomeFamily):
             normal_log_likelihood(count, squares, math.log(self.noise or math.sqrt(squares / count)))
         )
 
-    def boosting(self, y: Array, eta: Array) -> tuple[Array, Array, float]:
-        unit = float((y - eta).std()) or 1.0
-        return np.clip((y - eta) / unit, -1e6, 1e6), np.zeros(len(y)), unit
+    def boosting(self, outcomes: Outcomes, eta: Array) -> tuple[Outcomes, Array, float]:
+        unit = float((outcomes.y - eta).std()) or 1.0
+        return Outcomes(np.clip((outcomes.y - eta) / unit, -1e6, 1e6)), np.zeros(len(eta)), unit
 
-    def scorer(self, seen: Array, y: Array, seen_eta: Array, refit: Refit) -> Scorer:
-        sizes, forecast = refit(np.abs(seen - seen_eta))
+    def scorer(self, seen: Outcomes, new: Outcomes, seen_eta: Array, refit: Refit) -> Scorer:
+        sizes, forecast = refit(np.abs(seen.y - seen_eta))
         spreads = np.clip(forecast / max(float(np.sqrt(np.square(sizes).mean())), 1e-100), 0.2, 50)
-        return lambda fitted, eta: noise_scores(seen - fitted, y - eta, spreads)
+        return lambda fitted, eta: noise_scores(seen.y - fitted, new.y - eta, spreads)
 
 
 FAMILY = LinearFamily

@@ -40,7 +40,7 @@ def omitted_term() -> None:
         for _ in range(runs):
             x = rng.standard_normal(n)
             logits = x + bend * (x**2 - 1)
-            p = tempered_posterior(x, rng.random(n) < expit(logits))
+            p = tempered_posterior(x, rng.random(n) < expit(logits), temperature=0.5)
             bound = p.divergence_certificate().bound
             withheld += bound is None
             false += bound is not None and bound < logistic_divergence(p, x, logits)

@@ -16,9 +16,8 @@ from infobound.bayes.regression.model import Regression
 from infobound.bayes.regression.posterior import TemperedPosterior
 from infobound.bayes.regression.rows import Outcomes
 from infobound.bayes.regression.temperature import USUAL_TEMPERATURE, automatic_temperature, variance_ratios
-from infobound.data.checks import check_range
 from infobound.bayes.theory.inequalities import check_scale, check_temperature
-from infobound.data.checks import as_frame, check_choice, same_rows
+from infobound.data.checks import as_frame, check_choice, check_range, same_rows
 from infobound.data.errors import InputError
 from infobound.data.holdout import group_codes
 from infobound.data.schema import Schema

@@ -50,7 +50,8 @@ class Bins:
             if count:
                 binned[:, at] = np.fmax(np.minimum(values + 1, count), 0)
             else:
-                binned[:, at] = _search(self.edges[self.edge_starts[at] : self.edge_starts[at + 1]], values)
+                edges = self.edges[self.edge_starts[at] : self.edge_starts[at + 1]]
+                binned[:, at] = _count_edges(edges, values) + ~np.isnan(values)
         return binned
 
 
@@ -78,18 +79,19 @@ def _between(low: Array, high: Array) -> Array:
     return np.where(low < middle, middle, high)
 
 
-@exact
-def _search(edges: Array, values: Array) -> Array:
-    """A binary search for all values in step, several times faster than `np.searchsorted`."""
-    found = np.empty(len(values), np.uint16)
-    for row in range(len(values)):
-        found[row] = 0
-    remaining = len(edges)
-    while remaining:
-        step = (remaining + 1) // 2
-        for row in range(len(values)):
-            found[row] += step * (edges[np.uint32(found[row] + step - 1)] <= values[row])
-        remaining -= step
-    for row in range(len(values)):
-        found[row] = 0 if np.isnan(values[row]) else found[row] + 1
+def _count_edges(edges: Array, values: Array) -> Array:
+    """The edges at or below each value. Several times faster than `np.searchsorted`, which has to branch."""
+    padded = np.full(2 ** len(edges).bit_length(), np.nan)
+    padded[: len(edges)] = edges
+    found, step = np.zeros(len(values), np.uint32), len(padded) // 2
+    while step:
+        _next_digit(padded[step - 1 :: 2 * step].copy(), values, found)
+        step //= 2
     return found
+
+
+@exact
+def _next_digit(middles: Array, values: Array, found: Array) -> None:
+    """One step of a binary search: append a binary digit to each of ``found``."""
+    for row in range(len(values)):
+        found[row] = 2 * found[row] + (middles[found[row]] <= values[row])

@@ -102,7 +102,9 @@ def test_noise_and_tiny_inputs_certify_nothing():
 
 def test_repeated_vectors_are_named():
     X, y = embeddings(200)
-    assert "copies" in ib.compress(np.tile(X, (3, 1)), np.tile(y, 3), by="bytes", floor="50%").notes[0]
+    X, y = np.tile(X, (3, 1)), np.tile(y, 3)
+    assert "repeat another row" in ib.compress(X, y, by="bytes", floor="50%").statement
+    assert "copies" in ib.compress(X, by="bytes", floor="50%").notes[0]
 
 
 def test_bad_vectors_are_named():

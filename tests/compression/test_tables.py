@@ -177,7 +177,8 @@ def test_a_row_number_in_a_sorted_file_is_left_out():
     result = ib.compress(X, y, floor=0.1)
     assert result.chosen is None
     assert "'row'" in result.notes[0]
-    assert ib.compress(X, y, floor=0.1, keep_ids=True).chosen == "2 segments"
+    assert ib.compress(X, y, floor=0.1, keep_ids=True).chosen is None
+    assert ib.compress(X, y, floor=0.1, keep_ids=True, independent=True).chosen == "2 segments"
 
 
 def test_leaks_and_copies_are_named():

@@ -90,7 +90,8 @@ def test_copies_of_a_row_stay_in_their_group():
     rng = np.random.default_rng(0)
     X, y, groups = rng.normal(size=(100, 20)), rng.integers(2, size=100), np.repeat(np.arange(100), 10)
     options = {**QUICK, "floor": 0.2, "epochs": 20}
-    assert variational_ib(X[groups], y[groups], **options).chosen is not None
+    assert variational_ib(X[groups], y[groups], independent=True, **options).chosen is not None
+    assert "not independent" in str(variational_ib(X[groups], y[groups], **{**options, "epochs": 1}))
     grouped = variational_ib(X[groups], y[groups], groups=groups, **options)
     assert (grouped.chosen, grouped.selection.test_rows) == (None, 30)
 

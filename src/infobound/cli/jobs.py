@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal
 import typer
 from typer import Option
 
-from infobound.cli.options import Delta, Force, Seed
+from infobound.cli.options import Delta, Force, Independent, Seed
 from infobound.cli.output import note, print_json, print_sections, print_text, progress_bar
 from infobound.data.errors import InputError, needs_extra
 from infobound.files.folder import check_free
@@ -25,11 +25,12 @@ class Guarantee:
     delta: Delta = 0.05
     unit: Annotated[Literal["nats", "bits"], Option(help="The unit of information.")] = "nats"
     seed: Seed = 0
+    independent: Independent = False
 
     @property
     def arguments(self) -> dict[str, Any]:
         """As the library names them."""
-        return {"delta": self.delta, "unit": self.unit, "rng": self.seed}
+        return {"delta": self.delta, "unit": self.unit, "rng": self.seed, "independent": self.independent}
 
 
 @dataclass(frozen=True)

@@ -62,6 +62,9 @@ TargetType = Annotated[
     Literal["auto", "class", "numeric"],
     Option("--target-type", help="Take the target as classes or numbers."),
 ]
+Independent = Annotated[
+    bool, Option("--independent", help="Vouch that the rows are independent, and skip the check for that.")
+]
 DropMissing = Annotated[bool, Option("--drop-missing", help="Drop the rows that have no target or group.")]
 
 

@@ -9,6 +9,7 @@ import pandas as pd
 
 from infobound.data.checks import Array, row_codes
 from infobound.data.errors import InputError
+from infobound.data.sampling import Sampling
 from infobound.data.schema import Schema
 from infobound.data.streams import Streams
 from infobound.decoders.row_games import plan_given
@@ -16,13 +17,12 @@ from infobound.decoders.targets import Target
 from infobound.information.bound import mutual_information, upper_bound
 from infobound.information.pairs import first_rows
 from infobound.measures.units import rounded_down, rounded_up
-from infobound.results.base import Result
 from infobound.results.page import Section
-from infobound.results.wording import assumptions, sampling
+from infobound.results.sampled import Sampled
 
 
 @dataclass(frozen=True, repr=False)
-class Check(Result):
+class Check(Sampled):
     """``lower`` and ``upper`` hold together with probability at least 1 − δ, and so does the verdict."""
 
     verdict: Literal["holds", "fails", "undecided"]
@@ -35,7 +35,7 @@ class Check(Result):
     delta: float
     unit: str
     rows: int
-    grouped: bool
+    sampling: Sampling
     untested: Sequence[str] = ()
     """Floors of the certificate other than that on information."""
 
@@ -47,8 +47,10 @@ class Check(Result):
         return self._verdict() + "".join(f" The floor on {name} was not retested." for name in self.untested)
 
     def _verdict(self) -> str:
+        if self.sampling.withheld:
+            return f"Undecided: {self.sampling.withheld}"
         floor = f"the floor of {rounded_down(self.floor)} {self.unit}"
-        risk = f"wrong with probability at most {self.delta:g}, {sampling(self.grouped)}."
+        risk = f"wrong with probability at most {self.delta:g}, {self.sampling.ending}."
         if self.verdict == "holds":
             shown = f"I(T;Y) ≥ {rounded_down(self.lower)}"
             return f"Holds: {self.rows:,} new rows show {shown}, which meets {floor}, {risk}"
@@ -64,7 +66,7 @@ class Check(Result):
         )
 
     def assumptions(self) -> list[str]:
-        return ["None of these rows played a part in the fit.", *assumptions(self.grouped)]
+        return ["None of these rows played a part in the fit.", *super().assumptions()]
 
     def sections(self) -> list[Section]:
         shown = ("rows", "floor", "lower", "estimate", "upper", "unit")
@@ -80,7 +82,7 @@ def bounds_on_new_rows(
     delta: float,
     streams: Streams,
 ) -> tuple[float, float, float | None]:
-    """The estimate, and bounds at δ/2 each, in nats, from independent rows in random order.
+    """The estimate, and bounds at δ/2 each, in nats, from rows that passed `review_rows`, in random order.
 
     ``levels`` gives each row's label among a number of levels fixed at fitting, and ``likelihoods`` a saved
     decoder's q(y|t) for them.
@@ -93,7 +95,7 @@ def bounds_on_new_rows(
         estimate = max(lower, game.overall().estimate)
     else:
         found = mutual_information(
-            variables, y, delta=delta / 2, target_type=target_type, rng=streams("lower")
+            variables, y, delta=delta / 2, target_type=target_type, rng=streams("lower"), independent=True
         )
         estimate, lower = found.estimate, found.lower
     if levels is None:

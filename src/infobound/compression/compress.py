@@ -19,6 +19,7 @@ from infobound.data.holdout import Holdout
 from infobound.data.parallel import Progress, silent
 from infobound.data.streams import Seed
 from infobound.decoders.targets import Labels, label_frame
+from infobound.dependence.review import review_rows
 from infobound.measures.units import nats_per
 from infobound.metrics.requirement import Floor, Requirement
 from infobound.selection.certify import certify
@@ -86,6 +87,7 @@ def compress(
     floor: Floor = None,
     delta: float = 0.05,
     groups: Any = None,
+    independent: bool = False,
     time: Any = None,
     cost: Mapping[Any, float] | None = None,
     max_size: int | None = None,
@@ -109,6 +111,7 @@ def compress(
         floor: An amount of information; a share of the uncompressed input's estimate, such as "90%"; or
             None for a menu of simultaneous bounds.
         groups: Marks rows that are not independent. They stay on one side of the split.
+        independent: Vouches for the rows. Otherwise nothing is certified if they are evidently dependent.
         time: Dates or numbers. The latest fifth of the rows is then set aside, to show what the code keeps
             on them, and the certificate is about the earlier rows.
         cost: With ``by="columns"``, a cost for each column's name.
@@ -131,31 +134,40 @@ def compress(
     frame = as_frame(X, "X")
     family.check_table(frame)
     outcome = frame if y is None else label_frame(y)
-    latest = None if time is None else Latest.of(time, frame, outcome)
-    if latest:
-        frame, outcome = frame.take(latest.earlier), outcome.take(latest.earlier)
-        groups = None if groups is None else as_frame(groups, "groups").take(latest.earlier)
-
-    holdout = _split(
-        family, Holdout.of(len(frame), rng, frame, None if y is None else outcome, groups=groups)
-    )
+    holdout = Holdout.of(len(frame), rng, frame, None if y is None else outcome, groups=groups, time=time)
+    holdout = _split(family, holdout)
+    latest = None if time is None else Latest.of(holdout, time, frame, outcome)
     labels = Labels(outcome, holdout.train, "numeric" if y is None else target_type)
     label = Label.of(labels, named=y is not None)
     if label.kind == "vector" and not family.reads_vectors:
         raise InputError(f"Compressing by {by} needs a label of classes or of one number, not vectors.")
     study = Study(frame, labels, label.classes, holdout, terms, max_size, cost, n_jobs, progress)
     notes = [latest.note] if latest else []
+    used = frame
     if not family.reads_vectors:
         ids, remarks = screen_columns(study.frame, holdout.train, holdout.rows, study.target, keep_ids)
-        study, notes = replace(study, _table=frame.drop(columns=ids)) if ids else study, notes + remarks
-    notes += [] if holdout.grouped else copied_rows(study.frame)
+        used, notes = frame.drop(columns=ids) if ids else frame, notes + remarks
+    sampling = review_rows(
+        None if y is None else used,
+        outcome,
+        holdout.groups,
+        independent=independent,
+        unit=unit,
+        rows=holdout.earlier,
+    )
+    study = replace(study, _table=used, holdout=replace(holdout, sampling=sampling))
+    notes += [] if holdout.grouped or independent or sampling.withheld else copied_rows(study.frame)
 
     proposal = family.propose(study)
     ranking = proposal.ranking
     selection = certify(ranking, progress=progress)
     details = _details(study, proposal, selection, latest)
     best = max(contender.forecasts[0].estimate for contender in ranking.contenders)
-    if family.output != "kept" and best < (selection.floor or 0) * nats_per(unit) < ranking.reference:
+    if (
+        not sampling.withheld
+        and family.output != "kept"
+        and best < (selection.floor or 0) * nats_per(unit) < ranking.reference
+    ):
         notes.append(
             "The uncompressed input seems to reach this floor: a larger max_size (--max-size) might."
         )

@@ -37,6 +37,7 @@ class Compressor(HasSelection, TransformerMixin, BaseEstimator):
     min_accuracy: float | None = None
     min_recall: float | None = None
     keep_ids: bool = False
+    independent: bool = False
     target_type: str = "auto"
     unit: str = "nats"
     n_jobs: int | None = None

@@ -3,16 +3,13 @@
 from dataclasses import dataclass
 from typing import Any, Self
 
-import numpy as np
 import pandas as pd
 
 from infobound.compression.families.base import Family
-from infobound.data.checks import Array, as_frame, no_missing
-from infobound.data.errors import InputError
-from infobound.data.schema import as_numbers, kind_of
+from infobound.data.checks import as_frame
+from infobound.data.holdout import Holdout
 from infobound.information.bound import mutual_information
 
-_SHARE = 0.2
 _MAX_ROWS = 100_000
 
 
@@ -20,36 +17,33 @@ _MAX_ROWS = 100_000
 class Latest:
     frame: pd.DataFrame
     labels: pd.DataFrame
-    earlier: Array
-    """The rows that are left to fit and test on."""
     note: str
 
     @classmethod
-    def of(cls, time: Any, frame: pd.DataFrame, labels: pd.DataFrame) -> Self:
-        column = as_frame(time, "time")
-        no_missing(column, "time")
-        if column.shape[1] > 1 or kind_of(column.iloc[:, 0]) == "category":
-            raise InputError("time must be one column of dates or numbers.")
-        times = as_numbers(column.iloc[:, 0])
-        later = times[times > times.min()]
-        late = times >= max(np.quantile(times, 1 - _SHARE, method="higher"), later.min(initial=np.inf))
-        if late.sum() < 2:
-            raise InputError("time must set at least two rows after the others, but it barely varies.")
-        rows = np.flatnonzero(late)
+    def of(cls, holdout: Holdout, time: Any, frame: pd.DataFrame, labels: pd.DataFrame) -> Self:
+        start, rows = as_frame(time, "time").iloc[holdout.latest[0], 0], holdout.unseen_latest()[:_MAX_ROWS]
         note = (
-            f"The latest {len(rows):,} rows, from {column.iloc[rows[times[rows].argmin()], 0]} on, were set "
-            "aside. The certificate is about the earlier ones."
+            f"The latest {len(holdout.latest):,} rows, from {start} on, were set aside. The certificate is "
+            "about the earlier ones."
         )
-        rows = rows[:: 1 + len(rows) // _MAX_ROWS]
-        return cls(frame.take(rows), labels.take(rows).reset_index(drop=True), np.flatnonzero(~late), note)
+        if holdout.grouped:
+            note += f" Their figure takes one row from each of {len(rows):,} groups that did not train."
+        return cls(frame.take(rows), labels.take(rows), note)
 
     def compare(
         self, family: Family, name: str, estimate: float, kind: str, unit: str
     ) -> list[dict[str, Any]]:
         """A candidate's ``estimate`` from the earlier rows, beside what it keeps on these."""
-        variables = family.variables(name, family.encode(self.frame, name))
-        target_type = "class" if kind == "class" else "numeric"
-        later = mutual_information(variables, self.labels, target_type=target_type, unit=unit).estimate
+        later = None
+        if len(self.frame) > 1:
+            variables = family.variables(name, family.encode(self.frame, name))
+            later = mutual_information(
+                variables.set_axis(self.labels.index),
+                self.labels,
+                target_type="class" if kind == "class" else "numeric",
+                unit=unit,
+                independent=True,  # only the estimate is used
+            ).estimate
         return [
             {"rows": rows, f"estimate ({unit})": value}
             for rows, value in (("earlier", estimate), ("latest", later))

@@ -16,6 +16,7 @@ from infobound.data.holdout import Holdout
 from infobound.data.schema import Schema, named_frame
 from infobound.data.streams import Seed
 from infobound.decoders.targets import label_frame
+from infobound.dependence.review import review_rows
 from infobound.files.folder import SavedFolder
 from infobound.measures.units import nats_per
 from infobound.results.page import Section
@@ -102,7 +103,14 @@ class Compression(CertifiedEncoder):
         return np.array(self.label.classes)[self.family.classify(self._winner, codes)]
 
     def check(
-        self, X: Any, y: Any = None, *, groups: Any = None, delta: float | None = None, rng: Seed = 0
+        self,
+        X: Any,
+        y: Any = None,
+        *,
+        groups: Any = None,
+        independent: bool = False,
+        delta: float | None = None,
+        rng: Seed = 0,
     ) -> Check:
         """Whether the floor holds on new labelled rows, which must have played no part in the fit."""
         name, selection = self._winner, self.selection
@@ -121,6 +129,8 @@ class Compression(CertifiedEncoder):
         refuse_fitted_rows(X, self.family.schema, self.columns, self.details[name]["marks"])
         labels = self.family.schema.match(X) if y is None else label_frame(y)
         holdout = Holdout.of(rows, rng, variables, labels, groups=groups)
+        read = None if y is None else X[self.columns]
+        sampling = review_rows(read, labels, holdout.groups, independent=independent, unit=selection.unit)
         order = holdout.independent()
         variables, labels = variables.take(order), labels.take(order)
         levels = self.label.levels(labels, self.details[name].get("label_edges"))
@@ -132,6 +142,8 @@ class Compression(CertifiedEncoder):
         )
         size = nats_per(selection.unit)
         estimate, lower, upper = estimate / size, lower / size, upper and upper / size
+        if sampling.withheld:
+            lower, upper = 0.0, None
         fails = upper is not None and upper < self.floor
         return Check(
             "holds" if lower >= self.floor else "fails" if fails else "undecided",
@@ -143,7 +155,7 @@ class Compression(CertifiedEncoder):
             delta,
             selection.unit,
             len(order),
-            holdout.grouped,
+            sampling,
             [each.name for each in selection.requirements[1:]],
         )
 
@@ -165,8 +177,7 @@ class Compression(CertifiedEncoder):
         return [f"T is the code and Y is {about}.", *super().assumptions()]
 
     def sections(self) -> list[Section]:
-        sections = [Section("Take care", "\n\n".join(self.notes))] if self.notes else []
-        sections.append(self.selection.plane_section())
+        sections = [self.selection.plane_section()]
         candidates = self.selection.candidate_section(front_only=True)
         candidates = replace(
             candidates, table=[{**row, **self.family.remarks(row["candidate"])} for row in candidates.table]

@@ -1,7 +1,5 @@
 """Columns and rows that make a table mislead."""
 
-import re
-
 import numpy as np
 import pandas as pd
 
@@ -11,11 +9,11 @@ from infobound.data.schema import as_numbers, kind_of
 from infobound.data.streams import Streams
 from infobound.decoders.table_plan import column_values, plan_table
 from infobound.decoders.targets import Target, read_target
+from infobound.dependence.sample import ID_NAME
 from infobound.measures.plugin import entropy
 
 _MIN_ROWS = 30
 _JUDGED_ROWS = 10_000
-_ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|guid|key))$|[a-z]I[dD]$")
 
 
 def id_columns(frame: pd.DataFrame, positions: Array, rows: int) -> list[str]:
@@ -32,7 +30,7 @@ def id_columns(frame: pd.DataFrame, positions: Array, rows: int) -> list[str]:
             if not np.isfinite(numbers).all() or (numbers != np.rint(numbers)).any():
                 continue
             steps = np.diff(numbers[np.argsort(positions)])
-            if not (np.ptp(numbers) < 1.5 * rows or (steps > 0).all() or _ID_NAME.search(str(name))):
+            if not (np.ptp(numbers) < 1.5 * rows or (steps > 0).all() or ID_NAME.search(str(name))):
                 continue
         if values.is_unique:
             found.append(str(name))
@@ -71,7 +69,7 @@ def warnings_about(frame: pd.DataFrame, target: Target) -> list[str]:
             f"Possible leak: the target follows almost exactly from {', '.join(map(repr, leaks))}. "
             "Drop what would not be known before the target is."
         )
-    if named := [name for name in frame.columns if _ID_NAME.search(name) and frame[name].nunique() > 50]:
+    if named := [name for name in frame.columns if ID_NAME.search(name) and frame[name].nunique() > 50]:
         notes.append(
             f"{named[0]!r} looks like an id. If rows that share one are related, declare it as groups."
         )
@@ -99,8 +97,8 @@ def copied_rows(frame: pd.DataFrame) -> list[str]:
     if copies <= len(frame) / 50 or frame.nunique().max() <= max(100, 0.5 * (len(frame) - copies)):
         return []
     return [
-        f"{copies / len(frame):.0%} of the rows are exact copies of others. Copies are not independent "
-        "draws: remove them, or declare groups."
+        f"{copies / len(frame):.0%} of the rows are exact copies of others. Unless each is a draw of its "
+        "own, pass the columns as groups."
     ]
 
 

@@ -10,9 +10,12 @@ import pandas as pd
 
 from infobound.data.checks import Array, as_frame, no_missing, row_codes
 from infobound.data.errors import InputError
+from infobound.data.sampling import Sampling
+from infobound.data.schema import as_numbers, kind_of
 from infobound.data.streams import Hashed, Seed, Streams
 
 _NO_ROWS = np.empty(0, np.int64)
+_LATEST_SHARE = 0.2
 _Value = TypeVar("_Value")
 
 
@@ -22,6 +25,21 @@ def group_codes(groups: Any) -> Array | None:
     frame = as_frame(groups, "groups")
     no_missing(frame, "groups")
     return row_codes(frame)
+
+
+def _split_by_time(time: Any) -> tuple[Array, Array]:
+    """The earlier rows and the latest fifth, each in time order."""
+    column = as_frame(time, "time")
+    no_missing(column, "time")
+    if column.shape[1] > 1 or kind_of(column.iloc[:, 0]) == "category":
+        raise InputError("time must be one column of dates or numbers.")
+    times = as_numbers(column.iloc[:, 0])
+    second = times[times > times.min()].min(initial=np.inf)
+    earlier = np.count_nonzero(times < max(np.quantile(times, 1 - _LATEST_SHARE, method="higher"), second))
+    if len(times) - earlier < 2:
+        raise InputError("time must set at least two rows after the others, but it barely varies.")
+    order = np.argsort(times, kind="stable")
+    return order[:earlier], order[earlier:]
 
 
 def split_rows(
@@ -102,6 +120,12 @@ class Holdout:
     streams: Streams
     groups: Array | None = None
     """Each row's group, numbered from 0."""
+    sampling: Sampling = field(default_factory=Sampling)
+    """A job replaces this with what `review_rows` finds, before it certifies."""
+    earlier: Array | None = None
+    """With a time for each row: those that the certificate is about, in time order."""
+    latest: Array = field(default_factory=_NO_ROWS.copy)
+    """The others, in time order. They neither train, rank nor test."""
     train: Array = field(default_factory=_NO_ROWS.copy)
     """In random order, with every row of each group."""
     held: Array = field(default_factory=_NO_ROWS.copy)
@@ -110,10 +134,11 @@ class Holdout:
     _test: Array = field(default_factory=_NO_ROWS.copy)
 
     @classmethod
-    def of(cls, rows: int, rng: Seed, *data: Hashed, groups: Any = None) -> Self:
+    def of(cls, rows: int, rng: Seed, *data: Hashed, groups: Any = None, time: Any = None) -> Self:
         """Rows that are not split yet. ``data`` is hashed with the seed: see `Streams`."""
         codes = group_codes(groups)
-        return cls(rows, Streams.of(rng, *data, codes), codes)
+        earlier, latest = (None, _NO_ROWS) if time is None else _split_by_time(time)
+        return cls(rows, Streams.of(rng, *data, codes), codes, Sampling(codes is not None), earlier, latest)
 
     @property
     def grouped(self) -> bool:
@@ -122,7 +147,9 @@ class Holdout:
     @property
     def units(self) -> int:
         """How many independent draws there are: groups, or else rows."""
-        return self.rows if self.groups is None else int(self.groups.max()) + 1
+        if self.groups is None:
+            return self.rows - len(self.latest)
+        return int(np.count_nonzero(np.bincount(np.delete(self.groups, self.latest))))
 
     @property
     def test_rows(self) -> int:
@@ -152,7 +179,8 @@ class Holdout:
 
         The rows ``always_train`` are whole groups. They take no part in the draw, and come last.
         """
-        free, rng = np.delete(np.arange(self.rows), always_train), self.streams("split")
+        free = np.delete(np.arange(self.rows), np.concatenate([always_train, self.latest]))
+        rng = self.streams("split")
         parts = [
             free[part] for part in split_rows(len(free), [train] * (train > 0), rng, self._groups_of(free))
         ]
@@ -180,6 +208,13 @@ class Holdout:
         rng = self.streams("ranking rows")
         places = one_per_group(np.flatnonzero(unseen), self._groups_of(self.train), rng)
         return replace(self, _rank=self.train[places]), places
+
+    def unseen_latest(self) -> Array:
+        """Independent rows among the latest, in random order, from groups that did not train."""
+        rows = self.streams("latest rows").permutation(self.latest)
+        if self.groups is not None:
+            rows = rows[~np.isin(self.groups[rows], self.groups[self.train])]
+        return self.independent(rows, "latest groups")
 
     def open_test(self) -> Part:
         """The test rows, for `certify` alone. Nothing may be fitted, ranked or chosen after this."""

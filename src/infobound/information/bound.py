@@ -1,7 +1,7 @@
 """Mutual information with bounds that hold at every sample size."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -18,7 +18,8 @@ from infobound.data.checks import (
     same_rows,
 )
 from infobound.data.errors import InputError
-from infobound.data.holdout import Holdout
+from infobound.data.holdout import Holdout, group_codes
+from infobound.data.sampling import Sampling
 from infobound.data.schema import kind_of
 from infobound.data.streams import Seed, Streams
 from infobound.decoders.methods import BETTING, Method, method_named
@@ -26,22 +27,23 @@ from infobound.decoders.models.counts import tabulate
 from infobound.decoders.plans import MAX_PILOT
 from infobound.decoders.table_games import BlockCounts, UpperGame, draw_counts
 from infobound.decoders.targets import Target, label_frame, read_target
+from infobound.dependence.review import review_rows
 from infobound.information.pairs import Pairs, first_rows
 from infobound.measures.units import nats_per, rounded_down, rounded_up
-from infobound.results.base import Result
-from infobound.results.wording import assumptions, sampling
+from infobound.results.sampled import Sampled
 
 Exact = tuple[Array, Array, Array | None, Array | None]
 """Codes and labels with nothing merged, then strata and counts if there are any."""
 
 
 @dataclass(frozen=True, repr=False)
-class Information(Result):
+class Information(Sampled):
     """``lower`` and ``upper`` hold together with probability at least 1 − δ."""
 
     estimate: float
     """What a decoder achieves on rows that it did not see. It errs low, and carries no guarantee."""
     lower: float
+    """0 if the rows are evidently dependent."""
     upper: float | None
     delta: float
     unit: str
@@ -49,23 +51,22 @@ class Information(Result):
     rows: int
     """Independent rows used: with groups, one of each."""
     conditional: bool = False
-    grouped: bool = False
+    sampling: Sampling = field(default_factory=Sampling)
 
     title = "Mutual information"
 
     @property
     def statement(self) -> str:
+        if self.sampling.withheld:
+            return f"Nothing certified: {self.sampling.withheld}"
         name = "I(T;Y|C)" if self.conditional else "I(T;Y)"
         claim = f"{name} ≥ {rounded_down(self.lower)}"
         if self.upper is not None:
             claim = f"{rounded_down(self.lower)} ≤ {name} ≤ {rounded_up(self.upper)}"
         return (
             f"{claim} {self.unit} (estimate {self.estimate:.4g}), wrong with probability at most "
-            f"{self.delta:g}, {sampling(self.grouped)}."
+            f"{self.delta:g}, {self.sampling.ending}."
         )
-
-    def assumptions(self) -> list[str]:
-        return assumptions(self.grouped)
 
 
 @dataclass(frozen=True)
@@ -75,13 +76,15 @@ class Sample:
     game: Game
     streams: Streams
     exact: Exact | None
+    sampling: Sampling
 
 
-def sample_of_pairs(pairs: Pairs, rng: Seed, method: Method, target_type: str) -> Sample:
+def sample_of_pairs(pairs: Pairs, rng: Seed, method: Method, target_type: str, sampling: Sampling) -> Sample:
     if pairs.counts.sum() < 2:
         raise InputError("At least 2 independent rows are needed, but there is 1.")
     streams = pairs.streams(rng)
-    return Sample(pairs.game(streams, method, target_type), streams, (pairs.t, pairs.y, None, pairs.counts))
+    exact = pairs.t, pairs.y, None, pairs.counts
+    return Sample(pairs.game(streams, method, target_type), streams, exact, sampling)
 
 
 def sample_of_rows(
@@ -93,6 +96,8 @@ def sample_of_rows(
     method: Method = BETTING,
     target_type: str = "auto",
     exact_codes: bool = False,
+    independent: bool = False,
+    unit: str = "nats",
 ) -> Sample:
     rows = same_rows(t=t, y=y, given=given, groups=groups)
     inputs, labels = as_frame(t, "t"), label_frame(y)
@@ -100,10 +105,12 @@ def sample_of_rows(
     check_choice(target_type, ("auto", "class", "numeric"), "target_type")
     if target_type == "numeric" and kind_of(labels.iloc[:, 0]) == "category":
         raise InputError("target_type is 'numeric', but the label does not hold numbers.")
+    groups = group_codes(groups)
+    sampling = review_rows(inputs, labels, groups, independent=independent, unit=unit)
     single = inputs.shape[1] == labels.shape[1] == 1 and strata is None
     if single and groups is None:
         return sample_of_pairs(
-            Pairs.of_columns(inputs.iloc[:, 0], labels.iloc[:, 0]), rng, method, target_type
+            Pairs.of_columns(inputs.iloc[:, 0], labels.iloc[:, 0]), rng, method, target_type, sampling
         )
 
     holdout = Holdout.of(rows, rng, inputs, labels, strata, groups=groups)
@@ -111,7 +118,7 @@ def sample_of_rows(
     inputs, labels = inputs.iloc[order], labels.iloc[order]
     if single or len(order) < 2:
         pairs = Pairs.of_columns(inputs.iloc[:, 0], labels.iloc[:, 0])
-        return sample_of_pairs(pairs, streams("pairs"), method, target_type)
+        return sample_of_pairs(pairs, streams("pairs"), method, target_type, sampling)
     strata = None if strata is None else strata[order]
     share = 0.45 if labels.shape[1] > 1 else 0.3 if inputs.shape[1] > 1 else len(order) ** -0.2
     pilot = int(np.clip(share * len(order), 1, min(MAX_PILOT, len(order) - 1)))
@@ -119,7 +126,7 @@ def sample_of_rows(
     target = Target(kind, values[:pilot], streams, strata=None if strata is None else strata[:pilot])
     plan = method.plan(inputs.iloc[:pilot], target, len(order) - pilot)
     codes = (row_codes(inputs), row_codes(labels), strata, None) if exact_codes else None
-    return Sample(plan.game(inputs, values, strata, pilot), streams, codes)
+    return Sample(plan.game(inputs, values, strata, pilot), streams, codes, sampling)
 
 
 def _discrete_codes(frame: pd.DataFrame, name: str) -> Array:
@@ -171,6 +178,7 @@ def mutual_information(
     counts: Any = None,
     given: Any = None,
     groups: Any = None,
+    independent: bool = False,
     side: str = "lower",
     labels: Any = None,
     delta: float = 0.05,
@@ -187,6 +195,7 @@ def mutual_information(
         counts: In place of ``t`` and ``y``, the number of rows with each code (row) and label (column).
         given: A discrete C, to bound I(T;Y|C).
         groups: Marks rows that are not independent. One random row of each group is used.
+        independent: Vouches for the rows. Otherwise nothing is certified if they are evidently dependent.
         side: "both" adds an upper bound, for discrete T and declared labels; the two share δ.
         labels: Every value that Y can take. A boolean or categorical type, or ``counts``, declares them too.
         method: "betting", or "stefani" for the far looser bound of the IB-MHT paper.
@@ -205,7 +214,9 @@ def mutual_information(
     if counts is not None:
         if any(part is not None for part in (t, y, given, groups, labels)):
             raise InputError("counts stands in place of t, y, given, groups and labels: pass it alone.")
-        sample = sample_of_pairs(Pairs.of_table(counts), rng, test, "class")
+        sample = sample_of_pairs(
+            Pairs.of_table(counts), rng, test, "class", Sampling(vouched=bool(independent))
+        )
         declared = np.shape(counts)[1]
     elif t is None or y is None:
         raise InputError("Pass both t and y, or a table of counts as counts=.")
@@ -213,11 +224,13 @@ def mutual_information(
         if both:
             declared, target_type = _declared_labels(y, labels), "class"
             _discrete_codes(as_frame(t, "t"), "t")
-        sample = sample_of_rows(t, y, given, groups, rng, test, target_type, exact_codes=both)
+        sample = sample_of_rows(t, y, given, groups, rng, test, target_type, both, independent, unit)
 
     lower = test.evidence(sample.game).lower(delta / 2 if both else delta)
     estimate, upper = max(lower, sample.game.overall().estimate), None
-    if both and sample.exact is not None:
+    if sample.sampling.withheld:
+        lower = 0.0
+    elif both and sample.exact is not None:
         upper = max(lower, upper_bound(sample.exact, declared, delta / 2, sample.streams))
         estimate, upper = min(estimate, upper), upper / size
     return Information(
@@ -229,5 +242,5 @@ def mutual_information(
         method,
         sample.game.total,
         given is not None,
-        groups is not None,
+        sample.sampling,
     )

@@ -10,21 +10,22 @@ from infobound.data.checks import as_frame, check_fraction, row_codes, same_rows
 from infobound.data.errors import InputError
 from infobound.data.holdout import group_codes
 from infobound.data.parallel import Progress, silent, sweep
+from infobound.data.sampling import Sampling
 from infobound.data.schema import kind_of
 from infobound.data.streams import Seed, Streams
 from infobound.decoders.targets import label_frame
+from infobound.dependence.review import review_rows
 from infobound.information.bound import mutual_information
 from infobound.measures.units import rounded_down
-from infobound.results.base import Result
 from infobound.results.page import Section
-from infobound.results.wording import assumptions, sampling
+from infobound.results.sampled import Sampled
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
 @dataclass(frozen=True, repr=False)
-class ColumnInformation(Result):
+class ColumnInformation(Sampled):
     """P(some column's lower bound exceeds its information) ≤ δ."""
 
     columns: Sequence[Mapping[str, Any]]
@@ -33,7 +34,7 @@ class ColumnInformation(Result):
     delta: float
     unit: str
     method: str
-    grouped: bool
+    sampling: Sampling
 
     title = "Information by column"
     kind = "information"
@@ -44,17 +45,16 @@ class ColumnInformation(Result):
 
     @property
     def statement(self) -> str:
+        if self.sampling.withheld:
+            return f"Nothing certified: {self.sampling.withheld}"
         return (
             f"Each of {len(self.columns):,} columns holds at least its lower bound of information about the "
             f"label, and any of these bounds is wrong with probability at most {self.delta:g}, "
-            f"{sampling(self.grouped)}."
+            f"{self.sampling.ending}."
         )
 
-    def assumptions(self) -> list[str]:
-        return assumptions(self.grouped)
-
     def record(self) -> dict[str, Any]:
-        return {**vars(self), "columns": [dict(each) for each in self.columns]}
+        return {**super().record(), "columns": [dict(each) for each in self.columns]}
 
     def plot(self) -> "Figure":
         from infobound.results.plots.information import information_bars
@@ -87,6 +87,7 @@ def information_by_column(
     *,
     vectors: Mapping[str, Sequence[str]] | None = None,
     groups: Any = None,
+    independent: bool = False,
     delta: float = 0.05,
     method: str = "betting",
     target_type: str = "auto",
@@ -97,7 +98,8 @@ def information_by_column(
 ) -> ColumnInformation:
     """`mutual_information` of each column with ``y``. The bounds share δ, so any may be quoted afterwards.
 
-    ``vectors`` names sets of columns that count as one variable.
+    ``vectors`` names sets of columns that count as one variable. The rows are checked once, on the whole
+    table; if they are evidently dependent, every lower bound is 0.
     """
     labels = label_frame(y)
     same_rows(X=X, y=y, groups=groups)
@@ -105,8 +107,11 @@ def information_by_column(
     if target_type != "numeric" and all(kind_of(values) == "category" for _, values in labels.items()):
         labels, target_type = pd.DataFrame(row_codes(labels)), "class"
     variables = variables_of(frame, vectors or {})
+    groups = group_codes(groups)
+    sampling = review_rows(frame, labels, groups, independent=independent, unit=unit)
     settings = {
-        "groups": group_codes(groups),
+        "groups": groups,
+        "independent": True,  # checked above
         "delta": check_fraction(delta) / len(variables),
         "method": method,
         "target_type": target_type,
@@ -115,10 +120,10 @@ def information_by_column(
     }
     columns, rows = [], 0
     for column, rows in sweep(_bound, ((name, t, labels, settings) for name, t in variables.items()), n_jobs):  # noqa: B007
-        columns.append(column)
+        columns.append({**column, "lower": 0.0} if sampling.withheld else column)
         progress("Bounding", len(columns), len(variables))
     columns.sort(key=lambda column: -column["estimate"])
-    return ColumnInformation(tuple(columns), rows, float(delta), unit, method, groups is not None)
+    return ColumnInformation(tuple(columns), rows, float(delta), unit, method, sampling)
 
 
 def variables_of(frame: pd.DataFrame, vectors: Mapping[str, Sequence[str]]) -> dict[str, Any]:

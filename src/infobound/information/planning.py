@@ -6,15 +6,16 @@ from typing import Any
 
 from infobound.data.checks import check_fraction
 from infobound.data.errors import InputError
+from infobound.data.sampling import Sampling
 from infobound.data.streams import Seed
 from infobound.information.bound import sample_of_rows
 from infobound.measures.units import nats_per
 from infobound.metrics.requirement import Requirement
-from infobound.results.base import Result
+from infobound.results.sampled import Sampled
 
 
 @dataclass(frozen=True, repr=False)
-class SampleSize(Result):
+class SampleSize(Sampled):
     """A plan and no guarantee: it takes the pilot's estimate for the truth."""
 
     rows: int | None
@@ -25,11 +26,14 @@ class SampleSize(Result):
     power: float
     delta: float
     unit: str
+    sampling: Sampling
 
     title = "Rows needed"
 
     @property
     def statement(self) -> str:
+        if self.sampling.withheld:
+            return f"No plan: {self.sampling.withheld}"
         pilot = f"the pilot's estimate of {self.estimate:.4g} ± {self.standard_error:.2g} {self.unit}"
         if self.rows is None:
             return (
@@ -50,6 +54,7 @@ def rows_needed(
     power: float = 0.8,
     given: Any = None,
     groups: Any = None,
+    independent: bool = False,
     target_type: str = "auto",
     unit: str = "nats",
     rng: Seed = 0,
@@ -60,13 +65,16 @@ def rows_needed(
     """
     delta, power, size = check_fraction(delta), check_fraction(power, "power"), nats_per(unit)
     requirement = Requirement.of(floor, unit)
-    game = sample_of_rows(t, y, given, groups, rng, target_type=target_type).game
+    sample = sample_of_rows(
+        t, y, given, groups, rng, target_type=target_type, independent=independent, unit=unit
+    )
+    game, sampling = sample.game, sample.sampling
     game.lower(delta)
     forecast = game.overall()
     level = requirement.resolved(forecast.estimate / size).floor
     if level is None:
         raise InputError("rows_needed needs a floor.")
-    tested = forecast.rows_for(level * size, delta, power) if level > 0 else None
+    tested = forecast.rows_for(level * size, delta, power) if level > 0 and not sampling.withheld else None
     rows = None if tested is None else math.ceil(tested * game.total / (game.total - game.pilot))
     error = forecast.spread / math.sqrt(forecast.rows)
-    return SampleSize(rows, level, forecast.estimate / size, error / size, power, delta, unit)
+    return SampleSize(rows, level, forecast.estimate / size, error / size, power, delta, unit, sampling)

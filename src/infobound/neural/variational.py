@@ -1,7 +1,8 @@
 """`variational_ib`: from data to a certified neural encoder."""
 
+import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -11,12 +12,14 @@ import pandas as pd
 import torch
 from torch import Tensor, nn
 
-from infobound.data.checks import Array, check_count, check_fraction, same_rows
+from infobound.data.checks import Array, as_frame, check_count, check_fraction, same_rows
 from infobound.data.errors import InputError
 from infobound.data.holdout import Holdout, Part
 from infobound.data.parallel import Progress, silent
 from infobound.data.streams import Seed
 from infobound.decoders.targets import Labels, Target, label_frame
+from infobound.dependence.inputs import evenly_spaced
+from infobound.dependence.review import review_rows
 from infobound.metrics.base import Candidate, Decoding
 from infobound.metrics.requirement import Floor, Requirement
 from infobound.neural.inputs import DatasetRows, Source, as_source
@@ -48,6 +51,7 @@ def variational_ib(
     learning_rate: float = 3e-3,
     augment: Callable[[Tensor], Tensor] | None = None,
     groups: Any = None,
+    independent: bool = False,
     test_share: float | None = None,
     target_type: str = "auto",
     levels: int | None = None,
@@ -81,6 +85,7 @@ def variational_ib(
         epochs: By default 10 to 100, the more the fewer rows there are. The best epoch is kept.
         augment: Changes each training batch, such as `Jitter`. Never applied to other rows.
         groups: Marks rows that are not independent. One random row of each test group is used.
+        independent: Vouches for the rows. Otherwise nothing is certified if they are evidently dependent.
         test_share: The share of rows that tests, by default 0.3 up to 100,000 rows.
         target_type: "class" or "numeric" overrides the guess for a label of numbers.
         levels: How many levels a numeric or vector label is cut into, by default up to 32.
@@ -95,6 +100,8 @@ def variational_ib(
         raise InputError("A run with rng=None cannot be resumed: give a seed, or leave out checkpoint.")
     source, content, frame = _read(X, y, groups)
     holdout = _split(Holdout.of(len(frame), rng, content, frame, groups=groups), test_share)
+    sampling = review_rows(_columns(source), frame, holdout.groups, independent=independent, unit=unit)
+    holdout = replace(holdout, sampling=sampling)
     train, rank, streams = holdout.train, holdout.rank, holdout.streams
     labels = Labels(frame, train, target_type)
     count = min(32, max(2, len(train) // 100)) if levels is None else check_count(levels, "levels", 2)
@@ -148,6 +155,18 @@ def _split(holdout: Holdout, test_share: float | None) -> Holdout:
     )
     rank = min(0.22 * (1 - test), _MOST_RANKING_ROWS / units)
     return holdout.split(1 - test - rank).ranked_on_held(rank / (rank + test))
+
+
+def _columns(source: Source) -> pd.DataFrame:
+    """Some entries of each input, for the check for dependent rows. A data set is read in batches."""
+    if isinstance(source, pd.DataFrame):
+        return source
+    kept = evenly_spaced(math.prod(source.shape[1:]))
+    batches = np.array_split(np.arange(len(source)), 1 + len(source) // 256)
+    with seeded(np.random.default_rng(0), torch.device("cpu")):
+        return as_frame(
+            np.concatenate([source[rows].reshape(len(rows), -1)[:, kept] for rows in batches]), "X"
+        )
 
 
 def _read(X: Any, y: Any, groups: Any) -> tuple[Source, Array | pd.DataFrame | str, pd.DataFrame]:

@@ -1,7 +1,7 @@
 """`Result`: a subclass says what it found, and inherits how that is printed, shown and saved."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, final
@@ -30,6 +30,11 @@ class Result(ABC):
     @abstractmethod
     def statement(self) -> str:
         """The finding in a sentence or two, claiming no more than was proved."""
+
+    @property
+    def notes(self) -> Sequence[str]:
+        """What the user should know besides. They are printed with the statement, and head the report."""
+        return ()
 
     def assumptions(self) -> list[str]:
         """What the statement rests on."""
@@ -69,15 +74,19 @@ class Result(ABC):
         """
         from infobound.files.folder import write_folder
 
-        sections, (entries, files) = self.sections(), self.files()
+        sections, (entries, files) = self._page_sections(), self.files()
         page = render(self.title, self.statement, sections, self.assumptions())
         figures = {section.file: section.image for section in sections if section.file}
         certificate = {"kind": self.kind, **self.to_dict(), **entries}
         write_folder(folder, certificate, {**files, **figures, "report.html": page.encode()}, force=force)
 
+    def _page_sections(self) -> list[Section]:
+        notes = [Section("Take care", "\n\n".join(self.notes))] if self.notes else []
+        return [*notes, *self.sections()]
+
     def text(self) -> str:
         """What printing shows."""
-        return self.statement
+        return "\n".join([self.statement, *(f"Note: {note}" for note in self.notes)])
 
     @final
     def __str__(self) -> str:
@@ -87,4 +96,4 @@ class Result(ABC):
         return str(self)
 
     def _repr_html_(self) -> str:
-        return render(self.title, self.statement, self.sections(), self.assumptions(), fragment=True)
+        return render(self.title, self.statement, self._page_sections(), self.assumptions(), fragment=True)

@@ -43,6 +43,10 @@ class Output(Candidate, ABC):
     def width(self) -> int:
         return 1
 
+    def columns(self) -> Hashed:
+        """What the check for dependent rows reads: something computed from the input alone, or None."""
+        return self._content()[0]
+
 
 class Codes(Output):
     """A deterministic encoder's codes, numbers or vectors: for every row, or for the given ``rows`` only."""
@@ -160,8 +164,9 @@ class Likelihoods(Output):
     That cannot be checked from these numbers, so users pass `Decoded`.
     """
 
-    def __init__(self, q: Any) -> None:
+    def __init__(self, q: Any, probs: Array | None = None) -> None:
         self.q = as_floats(q, "q", 1)
+        self._probs = None if probs is None else probs[:, :4].copy()
         if (self.q < 0).any() or (self.q > 1 + 1e-6).any():
             raise InputError("Likelihoods must lie between 0 and 1.")
 
@@ -170,6 +175,9 @@ class Likelihoods(Output):
 
     def _content(self) -> tuple[Hashed, ...]:
         return (self.q,)
+
+    def columns(self) -> Hashed:
+        return self._probs
 
     def decoding(self, part: Part) -> Decoding:
         return Decoding(self.q[part.rows])
@@ -202,4 +210,4 @@ class Decoded:
         position = classes.astype(object).get_indexer(labels.iloc[:, 0].astype(object))
         if (position < 0).all():
             raise InputError("None of the labels is among the decoder's classes: pass classes=.")
-        return Likelihoods(probs[np.arange(len(probs)), position] * (position >= 0))
+        return Likelihoods(probs[np.arange(len(probs)), position] * (position >= 0), probs)

@@ -50,6 +50,8 @@ def _test(
 def _explained(result: Selection, best: Contender, ranking: Ranking) -> Selection:
     """Say why nothing was certified, from the ranking rows."""
     floors, holdout = _floors(result.requirements), ranking.holdout
+    if holdout.sampling.withheld:
+        return replace(result, reason=holdout.sampling.withheld)
     at = min(
         floors, key=lambda i: (best.forecasts[i].estimate - floors[i]) / best.forecasts[i].spread, default=0
     )
@@ -110,7 +112,9 @@ def certify(ranking: Ranking, *, own_split: bool = True, progress: Progress = si
     order = sorted(front, key=promise, reverse=True)
     bounds: dict[int, float] = {}
     passed: dict[int, bool] = {}
-    if not floors:
+    if holdout.sampling.withheld:
+        pass  # the test rows stay unopened
+    elif not floors:
         offered = [index for index in order if estimates[index, 0] > 0]
         for done, index in enumerate(offered):
             progress("Testing", done, len(offered))
@@ -148,7 +152,7 @@ def certify(ranking: Ranking, *, own_split: bool = True, progress: Progress = si
         procedure=terms.procedure if floors else "menu",
         ranking_rows=len(holdout.rank),
         test_rows=holdout.test_rows,
-        grouped=holdout.grouped,
+        sampling=holdout.sampling,
         own_split=own_split,
         seed=holdout.streams.seed,
         data_hash=holdout.streams.data_hash,

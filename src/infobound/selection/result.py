@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 
 from infobound.data.errors import InputError, NotCertifiedError
+from infobound.data.sampling import Sampling
 from infobound.measures.units import rounded_down
 from infobound.metrics.requirement import Requirement
-from infobound.results import wording
-from infobound.results.base import Result
 from infobound.results.page import Section
+from infobound.results.sampled import Sampled
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -40,7 +40,7 @@ def _plain(name: Hashable) -> Any:
 
 
 @dataclass(frozen=True, repr=False)
-class Selection(Result):
+class Selection(Sampled):
     """P(some candidate in ``certified`` falls short of its floor) ≤ δ."""
 
     chosen: Hashable | None
@@ -55,7 +55,7 @@ class Selection(Result):
     """One of the testing procedures, or "menu"."""
     ranking_rows: int
     test_rows: int
-    grouped: bool
+    sampling: Sampling
     own_split: bool
     """Whether infobound itself kept the encoders' training rows apart from the test rows."""
     seed: int
@@ -117,11 +117,11 @@ class Selection(Result):
     @property
     def statement(self) -> str:
         if not self.certified:
-            units = "groups" if self.grouped else "rows"
+            units = self.sampling.units
             advice = f" The floor asked for needs about {float(f'{self.rows_needed or 0:.2g}'):,.0f} {units}."
             return f"Nothing certified: {self.reason}{advice if self.rows_needed else ''}"
         unseen = "" if self.own_split else " on rows unseen in training"
-        risk = f"with probability at most {self.delta:g}, {wording.sampling(self.grouped)}."
+        risk = f"with probability at most {self.delta:g}, {self.sampling.ending}."
         if self.chosen is None:
             return (
                 f"Menu: each of {len(self.certified)} candidates keeps at least its lower bound on "
@@ -131,7 +131,7 @@ class Selection(Result):
         return f"Certified: {str(self.chosen)!r} keeps {kept}{unseen}, wrong {risk}"
 
     def assumptions(self) -> list[str]:
-        listed = wording.assumptions(self.grouped)
+        listed = super().assumptions()
         if not self.own_split:
             listed.insert(1, "No candidate was trained or tuned on any of these rows.")
         if any(each.share for each in self.requirements):
@@ -146,6 +146,7 @@ class Selection(Result):
     def record(self) -> dict[str, Any]:
         return {
             **asdict(replace(self, candidates=())),
+            "grouped": self.grouped,
             "chosen": _plain(self.chosen),
             "certified": [_plain(name) for name in self.certified],
             "floor": self.floor,

@@ -1,7 +1,7 @@
 """`CertifiedSearch`: a grid search around any scikit-learn encoder, ending in a certificate."""
 
 from collections.abc import Callable
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -21,6 +21,8 @@ from infobound.data.holdout import Holdout
 from infobound.data.parallel import sweep
 from infobound.data.streams import Seed
 from infobound.decoders.targets import label_frame
+from infobound.dependence.inputs import readable_columns
+from infobound.dependence.review import review_rows
 from infobound.metrics.requirement import Floor, Requirement
 from infobound.selection.candidates import Codes
 from infobound.selection.certify import certify
@@ -89,6 +91,7 @@ class CertifiedSearch(HasSelection, MetaEstimatorMixin, TransformerMixin, BaseEs
         cost: Takes a fitted candidate and returns its cost. By default, as in `select`.
         response: The method that gives the code. "auto" takes a clusterer's ``predict``, and otherwise
             ``transform`` if there is one.
+        independent: Vouches for the rows. Otherwise nothing is certified if they are evidently dependent.
 
     Attributes:
         selection_: The certificate.
@@ -105,6 +108,7 @@ class CertifiedSearch(HasSelection, MetaEstimatorMixin, TransformerMixin, BaseEs
     procedure: str = "fixed-sequence"
     response: str = "auto"
     train_share: float = 0.4
+    independent: bool = False
     target_type: str = "auto"
     unit: str = "nats"
     n_jobs: int | None = None
@@ -123,7 +127,10 @@ class CertifiedSearch(HasSelection, MetaEstimatorMixin, TransformerMixin, BaseEs
         labels = label_frame(y)
         X, y = indexable(*(as_array(part, "X") if hasattr(part, "detach") else part for part in (X, y)))
         holdout = Holdout.of(rows, self.random_state, joblib.hash(X), labels, groups=groups)
-        holdout = holdout.split(check_fraction(self.train_share, "train_share"))
+        sampling = review_rows(
+            readable_columns(X), labels, holdout.groups, independent=self.independent, unit=self.unit
+        )
+        holdout = replace(holdout, sampling=sampling).split(check_fraction(self.train_share, "train_share"))
         train, held = holdout.train, holdout.held
         try:
             grid = list(ParameterGrid(self.param_grid))

@@ -1,6 +1,7 @@
 """`select`: the cheapest of the user's own candidates that provably meets a floor."""
 
 from collections.abc import Hashable, Mapping
+from dataclasses import replace
 from typing import Any
 
 import pandas as pd
@@ -12,6 +13,8 @@ from infobound.data.parallel import Progress, silent
 from infobound.data.streams import Seed
 from infobound.decoders.methods import Method, method_named
 from infobound.decoders.targets import label_frame
+from infobound.dependence.inputs import MOST_COLUMNS, evenly_spaced, side_by_side
+from infobound.dependence.review import review_rows
 from infobound.metrics.requirement import Floor, Requirement
 from infobound.selection.candidates import Codes, Decoded, Output
 from infobound.selection.certify import certify
@@ -27,6 +30,13 @@ def _parse(name: Hashable, value: Any, y: Any, labels: list[pd.DataFrame], metho
         value = value.against(labels[0] if len(labels) == 1 else None, method)
     same_rows(y=y, **{title: value})
     return value if isinstance(value, Output) else Codes(value, title)
+
+
+def _some_columns(output: Output, most: int, copy: bool) -> pd.DataFrame:
+    """For the check for dependent rows. A copy lets the rest of the output be freed."""
+    frame = as_frame(output.columns(), "the candidate")
+    frame = frame if frame.shape[1] <= most else frame.iloc[:, evenly_spaced(frame.shape[1], most)]
+    return frame.copy() if copy else frame
 
 
 def _requirements(y: Any, floor: Any, unit: str) -> tuple[list[Requirement], dict[str | None, Any]]:
@@ -52,6 +62,7 @@ def select(
     cost_name: str = "cost",
     x: Any = None,
     groups: Any = None,
+    independent: bool = False,
     method: str = "betting",
     procedure: str = "fixed-sequence",
     ranking_share: float | None = None,
@@ -75,6 +86,7 @@ def select(
         cost_name: What ``cost`` measures, for tables and plots.
         x: The discrete input, to make the default cost of codes I(X;T) in place of H(T).
         groups: Marks rows that are not independent. One random row of each group is used.
+        independent: Vouches for the rows. Otherwise nothing is certified if they are evidently dependent.
         method: "betting", or "stefani" for the far weaker test of the IB-MHT paper.
         procedure: "fixed-sequence", "multi-start", "holm" or "bonferroni".
         ranking_share: The share of rows that ranks the candidates; the others test them.
@@ -100,18 +112,27 @@ def select(
     inputs = None if x is None else row_codes(as_frame(x, "x"))
 
     pool, fingerprints = Pool(), []
+    shown: dict[str, pd.DataFrame] = {}
     with pool.files:
         for done, name in enumerate(names, 1):
             value, lazy = candidates[name], callable(candidates[name])
             output = _parse(name, value() if lazy else value, first, [*labels.values()], method_named(method))
             fingerprints.append(output.fingerprint)
             pool.add(name, output, spill=lazy)
+            if output.columns() is not None and not (lazy and len(shown) >= MOST_COLUMNS):
+                shown[str(name)] = _some_columns(output, max(2, MOST_COLUMNS // len(names)), copy=lazy)
             del output  # the next candidate is not made while this one is still in memory
             progress("Reading candidates", done, len(names))
         holdout = Holdout.of(rows, rng, *labels.values(), *sorted(fingerprints), groups=groups).split()
+        table = side_by_side(shown)
+        reviews = [
+            review_rows(table, each, holdout.groups, independent=independent, unit=unit)
+            for each in labels.values()
+        ]
+        worst = max(reviews, key=lambda review: (bool(review.withheld), review.left_out is not None))
         ranking = pool.rank(
             terms,
-            holdout,
+            replace(holdout, sampling=worst),
             labels,
             costs,
             x=inputs,

@@ -7,7 +7,17 @@ from typer import Option
 from infobound.cli.app import app
 from infobound.cli.inputs import labelled_rows, read_labels
 from infobound.cli.jobs import Ending
-from infobound.cli.options import DropMissing, File, Folder, Groups, Labels, ReadFlags, Seed, bundled
+from infobound.cli.options import (
+    DropMissing,
+    File,
+    Folder,
+    Groups,
+    Independent,
+    Labels,
+    ReadFlags,
+    Seed,
+    bundled,
+)
 from infobound.cli.output import note
 from infobound.cli.saved import Choose, batches, open_compression
 from infobound.data.errors import InputError
@@ -23,6 +33,7 @@ def check(
     target: Annotated[str | None, Option(metavar="COL", help="The outcome, if its name has changed.")] = None,
     labels: Labels = None,
     groups: Groups = None,
+    independent: Independent = False,
     choose: Choose = None,
     drop_missing: DropMissing = False,
     delta: Annotated[
@@ -65,6 +76,11 @@ def check(
     note(f"Read {len(frame):,} rows from {file.name}.")
     y = read_labels(labels, flags, len(frame)) if labels else frame[targets] if targets else None
     verdict = result.check(
-        frame[result.columns], y, groups=frame[groups] if groups else None, delta=delta, rng=seed
+        frame[result.columns],
+        y,
+        groups=frame[groups] if groups else None,
+        independent=independent,
+        delta=delta,
+        rng=seed,
     )
     ending.finish(verdict, [], certified=verdict.verdict == "holds")

@@ -33,4 +33,5 @@ def mi(
             **running,
             **guarantee.arguments,
         )
-    ending.finish(result)
+    withheld = result.sampling.withheld
+    ending.finish(result, [] if withheld else None, certified=not withheld)

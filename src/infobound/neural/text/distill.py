@@ -1,7 +1,7 @@
 """`distill`: the smallest student that provably keeps the teacher's information."""
 
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from os import PathLike
 from typing import Any
 
@@ -12,6 +12,7 @@ from infobound.data.checks import check_choice
 from infobound.data.parallel import Progress, silent
 from infobound.data.streams import Seed
 from infobound.decoders.targets import Labels
+from infobound.dependence.review import review_rows
 from infobound.metrics.requirement import Floor, Requirement
 from infobound.neural.runtime import Device
 from infobound.neural.text.cache import Cache
@@ -41,6 +42,7 @@ def distill(
     triples: Any = None,
     cost: str = "size",
     groups: Any = None,
+    independent: bool = False,
     teacher_pooling: str | None = None,
     epochs: int = EPOCHS,
     batch_size: int = BATCH_SIZE,
@@ -69,6 +71,7 @@ def distill(
         triples: Rows of (anchor, positive, negative) texts for the second stage. These are never tested on.
         cost: "size" or "hsic". Among equals, the most informative wins.
         groups: Marks texts that are not independent, such as the sentences of one document.
+        independent: Records that you vouch for the texts, or the groups.
         teacher_pooling: "cls" or "mean" in place of the teacher's own pooling.
         epochs: Of each stage.
         learning_rate: Of the heads in the fast mode (0.01), or of the backbone in the full mode (0.0001).
@@ -84,6 +87,8 @@ def distill(
     corpus, holdout = split_corpus(inputs, rng)
     teacher_levels, scored = loaded.train(corpus, store, holdout.streams)
     labels = Labels(pd.DataFrame(teacher_levels.labels), holdout.rank.rows, "class")
+    sampling = review_rows(None, pd.DataFrame(), holdout.groups, independent=independent)
+    holdout = replace(holdout, sampling=sampling)
     ranking: Ranking[Likelihoods] = Ranking.of(terms, holdout, {None: labels}, COST_NAMES[cost])
     for name, each in scored.items():
         likelihoods = np.zeros(holdout.rows)

@@ -1,0 +1,148 @@
+"""Rows in an order that matters: a series, or a label that follows the clock.
+
+Sorting independent rows makes neighbours alike too, but only through the columns that they were sorted by.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from infobound.data.checks import Array
+from infobound.dependence.sample import (
+    MANY,
+    THIN_ROWS,
+    WINDOW,
+    Column,
+    Finding,
+    Sample,
+    count_distinct,
+    windows,
+)
+
+_MOST_ROWS = 64 * WINDOW
+_FAR = 41
+"""How many rows away the rows are that a neighbour is compared with. No calendar has this period."""
+
+
+@dataclass(frozen=True)
+class Series:
+    """Rows in which neighbours are alike, in the label and in some column."""
+
+    sample: Sample
+    order: str
+    """Words for how they are ordered."""
+
+
+def _label_persists(sample: Sample, pairs: Array | slice = slice(None), evidence: float = 3) -> bool:
+    """Whether rows share their label with the next more often than chance, over these ``pairs``."""
+    before, after = sample.label[:-1][pairs], sample.label[1:][pairs]
+    chance = float(sample.shares @ sample.shares)
+    if not len(before) or chance > 1 - 1e-9:
+        return False
+    excess = np.count_nonzero(before == after) / len(before) - chance
+    variance = chance + chance**2 - 2 * float((sample.shares**3).sum())
+    return bool(excess > max(0.04 * (1 - chance), evidence * np.sqrt(max(variance, 0) / len(before))))
+
+
+def _one_way(values: Array) -> bool:
+    """Whether values only rise or only fall, but for a slip in a hundred."""
+    rises, falls = (np.count_nonzero(step) for step in (values[1:] > values[:-1], values[1:] < values[:-1]))
+    return bool(min(rises, falls) <= max(rises, falls) / 100 and rises + falls > 0)
+
+
+def _in_blocks(values: Array) -> bool:
+    """Whether each of several values fills one run of rows."""
+    starts = values[np.flatnonzero(values[1:] != values[:-1]) + 1]
+    runs = np.append(starts, values[0])
+    return 1 < len(runs) <= len(values) / 2 and count_distinct(np.sort(runs)) == len(runs)
+
+
+def _is_clock(column: Column) -> bool:
+    """Whether a sorted column counts time or rows. A measurement would thin out at its ends."""
+    if column.tells_time:
+        return True
+    values = column.values.astype(np.float64)
+    if column.distinct < 0.5 * len(values):
+        return False
+    return (
+        column.is_id or abs(np.corrcoef(values / np.abs(values).max(), np.arange(len(values)))[0, 1]) > 0.995
+    )
+
+
+def _wanders(sample: Sample, columns: list[Column], length: int, is_sorted: bool, least: float) -> bool:
+    """Whether columns are more like the next row than like one further on, more often than the reverse.
+
+    The lead must be a share of at least ``least``. In a sorted file a column must also move as noise does,
+    and not one way, to count.
+    """
+    far = min(_FAR, max(length // 12, 4))
+    total = np.zeros((len(sample) // length, length - far))
+    needed, cast = np.sqrt(2 * np.log(200 * (len(columns) + 1))), 0.0
+    labels = sample.label.reshape(-1, length)
+    # Classes that come in blocks make neighbours alike in every column that tells them apart.
+    label_sorted = _in_blocks(sample.label)
+    comparable = labels[:, :-far] == labels[:, far:] if label_sorted else True
+
+    def evident(votes: Array, cast: float) -> bool:
+        return bool(votes.sum() > max(least * cast, needed * np.sqrt((votes**2).sum())))
+
+    for column in columns:
+        values = column.values.astype(np.float64).reshape(-1, length)
+        steps, leaps = np.diff(values), values[:, far:] - values[:, :-far]
+        moves = column.values[1:] != column.values[:-1]
+        if is_sorted:
+            onward = leaps[:, far:] * np.sign(leaps[:, :-far]) > 0
+            rising = (steps > 0).sum() / max((steps != 0).sum(), 1)
+            if moves.mean() < 0.5 or not 0.35 < rising < 0.65 or onward.mean() > 0.65:
+                continue
+        size = np.sign if column.kind == "category" else np.positive
+        votes = np.sign(np.abs(size(leaps)) - np.abs(size(steps[:, : length - far]))) * comparable
+        # Where the label is new whenever the column is, rows merely repeat a value.
+        if column.values is sample.label or moves.all() or _label_persists(sample, moves):
+            counted = float(np.count_nonzero(votes))
+            if evident(votes, counted) and not label_sorted:
+                return True
+            total, cast = total + votes, cast + counted
+    return evident(total, cast)
+
+
+def _judge(sample: Sample, length: int, order: str) -> Finding | Series | None:
+    ordered = [c for c in sample.columns if _one_way(c.values) or _in_blocks(c.values)]
+    clocks = [c for c in ordered if _one_way(c.values) and c.distinct >= MANY and _is_clock(c)]
+    label_sorted = _in_blocks(sample.label)
+    if label_sorted and clocks:
+        name = clocks[0].name
+        return Finding(
+            f"the label follows {name!r}, which rises or falls from row to row as a timestamp or row number "
+            "does, and so gives the label away in this table alone",
+            f"Leave out {', '.join(repr(clock.name) for clock in clocks)} (--drop)",
+        )
+    is_sorted = label_sorted or any(column not in clocks for column in ordered)
+    columns = [c for c in sample.columns if c not in ordered and (c.kind == "number" or not is_sorted)]
+    if not is_sorted and any(clock.kind != "category" for clock in clocks):
+        columns.append(Column("", "category", sample.label))  # A clock can follow any label that wanders.
+    least = 0.5 if is_sorted and not any(clock.tells_time for clock in clocks) else 0.15
+    return Series(sample, order) if _wanders(sample, columns, length, is_sorted, least) else None
+
+
+def _orders(sample: Sample) -> Iterator[tuple[Sample, str]]:
+    for column in [c for c in sample.fine if c.tells_time and not _one_way(c.values)][:2]:
+        rows = np.argsort(column.values[: 8 * _MOST_ROWS])
+        yield sample.take(rows), f"taken in order of {column.name!r}"
+    yield sample, "in order"
+
+
+def find_order(sample: Sample) -> Finding | Series | None:
+    for rows, order in _orders(sample):
+        if not _label_persists(rows):
+            continue
+        whole = len(rows) <= _MOST_ROWS
+        close = rows if whole else rows.take(windows(len(rows), _MOST_ROWS))
+        found = _judge(close, len(rows) if whole else WINDOW, order)
+        if not found and len(rows) > 2 * THIN_ROWS and _label_persists(rows.thinned):
+            found = _judge(rows.thinned, len(rows.thinned), order)
+            found = Series(close, order) if isinstance(found, Series) else found
+        if found:
+            return found
+    return None

@@ -1,0 +1,108 @@
+"""`review_rows`: the check that every job makes before it certifies."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from infobound.data.checks import Array, row_codes
+from infobound.data.errors import InputError
+from infobound.data.sampling import Sampling
+from infobound.dependence.neighbours import find_near_repeats
+from infobound.dependence.order import Series, find_order
+from infobound.dependence.repeats import find_repeats
+from infobound.dependence.sample import MANY, WINDOW, Finding, Sample, windows
+from infobound.dependence.stretches import left_out_nats
+from infobound.measures.units import nats_per
+
+_MOST_ROWS = 4096 * WINDOW
+_MOST_ROWS_OF_A_CODE = 32 * WINDOW
+"""One column of codes is counted so quickly that reading more of it would cost more than the job."""
+
+
+def _rows_to_read(frame: pd.DataFrame, groups: Array | None, rows: Array | None) -> Array | None:
+    """Of ``rows``, the first of each group, and of very many only some runs. None stands for all."""
+    if groups is not None:
+        rows = np.arange(len(frame)) if rows is None else rows
+        rows = rows[~pd.Index(groups[rows]).duplicated()]
+    count = len(frame) if rows is None else len(rows)
+    if count <= _MOST_ROWS_OF_A_CODE:
+        return rows
+    is_code = frame.shape[1] == 1 and frame[frame.columns[0]].dtype.kind != "f"
+    most = _MOST_ROWS_OF_A_CODE if is_code else _MOST_ROWS
+    if count <= most:
+        return rows
+    return windows(count, most) if rows is None else rows[windows(count, most)]
+
+
+def _in_runs(sample: Sample) -> tuple[tuple[str, ...], ...]:
+    """Columns whose values come in runs, as a customer's id does when the rows are sorted by customer."""
+    columns = [c for c in sample.fine if not c.tells_time and (c.values[1:] == c.values[:-1]).mean() > 0.4]
+    return tuple((column.name,) for column in sorted(columns, key=lambda c: (not c.is_id, c.distinct)))
+
+
+def _examine(
+    frame: pd.DataFrame, labels: pd.DataFrame, groups: Array | None, rows: Array | None
+) -> Finding | float | None:
+    """A reason to withhold, or the left-out nats of a series whose information survives, or None."""
+    sample = Sample.of(frame, labels, _rows_to_read(frame, groups, rows))
+    if len(sample) < MANY or sample.shares.max() == 1:
+        return None
+    if found := find_repeats(sample):
+        return found
+    ordered = find_order(sample)
+    if not isinstance(ordered, Series):
+        return ordered or find_near_repeats(sample)
+    if nats := left_out_nats(ordered.sample):
+        return find_near_repeats(sample) or nats
+    return Finding(
+        f"{ordered.order}, neighbouring rows are alike in the label and in other columns, and no "
+        "information survives when whole stretches are left out",
+        "If the rows come from many customers or separate series, pass as groups a column that tells those "
+        "apart. Blocks of one series are not independent: certify its changes from row to row instead",
+        _in_runs(sample),
+    )
+
+
+def _remedy(found: Finding, frame: pd.DataFrame, labels: pd.DataFrame, rows: Array | None) -> str:
+    """Columns are named as groups only if the table passes the check with them."""
+    for names in found.groups[:3]:
+        if not isinstance(_examine(frame, labels, row_codes(frame[list(names)]), rows), Finding):
+            listed = f"column {names[0]!r}" if len(names) == 1 else f"columns {list(names)}"
+            return f"Pass the {listed} as groups (--groups {','.join(names)})"
+    return found.remedy
+
+
+def review_rows(
+    frame: pd.DataFrame | None,
+    labels: pd.DataFrame,
+    groups: Array | None = None,
+    *,
+    independent: bool = False,
+    unit: str = "nats",
+    rows: Array | None = None,
+) -> Sampling:
+    """What a certificate from these rows may say about how they were drawn, or why none may be given.
+
+    The check may read every row, since withholding a certificate cannot raise the miss rate.
+
+    Args:
+        frame: The columns that the job reads, in the user's order of rows. None where the label is a
+            function of the input, so that related rows cannot make information up.
+        groups: From `group_codes`. It is then the groups that must be independent.
+        rows: The rows that the job uses, in time order, if that is not all of them as they stand.
+    """
+    if not isinstance(independent, bool | np.bool_):
+        raise InputError(f"independent must be True or False, not {independent!r}.")
+    sampling = Sampling(grouped=groups is not None, vouched=bool(independent), unit=unit)
+    if independent or frame is None or (found := _examine(frame, labels, groups, rows)) is None:
+        return sampling
+    if not isinstance(found, Finding):
+        return replace(sampling, left_out=found / nats_per(unit))
+    among = "even with one row from each, " if sampling.grouped else ""
+    return replace(
+        sampling,
+        withheld=f"the {sampling.units} are not independent: {among}{found.cause}. "
+        f"{_remedy(found, frame, labels, rows)}. If you know that they are independent, say so with "
+        "independent=True (--independent).",
+    )

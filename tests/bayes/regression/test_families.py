@@ -65,7 +65,7 @@ def test_offsets_and_weights_match_statsmodels(family):
     p = tempered_posterior(X, y, family, offset=offset, weights=1e6 * weights, **WEAK)
     assert_matches(p, peer.params, peer.bse)
     assert p.predict(X, offset=offset) == pytest.approx(np.asarray(peer.fittedvalues), rel=0.02)
-    assert "weighted" in p.divergence_certificate().reason
+    assert "a weighted likelihood" in p.divergence_certificate().statement
     assert "unweighted" in p.risk_certificate().statement
 
 

@@ -28,6 +28,7 @@ EMBEDDING, PENULTIMATE, LAST = range(3)
 
 POOLINGS = ("mean", "cls")
 _CHUNK = 32
+_PROBE = "The  Café's 2 ÉCLAIRS, 東京!"
 
 
 @contextmanager
@@ -115,6 +116,11 @@ def save_model(model: SentenceTransformer, folder: Path) -> None:
         model.save(str(folder), create_model_card=False)
 
 
+def _reading(model: SentenceTransformer) -> tuple[Any, ...]:
+    tokens = model.tokenizer.encode(_PROBE)
+    return list(getattr(tokens, "ids", tokens)), getattr(model.tokenizer, "truncation_side", None)
+
+
 def model_hash(model: SentenceTransformer) -> str:
     """Changes with whatever changes the vectors, so a model retrained under its old name is a new one."""
     configs = [part.config.to_diff_dict() for part in model.modules() if isinstance(part, PreTrainedModel)]
@@ -123,7 +129,10 @@ def model_hash(model: SentenceTransformer) -> str:
     prompt = model.prompts.get(model.default_prompt_name)
     modules = [part.get_config_dict() for part in model]
     vocabulary = sorted(model.tokenizer.get_vocab().items())
-    digest = hashlib.sha256(repr((configs, modules, prompt, model.max_seq_length, vocabulary)).encode())
+    # The vocabulary leaves out how a text is lowered, split and framed, and which end of it is cut.
+    reading = _reading(model)
+    lengths = (model.max_seq_length, model.truncate_dim)
+    digest = hashlib.sha256(repr((configs, modules, prompt, lengths, vocabulary, reading)).encode())
     for weights in model.state_dict().values():
         digest.update(weights.cpu().contiguous().numpy().data)
     return digest.hexdigest()

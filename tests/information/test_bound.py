@@ -231,3 +231,18 @@ def test_bad_input_is_named(arguments, settings, message):
 def test_tiny_samples_give_zero(rows, widths):
     rng = np.random.default_rng(rows)
     assert ib.mutual_information(*(rng.normal(size=(rows, width)) for width in widths)).lower == 0
+
+
+@pytest.mark.parametrize("form", ["category", "table"])
+def test_labels_taken_from_the_data_still_give_an_upper_bound(form, at_most):
+    rng, misses = np.random.default_rng(0), 0
+    truth = ib.plugin_entropy([0.001, 0.999])
+    for _ in range(40):
+        y = pd.Series(rng.random(1000) < 0.001).astype(int)
+        given = {"t": y, "y": y.astype("category")} if form == "category" else {"counts": pd.crosstab(y, y)}
+        found = ib.mutual_information(**given, side="both")
+        misses += found.upper < truth
+    assert at_most(misses, 40, 0.025)
+    assert found.upper < 0.1
+    assert "89 random rows did not show counted as one" in str(found)
+    assert "counted as one" not in str(ib.mutual_information(y, y, side="both", labels=[0, 1]))

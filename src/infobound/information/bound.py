@@ -52,6 +52,8 @@ class Information(Sampled):
     """Independent rows used: with groups, one of each."""
     conditional: bool = False
     sampling: Sampling = field(default_factory=Sampling)
+    merged_after: int | None = None
+    """Unless the labels were listed, ``upper`` counts as one all those that so many rows did not show."""
 
     title = "Mutual information"
 
@@ -63,9 +65,15 @@ class Information(Sampled):
         claim = f"{name} ≥ {rounded_down(self.lower)}"
         if self.upper is not None:
             claim = f"{rounded_down(self.lower)} ≤ {name} ≤ {rounded_up(self.upper)}"
+        merged = ""
+        if self.merged_after is not None:
+            merged = (
+                " If Y can take values that its type or table does not list, the upper bound is for Y with "
+                f"all values that {self.merged_after:,} random rows did not show counted as one."
+            )
         return (
             f"{claim} {self.unit} (estimate {self.estimate:.4g}), wrong with probability at most "
-            f"{self.delta:g}, {self.sampling.ending}."
+            f"{self.delta:g}, {self.sampling.ending}.{merged}"
         )
 
 
@@ -162,13 +170,22 @@ def _declared_labels(y: Any, labels: Any) -> int:
     )
 
 
-def upper_bound(exact: Exact, labels: int, delta: float, streams: Streams) -> float:
-    """In nats, for a label with that many possible values."""
+def upper_bound(exact: Exact, labels: int | None, delta: float, streams: Streams) -> float:
+    """In nats, for a label with that many possible values.
+
+    With None, it is for the label in which all values that the pilot rows lack are one.
+    """
     *codes, strata, weights = exact
     cells, index = tabulate(codes[0], codes[1], strata)
     counts, rng = np.bincount(index, weights).astype(np.int64), streams("upper bound")
-    counted = BlockCounts.of_counts(draw_counts(counts, first_rows(int(counts.sum())), rng), counts, rng)
-    return max(0.0, -UpperGame(cells, counted, labels).lower(delta))
+    pilot = draw_counts(counts, first_rows(int(counts.sum())), rng)
+    if labels is None:
+        row = np.unique(index, return_index=True)[1]  # One of each cell.
+        met = np.bincount(codes[1][row], pilot) > 0
+        merged, labels = (np.cumsum(met) * met)[codes[1][row]], int(met.sum()) + 1
+        cells, index = tabulate(codes[0][row], merged, None if strata is None else strata[row])
+        pilot, counts = (np.bincount(index, part).astype(np.int64) for part in (pilot, counts))
+    return max(0.0, -UpperGame(cells, BlockCounts.of_counts(pilot, counts, rng), labels).lower(delta))
 
 
 def mutual_information(
@@ -197,7 +214,8 @@ def mutual_information(
         groups: Marks rows that are not independent. One random row of each group is used.
         independent: Vouches for the rows. Otherwise nothing is certified if they are evidently dependent.
         side: "both" adds an upper bound, for discrete T and declared labels; the two share δ.
-        labels: Every value that Y can take. A boolean or categorical type, or ``counts``, declares them too.
+        labels: Every value that Y can take. A boolean type declares them too. With a categorical type or
+            ``counts``, the upper bound also keeps a level for values that they do not list.
         method: "betting", or "stefani" for the far looser bound of the IB-MHT paper.
         target_type: "class" or "numeric" overrides the guess for a label of numbers.
         rng: The same seed and data give the same result. None draws a new seed.
@@ -227,11 +245,17 @@ def mutual_information(
         sample = sample_of_rows(t, y, given, groups, rng, test, target_type, both, independent, unit)
 
     lower = test.evidence(sample.game).lower(delta / 2 if both else delta)
-    estimate, upper = max(lower, sample.game.overall().estimate), None
+    estimate, upper, merged_after = max(lower, sample.game.overall().estimate), None, None
     if sample.sampling.withheld:
         lower = 0.0
     elif both and sample.exact is not None:
-        upper = max(lower, upper_bound(sample.exact, declared, delta / 2, sample.streams))
+        # Categories and tables are often made from the data. The larger bound holds whether or not they were.
+        listed = labels is not None or (counts is None and label_frame(y).iloc[:, 0].dtype.kind == "b")
+        alphabets = [declared] if listed else [declared, None]
+        upper = max(
+            lower, *(upper_bound(sample.exact, each, delta / 2, sample.streams) for each in alphabets)
+        )
+        merged_after = None if listed else first_rows(sample.game.total)
         estimate, upper = min(estimate, upper), upper / size
     return Information(
         estimate / size,
@@ -243,4 +267,5 @@ def mutual_information(
         sample.game.total,
         given is not None,
         sample.sampling,
+        merged_after=merged_after,
     )

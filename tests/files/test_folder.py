@@ -2,6 +2,7 @@ import errno
 import json
 import os
 import shutil
+from concurrent.futures import ThreadPoolExecutor, wait
 from itertools import count
 
 import numpy as np
@@ -10,6 +11,7 @@ import pytest
 from infobound.data.errors import InputError
 from infobound.files.folder import check_free, pack_arrays, read_folder, write_folder
 from infobound.files.upgrades import current_format
+from infobound.files.writing import atomic_file
 
 OLD = {"report.html": b"old", "model/weights": b"old weights", "stale/file": b"old"}
 NEW = {"report.html": b"new", "model/weights": b"new weights", "fresh": b"new"}
@@ -161,3 +163,30 @@ def test_a_linked_subfolder_is_not_emptied(tmp_path, folder):
     (folder / "model").symlink_to(tmp_path / "moved")
     write_folder(folder, {"kind": "new"}, {}, force=True)
     assert (tmp_path / "moved" / "weights").exists()
+
+
+@pytest.mark.parametrize("paused_at", ["rename", "replace"])
+def test_of_two_saves_at_once_one_is_refused(tmp_path, monkeypatch, paused_at):
+    """The second runs just when the first has found the place free, and is about to commit."""
+
+    def save(content):
+        if paused_at == "rename":
+            return write_folder(tmp_path / "out", {"kind": "k"}, {"file": content})
+        with atomic_file(tmp_path / "out") as stream:
+            stream.write(content)
+
+    commit, second = getattr(os, paused_at), []
+
+    def commit_late(*arguments):
+        if not second:
+            monkeypatch.setattr(os, paused_at, commit)
+            second.append(pool.submit(save, b"second"))
+            wait(second, timeout=0.3)
+        commit(*arguments)
+
+    monkeypatch.setattr(os, paused_at, commit_late)
+    with ThreadPoolExecutor(1) as pool:
+        save(b"first")
+    with pytest.raises(InputError, match="already"):
+        second[0].result()
+    assert (tmp_path / ("out/file" if paused_at == "rename" else "out")).read_bytes() == b"first"

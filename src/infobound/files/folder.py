@@ -3,7 +3,7 @@
 A result is written into a hidden subfolder, and one rename of that subfolder commits it. Until then the
 earlier result is untouched. After it the files move into place, and whoever next opens the folder finishes
 the move if it was cut short. The folder itself is never renamed, so it may be the working directory or a
-mount point, and may hold other files.
+mount point, and may hold other files. It is locked while a result is committed, moved or verified.
 """
 
 import hashlib
@@ -22,7 +22,7 @@ from typing import TYPE_CHECKING, Any
 from infobound import __version__
 from infobound.data.errors import InputError
 from infobound.files.upgrades import current_format, upgraded
-from infobound.files.writing import PARTIAL, partial_path, synced_file
+from infobound.files.writing import PARTIAL, exclusive, partial_path, synced_file
 
 if TYPE_CHECKING:  # NumPy loads late, as commands import this module before they print their help.
     from infobound.data.checks import Array
@@ -81,8 +81,12 @@ def check_free(path: str | Path, force: bool = False) -> None:
         raise InputError(f"{nearest} is a file, but a result is saved as a folder: choose another name.")
     if not os.access(nearest, os.W_OK):
         raise InputError(f"{nearest} cannot be written to: choose another folder.")
-    if nearest is not path:
-        return
+    if nearest is path:
+        with exclusive(path):
+            _check_contents(path, force)
+
+
+def _check_contents(path: Path, force: bool) -> None:
     _finish_move(path)
     if all(entry.name.startswith(PARTIAL) for entry in path.iterdir()):
         return
@@ -115,16 +119,18 @@ def write_folder(
     try:
         checksums = {name: _store(partial / name, content) for name, content in _flatten(files)}
         _store(partial / CERTIFICATE, _seal(certificate, checksums))
-        check_free(path, force)
-        _check_no_clash(path, list(checksums))
-        partial.rename(path / _COMMITTED)
+        with exclusive(path):
+            _check_contents(path, force)
+            _check_no_clash(path, list(checksums))
+            partial.rename(path / _COMMITTED)
     except BaseException:
         shutil.rmtree(partial, ignore_errors=True)
         if created:
             with suppress(OSError):
                 path.rmdir()
         raise
-    _finish_move(path)
+    with exclusive(path):
+        _finish_move(path)
 
 
 def read_folder(path: str | Path) -> SavedFolder:
@@ -132,7 +138,12 @@ def read_folder(path: str | Path) -> SavedFolder:
     path = Path(path)
     if not path.is_dir():
         raise InputError(f"{path} is not a folder: name the folder that a result was saved in.")
-    _finish_move(path)
+    with exclusive(path):
+        _finish_move(path)
+        return _verified(path)
+
+
+def _verified(path: Path) -> SavedFolder:
     certificate = _load_certificate(path)
     if certificate["checksums"].get(CERTIFICATE) != _certificate_checksum(certificate):
         raise InputError(f"{path} is damaged: {CERTIFICATE} has changed since it was saved.")

@@ -3,7 +3,7 @@
 import os
 import secrets
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -15,6 +15,19 @@ PARTIAL = ".infobound-partial-"
 def partial_path(folder: Path) -> Path:
     """A fresh hidden name in ``folder`` for work in progress."""
     return folder / f"{PARTIAL}{secrets.token_hex(8)}"
+
+
+@contextmanager
+def exclusive(folder: Path) -> Iterator[None]:
+    """One process or thread at a time, where folders can be locked. The lock ends with its process."""
+    with ExitStack() as stack:
+        with suppress(ImportError, OSError):
+            import fcntl
+
+            descriptor = os.open(folder, os.O_RDONLY)
+            stack.callback(os.close, descriptor)
+            fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield
 
 
 def check_file_free(path: str | Path, force: bool = False) -> None:
@@ -47,7 +60,8 @@ def atomic_file(path: str | Path, force: bool = False) -> Iterator[BinaryIO]:
             if target.exists():
                 partial.chmod(target.stat().st_mode | 0o200)  # A private file stays private.
             yield stream
-        check_file_free(path, force)
-        partial.replace(target)
+        with exclusive(target.parent):
+            check_file_free(path, force)
+            partial.replace(target)
     finally:
         partial.unlink(missing_ok=True)

@@ -13,11 +13,12 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.timing import cpu_seconds
+from infobound.data.schema import Schema
 from infobound.files.export import write_table
 from infobound.files.streaming import stream_table
 from infobound.files.tables import read_table
 
-KINDS = {f"c{i}": "number" if i < 16 else "category" for i in range(20)}
+NAMES = [f"c{i}" for i in range(20)]
 
 
 def make(path: Path, rows: int) -> None:
@@ -25,7 +26,7 @@ def make(path: Path, rows: int) -> None:
     columns = [rng.normal(size=rows).round(5) for _ in range(12)]
     columns += [rng.integers(0, 10**digits, rows) for digits in range(2, 6)]
     columns += [rng.choice([f"level {i}" for i in range(30)], rows) for _ in range(4)]
-    write_table(path, [pd.DataFrame(dict(zip(KINDS, columns, strict=True)))], force=True)
+    write_table(path, [pd.DataFrame(dict(zip(NAMES, columns, strict=True)))], force=True)
     path.with_suffix(".eu").write_bytes(path.read_bytes().replace(b",", b";").replace(b".", b","))
 
 
@@ -36,7 +37,8 @@ def copy_with_pandas(path: Path) -> None:
 
 
 def copy(path: Path) -> None:
-    batches = (b.with_columns({"sign": b.frame["c0"] > 0}) for b in stream_table(path, None, KINDS))
+    fitted = Schema.fit(pd.read_csv(path, nrows=2000)).columns
+    batches = (b.with_columns({"sign": b.frame["c0"] > 0}) for b in stream_table(path, None, fitted))
     write_table(path.with_name("out.csv"), batches, force=True)
 
 

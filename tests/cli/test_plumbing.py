@@ -105,7 +105,7 @@ def test_a_bundle_of_flags_reaches_the_reader(run, file, capsys):
         ("size", {}, "'nine' in data row 9"),
         ("notes", {}, "blank in every row"),
         ("size", {"keep": ["size"]}, "no column left"),
-        ("size", {"groups": "size"}, "is the target"),
+        ("size", {"groups": ["size"]}, "is the target"),
         ("shop", {"keep": ["size"], "target_type": "numeric"}, "numbers only"),
     ],
 )
@@ -115,8 +115,8 @@ def test_bad_choices_of_columns(file, target, flags, message):
 
 
 def test_columns_by_position_and_with_a_comma(file):
-    data = read_inputs(file, "1", TableFlags(keep=["town, area"], groups="0"))
-    assert (data.target, list(data.X.columns), data.groups[8]) == ("Size", ["Town, area"], "nine")
+    data = read_inputs(file, "1", TableFlags(keep=["town, area"], groups=["0"]))
+    assert (data.target, list(data.X.columns), data.groups.Id[8]) == ("Size", ["Town, area"], "nine")
 
 
 def test_a_vector_is_named_as_a_whole(tmp_path):

@@ -1,12 +1,17 @@
 """compress by bytes, and the layout of its codes."""
 
+import json
+
 import faiss
 import numpy as np
+import pandas as pd
 import pytest
 
 import infobound as ib
 from infobound.compression.families.vectors.candidates import nearest_rows, recall
 from infobound.compression.families.vectors.codec import BITS, Codec, Projection
+from infobound.compression.label import Label
+from infobound.decoders.targets import Labels
 
 
 def embeddings(rows, seed=0):
@@ -76,7 +81,7 @@ def test_labels_guide_the_projection(tmp_path):
     assert codes.dtype == np.uint8
     assert codes.shape[1] <= 6
     assert result.chosen.startswith("label")
-    assert (loaded.classify(codes) == labels.astype(str)).mean() >= 0.8
+    assert (loaded.classify(codes) == labels).mean() >= 0.8
     assert "accuracy ≥ 0.8" in str(loaded)
     assert loaded.check(new, labels).verdict == "holds"
     assert result.quality.compressed["recall@10"] < 0.3
@@ -116,3 +121,21 @@ def test_bad_vectors_are_named():
     X[7, 3] = np.nan
     with pytest.raises(ib.InputError, match="position 7"):
         ib.compress(X, y, by="bytes")
+
+
+@pytest.mark.parametrize(
+    "classes",
+    [
+        pd.Series([7, 2**60 + 1]),
+        pd.Series([True, False]),
+        pd.Series([0.1, 2.0], dtype="float32"),
+        pd.Series([3, 4], dtype="category"),
+        pd.Series(["1", "2"]),
+        pd.Series(pd.to_datetime(["2024-01-01", "2024-02-01"])),
+    ],
+)
+def test_classes_come_back_in_their_own_type(classes):
+    label = Label.of(Labels(classes.to_frame(), np.arange(2), "class"), named=True)
+    restored = Label(**json.loads(json.dumps(label.to_dict())))
+    np.testing.assert_array_equal(restored.typed_classes, np.asarray(classes))
+    assert restored.typed_classes.dtype.kind == np.asarray(classes).dtype.kind.replace("O", "U")

@@ -102,7 +102,7 @@ def test_sql_gives_the_same_codes(customers):
             result = menu.choose(name)
             codes = [code for (code,) in database.execute(f"SELECT {result.to_sql()} FROM rows")]
             assert codes == result.transform(new).tolist()
-    assert all(word in result.to_sql() for word in ("date(", "IS NULL", "online", '""plan""'))
+    assert all(word in result.to_sql() for word in ("DATETIME(", "IS NULL", "online", '`the "plan"`'))
 
 
 def test_a_numeric_target():

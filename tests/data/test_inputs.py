@@ -1,3 +1,4 @@
+from datetime import date, datetime
 from decimal import Decimal
 
 import numpy as np
@@ -89,9 +90,14 @@ def test_a_schema_matches_by_name_and_knows_new_levels():
 def test_numbers_find_the_levels_that_spell_them():
     schema = Schema.fit(as_frame({"code": ["007", "007", "12"], "word": ["a", "a", "b"]}, "X"))
     assert schema.encode({"code": [7, 12, 5], "word": ["b", "7", "a"]}).tolist() == [[0, 1], [1, 2], [2, 0]]
-    assert schema.encode({"code": ["7"], "word": ["a"]})[0, 0] == 2
+    assert schema.encode({"code": ["7"], "word": ["a"]})[0, 0] == 0
     with pytest.raises(ib.InputError, match="now holds numbers"):
         schema.encode({"code": [7], "word": [0]})
+
+
+def test_dates_as_objects_may_be_far_from_today():
+    dates = as_frame([date(9999, 12, 31), None, datetime(1500, 1, 1, 12)], "X")
+    np.testing.assert_array_equal(Schema.fit(dates).encode(dates)[:, 0], [2_932_896, np.nan, -171_663.5])
 
 
 def test_arrow_decimals_are_numbers_and_lists_are_refused():
@@ -107,4 +113,17 @@ def test_extreme_scales_keep_their_information(scale, shift):
     level = rng.integers(0, 4, 600)
     assert (
         ib.mutual_information({"a": level * scale + shift, "b": rng.normal(size=600)}, level % 2).lower > 0.5
+    )
+
+
+@pytest.mark.parametrize("base", [2**53, -(2**62)])
+def test_whole_numbers_beyond_floats_keep_their_information(base):
+    rng = np.random.default_rng(0)
+    bit, noise = rng.integers(0, 2, 600), rng.normal(size=600)
+    gapped = pd.Series([None, *(base + bit[1:]).tolist()], dtype=object)
+    for t, y in ((base + bit, bit), (bit, base + bit), (gapped, bit), ({"a": base + bit, "b": noise}, bit)):
+        assert ib.mutual_information(t, y).lower > 0.55
+    result = ib.compress({"a": base + bit, "b": noise}, bit, by="rules", floor=0.5)
+    assert (
+        ib.plugin_mutual_information(pd.crosstab(result.transform({"a": base + bit, "b": noise}), bit)) > 0.68
     )

@@ -9,7 +9,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from infobound.data.errors import InputError
-from infobound.files import arrays, parquet
+from infobound.files import arrays, typed
 from infobound.files.tables import ReadOptions, read_arrays, read_table
 
 ROWS = [
@@ -37,7 +37,7 @@ def test_a_sheet_with_a_title_beside_a_sheet_of_notes(tmp_path):
     expected = {
         "n": [1, 2, 3],
         "size": [1.234, np.nan, 2.345],
-        "when": pd.to_datetime(["2024-01-02 00:00", "2024-01-03 12:00", None]),
+        "when": pd.to_datetime(["2024-01-02 00:00", "2024-01-03 12:00", None]).as_unit("us"),
         "code": ["007", "NA", "12"],
         "ok": [True, False, True],
     }
@@ -127,7 +127,7 @@ def test_a_file_cut_short(tmp_path, name, kept):
 def test_limits_come_from_the_metadata(tmp_path, monkeypatch):
     pq.write_table(pa.table({"v": [[1.0] * 100] * 10}), tmp_path / "a.parquet")
     np.savez_compressed(tmp_path / "a.npz", v=np.zeros(1000))
-    monkeypatch.setattr(parquet, "MAX_CELLS", 999)
+    monkeypatch.setattr(typed, "MAX_CELLS", 999)
     monkeypatch.setattr(arrays, "MAX_BYTES", 999)
     for name in ("a.parquet", "a.npz"):
         with pytest.raises(InputError, match="more than 999"):

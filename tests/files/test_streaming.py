@@ -7,6 +7,7 @@ import pyarrow as pa
 import pytest
 
 from infobound.data.errors import InputError
+from infobound.data.schema import Column
 from infobound.files import arrays, delimited, export
 from infobound.files.export import write_table
 from infobound.files.streaming import stream_table
@@ -21,9 +22,17 @@ def reading(save):
     return {**read_table(save(FITTED, "fitted.csv")).reading, "target": ["y"]}
 
 
-def parsed(path, kinds, reading=None, levels=None, **options):
-    batches = stream_table(path, ReadOptions(**options), kinds, reading, levels)
-    return pd.concat([batch.frame for batch in batches], ignore_index=True)
+def stream(path, kinds, reading=None, levels=None, notes=None, **options):
+    columns = [Column(name, kind, tuple((levels or {}).get(name, ()))) for name, kind in kinds.items()]
+    tell = ([] if notes is None else notes).append
+    return columns, list(stream_table(path, ReadOptions(**options), columns, reading, tell=tell))
+
+
+def parsed(*arguments, **options):
+    """The fitted columns, with each category as the names of its levels."""
+    columns, batches = stream(*arguments, **options)
+    frame = pd.concat([batch.frame for batch in batches], ignore_index=True)
+    return frame.assign(**{c.name: c.spell(frame[c.name]).tolist() for c in columns if c.kind == "category"})
 
 
 @pytest.mark.parametrize(
@@ -36,7 +45,11 @@ def parsed(path, kinds, reading=None, levels=None, **options):
     ],
 )
 def test_new_rows_are_read_as_at_fitting(save, reading, text):
-    expected = {"Size": [1.25, np.nan], "code": ["7", "007"], "when": pd.to_datetime(["2024-04-03", None])}
+    expected = {
+        "Size": [1.25, np.nan],
+        "code": ["7", "007"],
+        "when": pd.to_datetime(["2024-04-03", None]).as_unit("us"),
+    }
     pd.testing.assert_frame_equal(parsed(save(text), KINDS, reading), pd.DataFrame(expected))
 
 
@@ -87,13 +100,14 @@ def test_levels_fitted_in_python_are_found_in_a_file(save):
     frame = parsed(
         save("a,b,c\nTRUE,1.0,padded\nfalse,3,7\n"), dict.fromkeys("abc", "category"), None, levels
     )
-    assert frame.to_numpy().tolist() == [["True", "1", " padded"], ["False", "3", "7"]]
+    assert frame.to_numpy().tolist() == [["True", "1", " padded"], ["False", "3", "007"]]
 
 
 @pytest.mark.parametrize("text", ["a\n1\n\n3\n", 'a\r\n1\r\n""\r\n3', "a,b\n1,x\n,\n\n3,y\n"])
 def test_a_row_of_empty_cells_is_a_row(save, text):
-    np.testing.assert_array_equal(parsed(save(text), {"a": "number"})["a"], [1, np.nan, 3])
-    assert "kept, from data row 2" in next(stream_table(save(text), None, {"a": "number"})).notes[-1]
+    notes = []
+    np.testing.assert_array_equal(parsed(save(text), {"a": "number"}, notes=notes)["a"], [1, np.nan, 3])
+    assert "kept, from data row 2" in notes[-1]
 
 
 @pytest.mark.parametrize("suffix", [".csv", ".tsv", ".csv.gz", ".parquet", ".xlsx"])
@@ -101,7 +115,7 @@ def test_cells_come_back_unchanged_and_in_order(save, tmp_path, monkeypatch, suf
     monkeypatch.setattr(delimited, "_BLOCK", 512)
     rows = [[f"{i:04}", f"{i}.5", f'a, "b"\n{i}', "NA"] for i in range(200)]
     frame = pd.DataFrame(rows, columns=["id", "size", "text", "code"])
-    batches = list(stream_table(save(frame.to_csv(index=False)), None, {"size": "number"}))
+    _, batches = stream(save(frame.to_csv(index=False)), {"size": "number"})
     assert len(batches) > 5
     out = tmp_path / f"out{suffix}"
     assert write_table(out, (b.with_columns({"code": b.frame["size"] * 2}) for b in batches)) == 200
@@ -115,9 +129,7 @@ def test_arrays_stream_in_and_out(tmp_path, monkeypatch):
     matrix = np.random.default_rng(0).normal(size=(1000, 3)).astype("float32")
     np.save(tmp_path / "in.npy", matrix)
     kinds = dict.fromkeys(["v_0", "v_1", "v_2"], "number")
-    write_table(
-        tmp_path / "out.npy", (b.frame.to_numpy() for b in stream_table(tmp_path / "in.npy", None, kinds))
-    )
+    write_table(tmp_path / "out.npy", (b.frame.to_numpy() for b in stream(tmp_path / "in.npy", kinds)[1]))
     np.testing.assert_array_equal(np.load(tmp_path / "out.npy"), matrix, strict=True)
     with pytest.raises(InputError, match="3 column"):
         parsed(tmp_path / "in.npy", {"x0": "number"})
@@ -125,8 +137,8 @@ def test_arrays_stream_in_and_out(tmp_path, monkeypatch):
 
 def test_parquet_vectors_stream_and_stay_lists(tmp_path):
     pd.DataFrame({"v": [[1.0, 2.0], [3.0, 4.0]], "k": [7, 8]}).to_parquet(tmp_path / "in.parquet")
-    [batch] = stream_table(tmp_path / "in.parquet", None, {"v_1": "number", "k": "category"})
-    assert batch.frame.to_dict("list") == {"v_1": [2, 4], "k": ["7", "8"]}
+    _, [batch] = stream(tmp_path / "in.parquet", {"v_1": "number", "k": "category"})
+    assert batch.frame.to_dict("list") == {"v_1": [2, 4], "k": [7, 8]}
     write_table(tmp_path / "out.parquet", [batch.cells])
     write_table(tmp_path / "out.csv", [batch.cells])
     assert list(pd.read_parquet(tmp_path / "out.parquet")["v"][1]) == [3, 4]
@@ -181,10 +193,12 @@ def test_a_recoded_or_emptied_column_is_named(save):
     kinds, levels = {"zip": "category", "size": "number"}, {"zip": ("007", "120")}
 
     def notes(rows):
-        return next(stream_table(save("zip,size\n" + rows * 10), None, kinds, None, levels)).notes
+        told = []
+        stream(save("zip,size\n" + rows * 10), kinds, None, levels, told)
+        return told
 
-    assert notes("007,1\n120,2\n") == ()
-    assert notes("7,\n120,\n") == (
+    assert notes("007,1\n120,2\n") == notes("7,1\n120,2\n") == []
+    assert notes("8,\n120,\n") == [
         "The first 20 rows have no value for 'size'.",
-        "50% of the first 20 rows have a value for 'zip' that was rare or absent at fitting, such as '7'.",
-    )
+        "50% of the first 20 rows have a value for 'zip' that was rare or absent at fitting, such as '8'.",
+    ]

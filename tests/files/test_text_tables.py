@@ -26,7 +26,9 @@ EXPECTED = pd.DataFrame(
         "id": [1, 2, 3, 4, 5],
         "name": ["Zoë", "Bob", "Chloé", "Dan", "Eve"],
         "amount": [1234.5, 20.25, -4.5, 7, 13000.75],
-        "when": pd.to_datetime(["2024-01-15", "2024-02-03", "2024-03-28", "2024-04-01", "2024-12-31"]),
+        "when": pd.to_datetime(
+            ["2024-01-15", "2024-02-03", "2024-03-28", "2024-04-01", "2024-12-31"]
+        ).as_unit("us"),
         "code": ["007", "012", "120", "007", "300"],
         "label": ["NA", "None", "NA", "yes", "None"],
     }
@@ -231,6 +233,11 @@ def test_columns_aligned_with_spaces(save):
     assert frame.to_numpy().tolist() == [[1.5, 2], [10.5, 30]]
 
 
+def test_apostrophes_are_no_quotation_marks(save):
+    frame = read_table(save('"the ""size""",Ann\'s,y\n' + "0.2,1,class 1\n" * 5)).frame
+    assert list(frame.columns) == ['the "size"', "Ann's", "y"]
+
+
 def test_tabs_without_quoting(save):
     frame = read_table(save('n\ttext\n1\t"Hi, she said\n2\tsix\n3\t5" nails\n')).frame
     assert list(frame["text"]) == ['"Hi, she said', "six", '5" nails']
@@ -325,3 +332,34 @@ def test_a_respelled_value_is_named(save):
     table = read_table(save("plan,spend\nbasic,1\nBasic.,2\nplus,3\n"))
     assert table.frame.plan.tolist() == ["basic", "Basic.", "plus"]
     assert "'basic', 'Basic.'" in table.describe()
+
+
+@pytest.mark.parametrize(
+    "cells", [["03/25/68", "12/31/05", "01/02/99"], ["25-Mar-68", "31 Dec 05", "Jan 2, 99"]]
+)
+def test_a_century_in_doubt_is_a_question(save, cells):
+    with pytest.raises(InputError, match=r"68' in data row 1.*--last-year"):
+        column(save, cells)
+    assert column(save, cells, last_year=2026).dt.year.tolist() == [1968, 2005, 1999]
+    assert column(save, cells, last_year=2099).dt.year.tolist() == [2068, 2005, 2099]
+    assert column(save, cells[1:]).dt.year.tolist() == [2005, 1999]
+
+
+@pytest.mark.parametrize("cells", [["18.00.00", "19.00.00"], ["10.05.00"] * 20 + ["18.30.00"]])
+def test_times_with_points_are_text(save, cells):
+    assert list(column(save, cells)) == cells
+
+
+def test_a_number_that_marks_gaps_does_so_in_any_spelling(save):
+    values = column(save, ["-999", "-999,0", "-999,00", "-9,99e2", "1,5"], missing=("-999",))
+    np.testing.assert_array_equal(values, [np.nan] * 4 + [1.5])
+
+
+def test_dates_far_from_today(save):
+    dates = column(save, ["9999-12-31", "29 Feb 1600", "0001-01-01 12:00", "2024-01-31"])
+    assert dates.dt.year.tolist() == [9999, 1600, 1, 2024]
+    assert dates.dt.day_of_year.tolist() == [365, 60, 1, 31]
+
+
+def test_flags_may_have_gaps(save):
+    assert column(save, ["TRUE", "NA", "FALSE"]).tolist() == [True, None, False]

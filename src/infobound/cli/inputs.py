@@ -22,7 +22,7 @@ class FileColumns:
     y: Any
     """A series: categorical under --target-type class. A frame for a vector, and None without a target."""
     target: str
-    groups: "pd.Series | None"
+    groups: "pd.DataFrame | None"
     aside: "pd.Series | None"
     """A column such as --time, which is no feature."""
     reading: dict[str, Any]
@@ -51,7 +51,8 @@ def name_suspects(data: FileColumns, flags: TableFlags) -> None:
 
 def read_labels(file: Path, flags: ReadFlags, rows: int) -> "pd.Series":
     """A file of one column, with a label for each of so many rows."""
-    frame = read_file(file, ReadFlags(header=flags.header)).frame
+    table = read_file(file, ReadFlags(header=flags.header, missing=flags.missing))
+    frame = table.frame
     if frame.shape[1] != 1:
         raise InputError(f"--labels needs a file of one column, and {file.name} has {frame.shape[1]}.")
     if len(frame) != rows:
@@ -59,6 +60,9 @@ def read_labels(file: Path, flags: ReadFlags, rows: int) -> "pd.Series":
             abs(len(frame) - rows) == 1
         )
         raise InputError(f"{file.name} has {len(frame):,} labels for {rows:,} rows{hint}.")
+    if isinstance(flags, TableFlags) and flags.target_type != "class":
+        remedy = "delete those rows from both files, or pass --target-type class if WORD is a class"
+        table.require_labels(frame.columns[0], remedy)
     return frame.iloc[:, 0]
 
 
@@ -70,11 +74,11 @@ def split_table(
     table: "Table", target: str | None, flags: TableFlags, aside: str | None = None
 ) -> FileColumns:
     names = [*table.reading["columns"], *table.vectors]
-    target, groups, aside = (
-        None if name is None else find_column(name, names, table.source)
-        for name in (target, flags.groups, aside)
+    target, aside = (
+        None if name is None else find_column(name, names, table.source) for name in (target, aside)
     )
-    for name in (groups, aside):
+    groups = find_columns(flags.groups or (), names, table.source)
+    for name in (*groups, aside):
         if target and name == target:
             raise InputError(f"Column {target!r} is the target, and cannot also mark groups or time.")
         if name in table.vectors:
@@ -83,10 +87,14 @@ def split_table(
     def spread(wanted: Sequence[str]) -> list[str]:
         return [column for name in wanted for column in table.vectors.get(name, [name])]
 
-    used = set(spread([name for name in (target, groups, aside) if name]))
+    used = set(spread([name for name in (target, *groups, aside) if name]))
     dropped = spread(find_columns(flags.drop or (), names, table.source))
     kept = set(spread(find_columns(flags.keep, names, table.source)) if flags.keep else names)
-    kept -= used | set(dropped)
+    # Copied rows are told by their measurements, which stay in use. A single id does not.
+    measured = (
+        groups if len(groups) > 1 or any(_has_fractions(table.frame.get(name)) for name in groups) else []
+    )
+    kept -= used.difference(measured) | set(dropped)
     features = [name for name in table.frame.columns if name in kept]
     if not features:
         raise InputError(
@@ -96,10 +104,15 @@ def split_table(
         raise InputError(f"Column {blank[0]!r} of {table.source} is blank in every row.")
     # Groups and classes are only told apart, so any text will do for them.
     table.require(filter(None, [*features, aside, None if flags.target_type == "class" else target]))
+    if target in table.frame and target not in find_columns(flags.text or (), names, table.source):
+        remedy = f"pass --missing WORD --drop-missing if that is a gap, or --text {target!r} if it is a class"
+        table.require_labels(str(target), remedy)
+    if both := [name for name in groups if name in kept]:
+        note(f"The groups' column(s) {listing(both)} are also inputs (--drop leaves a column out).")
     if dropped:
         note(f"Left out {listing(dropped)}.")
     frame = labelled_rows(
-        table.frame, spread([name for name in (target, groups) if name]), flags.drop_missing
+        table.frame, spread([name for name in (target, *groups) if name]), flags.drop_missing
     )
     return FileColumns(
         X=frame[features],
@@ -114,6 +127,10 @@ def split_table(
             if kept.intersection(columns)
         },
     )
+
+
+def _has_fractions(values: "pd.Series | None") -> bool:
+    return values is not None and values.dtype.kind == "f" and bool((values % 1 > 0).any())
 
 
 def labelled_rows(frame: "pd.DataFrame", needed: list[str], drop_missing: bool) -> "pd.DataFrame":

@@ -21,7 +21,8 @@ from infobound.data.errors import InputError
 from infobound.files.options import ReadOptions
 
 File = Annotated[
-    Path, Argument(metavar="FILE", help="CSV or TSV (also gzipped), Excel, Parquet, .npy or .npz.")
+    Path,
+    Argument(metavar="FILE", help="CSV, Excel, Parquet, JSON lines, NumPy and more; - is standard input."),
 ]
 Folder = Annotated[Path, Argument(metavar="DIR", help="A saved result.")]
 Target = Annotated[
@@ -56,7 +57,8 @@ Keep = Annotated[
     list[str] | None, Option("--keep", metavar="COLS", help="Use only these columns (a,b or repeated).")
 ]
 Groups = Annotated[
-    str | None, Option("--groups", metavar="COL", help="Rows that share this column's value are dependent.")
+    list[str] | None,
+    Option("--groups", metavar="COLS", help="Rows that agree in all these columns are dependent."),
 ]
 TargetType = Annotated[
     Literal["auto", "class", "numeric"],
@@ -85,6 +87,16 @@ class ReadFlags:
         bool | None, Option("--day-first/--month-first", help="How to read a date such as 01/02/2024.")
     ] = None
     skip_rows: Annotated[int | None, Option(metavar="N", help="The number of lines above the table.")] = None
+    header_rows: Annotated[
+        int | None, Option(metavar="N", help="The rows of the header, of which the first names the columns.")
+    ] = None
+    skip_footer: Annotated[int, Option(metavar="N", help="The number of filled lines below the table.")] = 0
+    row_names: Annotated[
+        bool, Option("--row-names", help="Each row starts with a label that the header does not name.")
+    ] = False
+    last_year: Annotated[
+        int | None, Option(metavar="YEAR", help="The latest year that a date such as 03/25/68 may have.")
+    ] = None
     text: Annotated[list[str] | None, Option(metavar="COLS", help="Keep these columns as text.")] = None
     missing: Annotated[
         list[str] | None, Option(metavar="WORD", help="A cell spelled so is a missing value (repeatable).")

@@ -19,6 +19,9 @@ if TYPE_CHECKING:
 Choose = Annotated[
     str | None, Option("--choose", metavar="NAME", help="Use this certified candidate; a menu needs one.")
 ]
+AllowChanges = Annotated[
+    bool, Option("--allow-changes", help="Go on even if a column seems to be in another unit or spelling.")
+]
 
 
 def open_compression(saved: "SavedFolder", choose: str | None) -> "Compression":
@@ -38,24 +41,31 @@ def open_compression(saved: "SavedFolder", choose: str | None) -> "Compression":
 
 
 def stream(
-    file: Path, flags: ReadFlags, columns: Sequence["Column"], reading: Mapping[str, Any] | None
+    file: Path,
+    flags: ReadFlags,
+    columns: Sequence["Column"],
+    reading: Mapping[str, Any] | None,
+    allow_changes: bool,
+    skip_filler: bool = False,
 ) -> Iterator["Batch"]:
     """The file's rows, with these columns read as they were at fitting."""
     from infobound.files.streaming import stream_table
 
-    kinds, levels = {c.name: c.kind for c in columns}, {c.name: c.levels for c in columns}
-    for batch in stream_table(file, flags.options, kinds, reading, levels):
-        for remark in batch.notes:
-            note(remark)
-        yield batch
+    return stream_table(
+        file, flags.options, columns, reading, allow_changes=allow_changes, skip_filler=skip_filler, tell=note
+    )
 
 
 def batches(
-    result: "Compression", file: Path, flags: ReadFlags, more: Sequence["Column"] = ()
+    result: "Compression",
+    file: Path,
+    flags: ReadFlags,
+    allow_changes: bool,
+    more: Sequence["Column"] | None = None,
 ) -> Iterator["Batch"]:
-    """The file's rows, with the winner's columns and ``more``."""
-    needed = set(result.columns)
-    columns = [column for column in result.family.schema.columns if column.name in needed]
-    return stream(
-        file, flags, [*columns, *more], result.reading or {"columns": {name: {} for name in result.inputs}}
-    )
+    """The file's rows, with the winner's columns. With ``more`` columns, filler rows are left out."""
+    from infobound.files.fitted import frame_reading
+
+    columns = [*result.family.schema.only(result.columns), *(more or ())]
+    reading = result.reading or frame_reading(result.inputs)
+    return stream(file, flags, columns, reading, allow_changes, skip_filler=more is not None)

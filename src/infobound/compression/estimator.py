@@ -23,7 +23,7 @@ from infobound.selection.result import Selection
 
 @dataclass(eq=False, repr=False)
 class Compressor(HasSelection, TransformerMixin, BaseEstimator):
-    """Takes the arguments of `compress`, and keeps its result as ``result_``.
+    """Takes the arguments of `compress` and its result's `transform`, and keeps its result as ``result_``.
 
     `fit` succeeds even if nothing is certified; `transform` then raises `NotCertifiedError`.
     """
@@ -38,6 +38,7 @@ class Compressor(HasSelection, TransformerMixin, BaseEstimator):
     min_recall: float | None = None
     keep_ids: bool = False
     independent: bool = False
+    allow_changes: bool = False
     target_type: str = "auto"
     unit: str = "nats"
     n_jobs: int | None = None
@@ -51,6 +52,7 @@ class Compressor(HasSelection, TransformerMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any = None, groups: Any = None) -> Self:
         settings = self.get_params(deep=False)
+        del settings["allow_changes"]
         self.result_ = compress(X, y, groups=groups, rng=settings.pop("random_state"), **settings)
         self.n_features_in_ = len(self.result_.inputs)
         self._named = hasattr(X, "columns")
@@ -80,7 +82,7 @@ class Compressor(HasSelection, TransformerMixin, BaseEstimator):
 
     def transform(self, X: Any) -> Any:
         check_is_fitted(self)
-        codes = self.result_.transform(X)
+        codes = self.result_.transform(X, allow_changes=self.allow_changes)
         if isinstance(codes, pd.DataFrame):
             return codes if hasattr(X, "columns") else codes.to_numpy()
         return codes[:, None] if codes.ndim == 1 else codes

@@ -3,7 +3,6 @@
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
-import numpy as np
 import pandas as pd
 
 from infobound.compression.check import Check, bounds_on_new_rows, refuse_fitted_rows
@@ -13,11 +12,13 @@ from infobound.compression.label import Label
 from infobound.data.checks import Array, check_fraction, same_rows
 from infobound.data.errors import InputError
 from infobound.data.holdout import Holdout
-from infobound.data.schema import Schema, named_frame
+from infobound.data.schema import Schema
 from infobound.data.streams import Seed
 from infobound.decoders.targets import label_frame
 from infobound.dependence.review import review_rows
+from infobound.files.fitted import fitted_rows
 from infobound.files.folder import SavedFolder
+from infobound.files.sql import DIALECTS, SqlWriter
 from infobound.measures.units import nats_per
 from infobound.results.page import Section
 from infobound.selection.encoder import CertifiedEncoder
@@ -38,7 +39,7 @@ class Compression(CertifiedEncoder):
     """The uncompressed model's held-out figures."""
     notes: tuple[str, ...] = ()
     reading: dict[str, Any] | None = None
-    """How the fitted file was read, so that `infobound apply` reads new files alike."""
+    """How the fitted file was read, so that new rows are read alike."""
 
     @property
     def by(self) -> str:
@@ -56,9 +57,16 @@ class Compression(CertifiedEncoder):
     def _winner(self) -> str:
         return str(self.selection.winner())
 
-    def transform(self, X: Any) -> Any:
-        """A code for each row (segments, rules), the kept columns, or a uint8 row of packed bytes."""
-        codes = self.family.encode(named_frame(X, self.inputs), self._winner)
+    def _rows(self, X: Any, allow_changes: bool) -> pd.DataFrame:
+        columns = self.family.schema.only(self.columns)
+        return fitted_rows(X, columns, self.inputs, self.reading, allow_changes)
+
+    def transform(self, X: Any, *, allow_changes: bool = False) -> Any:
+        """A code for each row (segments, rules), the kept columns, or a uint8 row of packed bytes.
+
+        A column that is evidently in another unit or spelling is an error, unless ``allow_changes``.
+        """
+        codes = self.family.encode(self._rows(X, allow_changes), self._winner)
         if isinstance(codes, pd.DataFrame) and isinstance(X, pd.DataFrame):
             return codes.set_axis(X.index)
         return codes
@@ -90,17 +98,18 @@ class Compression(CertifiedEncoder):
             {"figure": n, "compressed": v, "uncompressed": self.baseline.get(n)} for n, v in figures.items()
         ]
 
-    def to_sql(self) -> str:
-        """An SQLite expression that gives the same codes as `transform`."""
-        return self.family.sql(self._winner)
+    def to_sql(self, dialect: str = "sqlite") -> str:
+        """An expression that gives the same codes as `transform`, for "sqlite", "postgresql" or "duckdb"."""
+        writer = SqlWriter(dialect, self.reading)
+        return writer.finish(self.family.sql(self._winner, writer))
 
     def decode(self, codes: Any) -> Array:
         """Packed bytes as float32 vectors in the projected space."""
         return self.family.decode(self._winner, codes)
 
     def classify(self, codes: Any) -> Array:
-        """The likeliest class of packed bytes, as text, by the classifier whose accuracy is shown."""
-        return np.array(self.label.classes)[self.family.classify(self._winner, codes)]
+        """The likeliest class of packed bytes, by the classifier whose accuracy is shown."""
+        return self.label.typed_classes[self.family.classify(self._winner, codes)]
 
     def check(
         self,
@@ -110,6 +119,7 @@ class Compression(CertifiedEncoder):
         groups: Any = None,
         independent: bool = False,
         delta: float | None = None,
+        allow_changes: bool = False,
         rng: Seed = 0,
     ) -> Check:
         """Whether the floor holds on new labelled rows, which must have played no part in the fit."""
@@ -124,10 +134,10 @@ class Compression(CertifiedEncoder):
                 "This result was certified with groups, so check needs the new rows' groups too."
             )
         rows = same_rows(X=X, y=y, groups=groups)
-        X = named_frame(X, self.inputs)
-        variables = self.family.variables(name, self.transform(X))
+        X = self._rows(X, allow_changes)
+        variables = self.family.variables(name, self.family.encode(X, name))
         refuse_fitted_rows(X, self.family.schema, self.columns, self.details[name]["marks"])
-        labels = self.family.schema.match(X) if y is None else label_frame(y)
+        labels = self.family.schema.match(X) if y is None else label_frame(self.label.respelled(y))
         holdout = Holdout.of(rows, rng, variables, labels, groups=groups)
         read = None if y is None else X[self.columns]
         sampling = review_rows(read, labels, holdout.groups, independent=independent, unit=selection.unit)
@@ -190,13 +200,17 @@ class Compression(CertifiedEncoder):
         sections.append(Section("On held-out rows (not certified)", table=self._quality_rows()))
         if "latest" in details:
             sections.append(Section("On the latest rows (not certified)", table=details["latest"]))
-        return [*sections, candidates, *self.family.sections(self._winner)]
+        sql = [Section("As SQL, for SQLite", code=self.to_sql())] if self.family.has_sql else []
+        return [*sections, candidates, *self.family.sections(self._winner), *sql]
 
     def files(self) -> tuple[dict[str, Any], dict[str, bytes]]:
         """Every certified encoder."""
         entries = {"details": self.details, "schema": self.family.schema.to_dict(), "reading": self.reading}
-        chosen = None if self.chosen is None else self._winner
-        return entries, self.family.pack([str(name) for name in self.certified], chosen)
+        files = self.family.pack([str(name) for name in self.certified])
+        for dialect in DIALECTS if self.chosen and self.family.has_sql else ():
+            stem = self.by if dialect == "sqlite" else f"{self.by}.{dialect}"
+            files[f"{stem}.sql"] = f"{self.to_sql(dialect)}\n".encode()
+        return entries, files
 
     @classmethod
     def restore(cls, saved: SavedFolder) -> Self:

@@ -137,10 +137,12 @@ def _settle_objects(frame: pd.DataFrame, name: str) -> pd.DataFrame:
         elif dtype != np.dtype(object):
             continue
         held = pd.api.types.infer_dtype(frame[label], skipna=True)
-        if held in ("integer", "floating", "mixed-integer-float", "decimal"):
+        if held == "integer" and frame[label].hasnans and frame[label].dropna().abs().max() >= 2**53:
+            frame[label] = pd.array(frame[label].tolist())  # Gaps would make floats of them.
+        elif held in ("integer", "floating", "mixed-integer-float", "decimal"):
             frame[label] = pd.to_numeric(frame[label])
         elif held in ("date", "datetime", "datetime64"):
-            frame[label] = pd.to_datetime(frame[label], utc=True)
+            frame[label] = frame[label].astype("datetime64[us, UTC]")
         elif held.startswith("mixed") and frame[label].map(pd.api.types.is_list_like).any():
             raise InputError(f"Column {label!r} of {name} holds lists: pass vectors as a 2-D array.")
     return frame

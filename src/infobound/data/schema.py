@@ -1,7 +1,9 @@
 """The columns that a model was fitted on, and how new rows are turned into its numbers."""
 
+from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, field
+from functools import cached_property
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -9,6 +11,8 @@ import pandas as pd
 
 from infobound.data.checks import Array, as_frame
 from infobound.data.errors import InputError
+from infobound.data.levels import GAP, Levels, as_text, level_name
+from infobound.data.profiles import CategoryProfile, NumberProfile, number_profiles, surveyed
 
 Kind = Literal["number", "date", "category"]
 
@@ -31,26 +35,28 @@ def as_numbers(values: pd.Series) -> Array:
     return values.to_numpy(dtype=np.float64, na_value=np.nan)
 
 
-def as_text(value: Any) -> str:
-    """A category's name. 1 and 1.0 are the same category, as pandas turns one into the other."""
-    if isinstance(value, float | np.floating) and float(value).is_integer():
-        return str(int(value))
-    return str(value)
+def exceeds_floats(values: pd.Series) -> bool:
+    """Whether these are whole numbers so large that floats would round them."""
+    return values.dtype.kind in "iu" and bool((np.abs(as_numbers(values)) >= 2**53).any())
 
 
-def _number(text: str) -> float | None:
-    try:
-        number = float({"true": "1", "false": "0"}.get(text.lower(), text))
-    except ValueError:
-        return None
-    return number if abs(number) < 2**53 else None
+def _blurred(values: pd.Series, max_levels: int) -> bool:
+    """Whether whole numbers are better told apart as levels, because floats would merge them."""
+    if not exceeds_floats(values):
+        return False
+    distinct = values.dropna().drop_duplicates()
+    return len(np.unique(as_numbers(distinct))) < min(len(distinct), max_levels)
+
+
+def has_names(data: Any) -> bool:
+    fields = isinstance(data, np.ndarray) and data.dtype.names
+    return bool(hasattr(data, "columns") or isinstance(data, dict) or getattr(data, "name", None) or fields)
 
 
 def named_frame(data: Any, names: Sequence[str]) -> pd.DataFrame:
     """``data`` as a frame. If it has no column names of its own, it takes these."""
     frame = as_frame(data, "X")
-    fields = isinstance(data, np.ndarray) and data.dtype.names
-    if hasattr(data, "columns") or isinstance(data, dict) or getattr(data, "name", None) or fields:
+    if has_names(data):
         return frame
     if frame.shape[1] != len(names):
         raise InputError(f"X has {frame.shape[1]} columns, but {len(names)} were fitted.")
@@ -68,49 +74,74 @@ class Column:
     kind: Kind
     levels: tuple[str, ...] = ()
     """Of a category, commonest first."""
+    profile: NumberProfile | CategoryProfile | None = field(default=None, compare=False, repr=False)
+    duration: bool = False
+    """Whether the numbers were durations, and so count days."""
 
     @classmethod
     def fit(cls, values: pd.Series, max_levels: int) -> Self:
-        kind = kind_of(values)
-        if kind != "category":
-            return cls(str(values.name), kind)
+        name, kind = str(values.name), kind_of(values)
+        if kind == "date":
+            return cls(name, kind)
+        if kind == "number" and not _blurred(values, max_levels):
+            [profile] = number_profiles(as_numbers(values.iloc[surveyed(len(values))])[:, None])
+            return cls(name, kind, profile=profile, duration=values.dtype.kind == "m")
         codes, found = pd.factorize(values)
-        commonest = np.argsort(-np.bincount(codes[codes >= 0]), kind="stable")[:max_levels]
-        return cls(str(values.name), kind, tuple(dict.fromkeys(as_text(v) for v in found[commonest])))
+        rows = np.bincount(codes[codes >= 0])
+        commonest = np.argsort(-rows, kind="stable")[: 2 * max_levels]  # Some may turn out to be one level.
+        counts: Counter[str] = Counter()
+        for value, count in zip(found[commonest], rows[commonest].tolist(), strict=True):
+            counts[level_name(value)] += count
+        gaps = int((codes < 0).sum()) + counts.pop("", 0)
+        kept = dict(counts.most_common(max_levels))
+        return cls(name, "category", tuple(kept), CategoryProfile(len(values), gaps, tuple(kept.values())))
+
+    @cached_property
+    def matcher(self) -> Levels:
+        return Levels(self.levels, not isinstance(self.profile, CategoryProfile) or self.profile.gaps > 0)
+
+    def locate(self, values: pd.Series) -> tuple[Array, list[Any], Array]:
+        """Each row's place among the distinct values, those values, and their levels followed by a gap's."""
+        codes, distinct = pd.factorize(values)
+        found = distinct.tolist()
+        return codes, found, np.array([*map(self.matcher.position, found), self.matcher.gap])
+
+    def spell(self, values: pd.Series) -> pd.Series:
+        """A category's values as the names of its levels, as other text, or as missing."""
+        codes, found, positions = self.locate(values)
+        names = [
+            None if at == GAP else self.levels[at] if at < len(self.levels) else level_name(value)
+            for value, at in zip([*found, None], positions, strict=True)
+        ]
+        return pd.Series(np.array(names, object)[codes], values.index, object, values.name)
 
     def encode(self, values: pd.Series) -> Array:
         """Floats, with NaN for missing. A category gives its level's position, or len(levels) if new."""
         if self.kind == "category":
-            codes, found = pd.factorize(values)
-            return np.array([*self._positions(found.tolist()), np.nan])[codes]
+            codes, found, positions = self.locate(values)
+            if found and self.levels and (positions[:-1] == len(self.levels)).all():
+                self._refuse_numbers_for_words(found)
+            return np.where(positions == GAP, np.nan, positions)[codes]
         if kind_of(values) != self.kind:
             values = self._convert(values)
         return as_numbers(values)
 
-    def _positions(self, values: list[Any]) -> list[int]:
-        """Files turn True into 1 and "007" into 7, so a number finds the level that spells it."""
-        exact = {level: at for at, level in enumerate(self.levels)}
-        if all(as_text(value) in exact for value in values):
-            return [exact[as_text(value)] for value in values]
-        numbered = {_number(level): at for level, at in reversed(exact.items()) if _number(level) is not None}
-        boolean = {"True", "False"}.issuperset(self.levels)
-        numeric = all(isinstance(value, int | float) for value in values)
-        if numeric and self.levels and not numbered:
+    def _refuse_numbers_for_words(self, found: list[Any]) -> None:
+        words = not any(character.isdigit() for level in self.levels for character in level)
+        if words and all(isinstance(value, int | float) and not isinstance(value, bool) for value in found):
             raise InputError(
                 f"Column {self.name!r} held text such as {self.levels[0]!r} at fitting, but now holds "
-                f"numbers such as {as_text(values[0])}."
+                f"numbers such as {as_text(found[0])}."
             )
-        aliases, other = numbered if numeric or boolean else {}, len(self.levels)
-        return [
-            exact.get(text, aliases.get(_number(text), other) if aliases else other)
-            for text in map(as_text, values)
-        ]
 
     def _convert(self, values: pd.Series) -> pd.Series:
         if self.kind == "date":
-            converted = pd.to_datetime(values.astype("str"), format="ISO8601", utc=True, errors="coerce")
+            converted = pd.to_datetime(values.astype("string"), format="ISO8601", utc=True, errors="coerce")
         else:
             converted = pd.to_numeric(values.astype(object), errors="coerce")
+        if self.duration:
+            spans = pd.to_timedelta(values.astype(object).where(converted.isna()), errors="coerce")
+            converted = converted.astype(float).fillna(pd.Series(as_numbers(spans), values.index))
         unread = converted.isna() & values.notna()
         if unread.any():
             raise InputError(
@@ -118,6 +149,15 @@ class Column:
                 f"{as_text(values[unread].iloc[0])!r}."
             )
         return converted
+
+    @classmethod
+    def from_dict(cls, saved: dict[str, Any]) -> Self:
+        profile = saved.get("profile")
+        if profile and saved["kind"] == "category":
+            profile = CategoryProfile(**{**profile, "counts": tuple(profile["counts"])})
+        elif profile:
+            profile = NumberProfile(**profile)
+        return cls(**{**saved, "levels": tuple(saved["levels"]), "profile": profile})
 
 
 @dataclass(frozen=True)
@@ -128,12 +168,19 @@ class Schema:
     def fit(cls, frame: pd.DataFrame, max_levels: int = 255) -> Self:
         """Learn the columns of ``frame``, which must hold no test row."""
         if plain_numbers(frame):
-            return cls(tuple(Column(name, "number") for name in frame.columns))
+            sample = frame.iloc[surveyed(len(frame))].to_numpy(np.float64)
+            if not (np.abs(sample) >= 2**53).any():
+                profiles = zip(frame.columns, number_profiles(sample), strict=True)
+                return cls(tuple(Column(name, "number", profile=profile) for name, profile in profiles))
         return cls(tuple(Column.fit(frame[name], max_levels) for name in frame.columns))
 
     @property
     def names(self) -> list[str]:
         return [column.name for column in self.columns]
+
+    def only(self, names: Sequence[str]) -> list[Column]:
+        wanted = set(names)
+        return [column for column in self.columns if column.name in wanted]
 
     def match(self, data: Any, only: Sequence[str] | None = None) -> pd.DataFrame:
         """The schema's columns of ``data``, or ``only`` some: by name if it has names, else by position."""
@@ -154,8 +201,8 @@ class Schema:
         return matrix
 
     def to_dict(self) -> dict[str, Any]:
-        return {"columns": [{"name": c.name, "kind": c.kind, "levels": list(c.levels)} for c in self.columns]}
+        return {"columns": [{**asdict(column), "levels": list(column.levels)} for column in self.columns]}
 
     @classmethod
     def from_dict(cls, saved: dict[str, Any]) -> Self:
-        return cls(tuple(Column(c["name"], c["kind"], tuple(c["levels"])) for c in saved["columns"]))
+        return cls(tuple(map(Column.from_dict, saved["columns"])))

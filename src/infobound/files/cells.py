@@ -1,6 +1,6 @@
 """Text cells made tidy, missing values, and columns whose type the file declares."""
 
-import unicodedata
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
@@ -10,13 +10,14 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from infobound.files.source import TEXT, blank_out
+from infobound.data.levels import GAP_WORDS, PLAIN_NUMBER, as_text, one_spelling
+from infobound.files.source import TEXT, blank_out, try_cast
 
 _MISSING_WORDS = ["na", "n/a", "n.a.", "nan", "-nan", "null", "none", "nil", "missing", "<na>", "nat", "\\n"]
 _SPREADSHEET_ERRORS = ["#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?", "#NULL!"]
 MISSING = frozenset(
     [spell(word) for word in _MISSING_WORDS for spell in (str.lower, str.upper, str.title)]
-    + [*_SPREADSHEET_ERRORS, "NaN", "NaT", "?", "-", "--", "–", "—", ".", ".."]
+    + [*_SPREADSHEET_ERRORS, *GAP_WORDS, "NaT", "?", "-", "--", "–", "—", ".", ".."]
 )
 """Missing values in a column of numbers or dates. In a column of text they are text."""
 _MISSING = pa.array(sorted(MISSING), TEXT)
@@ -26,31 +27,56 @@ def is_text(values: pa.Array) -> bool:
     return bool(values.type == TEXT)
 
 
-def tidy(values: Any, missing: Sequence[str] = ()) -> pa.Array:
-    """One array of text, numbers, times or booleans, with text unpadded and blank cells null."""
+def plain(values: Any) -> pa.Array:
+    """One array of text, numbers, times or booleans."""
+    if isinstance(values, pa.ChunkedArray):
+        values = values.chunk(0) if values.num_chunks == 1 else values.combine_chunks()
     if pa.types.is_dictionary(values.type):
         values = values.cast(values.type.value_type)
     kind = values.type
     if pa.types.is_decimal(kind):
-        values = values.cast(pa.int64() if kind.scale == 0 and kind.precision < 19 else TEXT)
-        values = values.cast(pa.float64()) if kind.scale else values
+        digits = values.cast(TEXT)
+        numbers = try_cast(digits, pa.float64() if kind.scale else pa.int64())
+        values = digits if numbers is None else numbers
     elif pa.types.is_float16(kind):
         values = values.cast(pa.float32())
     elif pa.types.is_date(kind):
         values = values.cast(pa.timestamp("us"))
-    elif pa.types.is_time(kind) or kind in (pa.string(), pa.string_view(), pa.null()):
+    elif pa.types.is_time(kind):
+        values = pc.replace_substring_regex(values.cast(TEXT), r"\.0+$", "")
+    elif kind in (pa.string(), pa.string_view(), pa.null()):
         values = values.cast(TEXT)
-    if isinstance(values, pa.ChunkedArray):
-        values = values.chunk(0) if values.num_chunks == 1 else values.combine_chunks()
+    return values
+
+
+def missing_spellings(words: Sequence[str]) -> set[str]:
+    """The words given with --missing. A number among them may also come as -999 or as -999.0."""
+    spellings = {word.strip() for word in words}
+    numbers = [float(word) for word in spellings if re.match(PLAIN_NUMBER, word) and not _is_code(word)]
+    return spellings | {spell(number) for number in numbers for spell in (as_text, repr)}
+
+
+def _is_code(word: str) -> bool:
+    return bool(re.match("0[0-9]", word)) or len(word) > 15
+
+
+def without_words(values: pa.Array, missing: Sequence[str]) -> pa.Array:
+    """The values with null for each that one of the words spells, as text or as a number or date."""
+    for word in missing_spellings(missing):
+        with suppress(pa.ArrowException):  # The word is no value of this column's type.
+            values = blank_out(values, pc.equal(values, pa.scalar(word).cast(values.type)))
+    return values
+
+
+def tidy(values: Any, missing: Sequence[str] = ()) -> pa.Array:
+    """`plain` values with text unpadded, and with blank cells and the ``missing`` words null."""
+    values = plain(values)
     if is_text(values):
         codes = np.frombuffer(values.buffers()[2] or b"", np.int8)  # Beyond ASCII they are negative.
         if codes.min(initial=127) <= ord(" "):
             values = pc.utf8_trim_whitespace(values)
         values = blank_out(values, pc.invert(pc.binary_length(values).cast(pa.bool_())))
-    for word in missing:
-        with suppress(pa.ArrowException):  # The word is no value of this column's type.
-            values = blank_out(values, pc.equal(values, pa.scalar(word.strip()).cast(values.type)))
-    return values
+    return without_words(values, missing)
 
 
 def is_usable(kind: pa.DataType) -> bool:
@@ -65,15 +91,12 @@ def without_missing(cells: pa.Array) -> tuple[pa.Array, pa.Array]:
     return blank_out(cells, mask), cells.filter(mask)
 
 
-def one_spelling(text: str) -> str:
-    """Text with its accents composed, and with plain spaces for no-break ones."""
-    return unicodedata.normalize("NFC", text).replace("\u00a0", " ").replace("\u202f", " ")
-
-
 def as_labels(values: pa.Array) -> pa.Array:
     """Text in one Unicode spelling. Other values are spelled as Python would: 1, 2.5, True."""
     if pa.types.is_boolean(values.type):
         return pc.if_else(values, "True", "False").cast(TEXT)
+    if pa.types.is_floating(values.type):
+        values = blank_out(values, pc.is_nan(values))
     values = values.cast(TEXT)
     if pc.all(pc.string_is_ascii(values), min_count=0).as_py():
         return values
@@ -82,9 +105,13 @@ def as_labels(values: pa.Array) -> pa.Array:
     return pa.array(composed, TEXT).take(encoded.indices)
 
 
-def to_frame(columns: dict[str, pa.Array]) -> pd.DataFrame:
-    """A data frame. Integers with gaps become floats, unless that would cost them digits."""
-    frame = pa.table(columns).to_pandas()
+def to_frame(columns: dict[str, pa.Array], packed_text: bool = False) -> pd.DataFrame:
+    """A data frame. Integers with gaps become floats, unless that would cost them digits.
+
+    With ``packed_text``, text stays in Arrow's memory whatever the version of pandas.
+    """
+    types = {TEXT: pd.StringDtype("pyarrow")} if packed_text else {}
+    frame = pa.table(columns).to_pandas(types_mapper=types.get)
     for name, values in columns.items():
         if pa.types.is_integer(values.type) and values.null_count and frame[name].abs().max() >= 2**53:
             frame[name] = values.to_pandas(

@@ -2,12 +2,14 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, field
+from datetime import date
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from infobound.data.errors import InputError
+from infobound.data.levels import GAP_WORDS
 from infobound.files import dates, numbers
 from infobound.files.cells import MISSING, as_labels, is_text, without_missing
 from infobound.files.names import listing, quoted
@@ -31,6 +33,7 @@ class Written:
     """Tidy. Spellings of a missing value are made null, and listed in ``missing``."""
     unit: str = ""
     first_row: int = 0
+    last_year: int | None = None
     style: str | None = field(init=False)
     """What the cells themselves show."""
     doubt: int | None = field(init=False)
@@ -67,18 +70,31 @@ class Written:
     def parse(self, style: str | None) -> pa.Array:
         """The values, with null where a cell cannot be read."""
         if self.kind == "date":
-            return dates.parse_dates(self.bare, style or "day")
+            return dates.parse_dates(self.bare, style or "day", self.last_year)
         if self.plain is not None and style != ",":
             return self.plain
         values = numbers.parse_numbers(self.bare, style or ".")
-        return pc.divide(values, 100.0) if self.unit == "%" else values
+        return pc.if_else(self.lacks_unit(), values, pc.divide(values, 100.0)) if self.unit == "%" else values
+
+    def lacks_unit(self) -> pa.Array:
+        return pc.invert(pc.match_substring(self.cells, self.unit))
+
+    def century_doubt(self) -> str:
+        """A question to the user, if a two-digit year may well be of either century."""
+        row = dates.find_doubtful_century(self.cells) if self.kind == "date" and not self.last_year else None
+        if row is None:
+            return ""
+        return (
+            f"{self.cite(row)}, whose century is in doubt: name the latest year that a date may have with "
+            f"--last-year, such as {date.today().year} for dates of birth."
+        )
 
     def unread(self, values: pa.Array) -> pa.Array:
         return pc.and_(values.is_null(), self.cells.is_valid())
 
 
 @dataclass
-class Column:
+class ReadColumn:
     """A column as read. One with a ``problem`` is left as text."""
 
     values: pa.Array
@@ -92,44 +108,47 @@ class Column:
     """Kept while the style is in doubt."""
 
 
-def read_column(name: str, cells: pa.Array) -> Column:
+def read_column(name: str, cells: pa.Array, last_year: int | None = None) -> ReadColumn:
     """Read tidy cells. A column whose style is in doubt is finished by `settle_column`."""
     if not is_text(cells):
-        return Column(cells)
+        return ReadColumn(cells)
     sample = [cell for cell in sample_of(cells) if cell not in MISSING]
     if len(sample) < 20:
         sample = sample_of(without_missing(cells)[0])
     if sample and {cell.lower() for cell in sample} <= {"true", "false"}:
-        lower = pc.ascii_lower(cells)
-        if set(pc.unique(lower).drop_null().to_pylist()) <= {"true", "false"}:
-            return Column(pc.equal(lower, "true"), {"boolean": True})
+        known, words = without_missing(cells)
+        lower, gaps = pc.ascii_lower(known), pc.unique(words).to_pylist()
+        if set(pc.unique(lower).drop_null().to_pylist()) <= {"true", "false"} and set(gaps) <= set(GAP_WORDS):
+            return ReadColumn(pc.equal(lower, "true"), {"boolean": True}, gaps)
     if sum(map(numbers.looks_numeric, sample)) > len(sample) / 5:
         written = Written(name, "number", cells, numbers.find_unit(sample))
     elif sum(map(dates.looks_dated, sample)) > len(sample) / 2:
-        written = Written(name, "date", cells)
+        written = Written(name, "date", cells, last_year=last_year)
     else:
-        return Column(as_labels(cells))
+        return ReadColumn(as_labels(cells))
     values = written.parse(written.style)
     if written.unit:  # A bare 5 among kilograms may be anything.
-        lacks_unit = pc.invert(pc.match_substring(written.cells, written.unit))
-        values = blank_out(values, pc.and_(lacks_unit, pc.not_equal(values, 0)))
+        values = blank_out(values, pc.and_(written.lacks_unit(), pc.not_equal(values, 0)))
     exact = values
     if written.kind == "number" and numbers.is_whole(values):
         exact = numbers.exact_integers(written.bare, values)
     if exact is None:
-        return Column(
+        return ReadColumn(
             as_labels(cells),
             note=f"Column {name!r} holds codes (a leading zero or over 18 digits), so is text.",
         )
     if values.null_count > written.cells.null_count:
-        return _mixed(written, cells, values)
+        clocks = written.kind == "date" and dates.are_clock_times(written.cells)
+        return ReadColumn(as_labels(cells)) if clocks else _mixed(written, cells, values)
+    if doubt := written.century_doubt():
+        return ReadColumn(as_labels(cells), problem=doubt)
     rule = {key: value for key, value in (("style", written.style), ("unit", written.unit)) if value}
     doubtful = written if written.doubt is not None else None
-    return Column(exact, rule, written.missing, written=doubtful)
+    return ReadColumn(exact, rule, written.missing, written=doubtful)
 
 
 def settle_column(
-    column: Column, shown: Collection[str | None], options: ReadOptions, separator: str | None
+    column: ReadColumn, shown: Collection[str | None], options: ReadOptions, separator: str | None
 ) -> None:
     """Finish a column in doubt, given the styles that the file's other columns show."""
     written = column.written
@@ -144,7 +163,7 @@ def settle_column(
         column.values = column.values.cast(pa.int64(), safe=False)
 
 
-def _mixed(written: Written, cells: pa.Array, values: pa.Array) -> Column:
+def _mixed(written: Written, cells: pa.Array, values: pa.Array) -> ReadColumn:
     """Numbers or dates beside words: a category if that is plausible, or else a question to the user."""
     unread = written.unread(values)
     strays = written.cells.filter(unread)
@@ -154,7 +173,9 @@ def _mixed(written: Written, cells: pa.Array, values: pa.Array) -> Column:
     mostly_read = read >= 4 * len(strays) and (distinct > 10 or len(strays) <= max(1, read / 100))
     alike = numbers.looks_numeric if written.kind == "number" else dates.looks_dated
     two_styles = bool(written.style) and not written.unit and all(map(alike, sample_of(words)))
-    column = Column(as_labels(cells))
+    column = ReadColumn(as_labels(cells))
+    if not read:
+        return column
     if mostly_read or two_styles or (distinct > 20 and len(words) <= 3):
         row = first_true(unread) or 0
         column.problem = (
@@ -162,7 +183,9 @@ def _mixed(written: Written, cells: pa.Array, values: pa.Array) -> Column:
             f"--missing {quoted(words[0].as_py())} to take it as missing, "
             f"or --text {written.name!r} to read the column as a category."
         )
-    elif read:
+        if row < 2:
+            column.problem += " If that row belongs to the header, pass --header-rows with their number."
+    else:
         examples = listing(words[:3].to_pylist())
         column.note = f"Column {written.name!r} mixes {written.kind}s with {examples}, so is text."
     return column

@@ -1,11 +1,14 @@
 """Dates as people write them. Times with an offset are turned to UTC."""
 
 import re
+from datetime import date
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from infobound.data.checks import Array
 from infobound.files.source import blank_out, first_true
 
 _CLOCK = r"[0-9]{1,2}:[0-9]{2}(?::[0-9]{2}(?:\.[0-9]+)?)?(?: ?[AaPp][Mm])?"
@@ -20,6 +23,12 @@ _YEAR_LAST = (
 _NAMED = rf"^(?:[0-9]{{1,2}}[- /]{_MONTH}[- /]|{_MONTH} [0-9]{{1,2}},? )(?:[0-9]{{2}}){{1,2}}{_TIME}$"
 _ANY = re.compile("|".join((_YEAR_FIRST, _YEAR_LAST, _NAMED)))
 _OVER_TWELVE = "(?:1[3-9]|2[0-9]|3[01])"
+_BEFORE_YEAR = rf"^([0-9]{{1,2}}[-/. ](?:[0-9]{{1,2}}|{_MONTH})[-/. ]|{_MONTH} [0-9]{{1,2}},? )"
+_POINTED_CLOCK = r"^(?:[01][0-9]|2[0-4])\.[0-5][0-9]\.[0-5][0-9]$"
+
+USUAL_LAST_YEAR = 2068
+"""The latest year that two digits stand for, unless the user names another: the rule of POSIX."""
+_YEARS_AHEAD = 10
 
 
 def looks_dated(cell: str) -> bool:
@@ -37,30 +46,58 @@ def find_order(cells: pa.Array) -> tuple[str | None, int | None]:
     return None, first_true(unsure)
 
 
+def are_clock_times(cells: pa.Array) -> bool:
+    """Whether all cells could be times of day such as 18.00.00."""
+    return bool(pc.all(pc.match_substring_regex(cells, _POINTED_CLOCK)).as_py())
+
+
+def _short_years(years: range) -> str:
+    """A pattern for a date that ends in the last two digits of one of the years."""
+    return rf"{_BEFORE_YEAR}({'|'.join(f'{year % 100:02}' for year in years)})($|[ ,T])"
+
+
+def find_doubtful_century(cells: pa.Array) -> int | None:
+    """The row of a date whose two-digit year would lie far ahead, and so may be a century earlier."""
+    far = range(date.today().year + _YEARS_AHEAD + 1, USUAL_LAST_YEAR + 1)
+    return first_true(pc.match_substring_regex(cells, _short_years(far))) if far else None
+
+
+def _full_years(cells: pa.Array, last_year: int) -> pa.Array:
+    century = last_year // 100
+    for hundreds, years in ((century, range(last_year % 100 + 1)), (century - 1, range(100))):
+        cells = pc.replace_substring_regex(cells, _short_years(years), rf"\1{hundreds}\2\3")
+    return cells
+
+
 def _year_first(cells: pa.Array, order: str) -> pa.Array:
-    """Dates that end in their year, respelled to start with it. Years 69 to 99 are in the 1900s."""
-    day_and_month = "([0-9]+[-/.][0-9]+[-/.])"
-    cells = pc.replace_substring_regex(cells, rf"^{day_and_month}(69|[7-9][0-9])($|[ ,T])", r"\119\2\3")
-    cells = pc.replace_substring_regex(cells, rf"^{day_and_month}([0-9]{{2}})($|[ ,T])", r"\120\2\3")
+    """Dates that end in their year, respelled to start with it."""
     parts = "^([0-9]+)[-/.]([0-9]+)[-/.]([0-9]{4}),?"
     return pc.replace_substring_regex(cells, parts, r"\3-\2-\1" if order == "day" else r"\3-\1-\2")
 
 
-def parse_dates(cells: pa.Array, order: str) -> pa.Array:
+def parse_dates(cells: pa.Array, order: str, last_year: int | None = None) -> pa.Array:
     """Timestamps, with null where a cell is no date."""
     encoded = cells.dictionary_encode()
     distinct = encoded.dictionary
     year_last = pc.match_substring_regex(distinct, _YEAR_LAST)
+    distinct = _full_years(distinct, last_year or USUAL_LAST_YEAR)
     if year_last.true_count:
         distinct = pc.if_else(year_last, _year_first(distinct, order), distinct)
     dated = pc.match_substring_regex(distinct, f"{_YEAR_FIRST}|{_NAMED}")
-    texts = blank_out(distinct, pc.invert(dated)).to_pandas()
-    dates = _to_dates(texts, "ISO8601")
-    rest = dates.isna() & texts.notna()
+    texts = blank_out(distinct, pc.invert(dated))
+    # Before version 3, pandas reads only the years 1677 to 2262. The calendar repeats every 400 years.
+    years = pc.struct_field(pc.extract_regex(texts, "(?P<year>[0-9]{4})"), 0).cast(pa.int64())
+    cycles = (years.fill_null(2000).to_numpy() - 1800) // 400
+    shifted = texts.to_pandas()
+    for at in np.flatnonzero(cycles):
+        shifted[at] = re.sub("[0-9]{4}", str(years[at].as_py() - 400 * cycles[at]), shifted[at], count=1)
+    dates = _to_dates(shifted, "ISO8601")
+    rest = np.isnat(dates) & shifted.notna().to_numpy()
     if rest.any():  # Month names and AM/PM take the slow parser.
-        dates[rest] = _to_dates(texts[rest], "mixed")
-    return pa.array(dates).take(encoded.indices)
+        dates[rest] = _to_dates(shifted[rest], "mixed")
+    return pa.array(dates + cycles * np.timedelta64(146_097, "D"), from_pandas=True).take(encoded.indices)
 
 
-def _to_dates(texts: pd.Series, form: str) -> pd.Series:
-    return pd.to_datetime(texts, format=form, utc=True, errors="coerce").dt.tz_localize(None).dt.as_unit("us")
+def _to_dates(texts: pd.Series, form: str) -> Array:
+    dates = pd.to_datetime(texts, format=form, utc=True, errors="coerce")
+    return dates.dt.tz_localize(None).to_numpy("datetime64[us]", copy=True)

@@ -1,31 +1,34 @@
-"""Open CSV, TSV and the like, plain or gzipped, as batches of text cells."""
+"""Open CSV, TSV and the like, plain or compressed, as batches of text cells."""
 
 import csv
-import gzip
 import io
 import re
-import zlib
+from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
 from infobound.data.errors import InputError
+from infobound.files.filler import ROW_COUNT
 from infobound.files.layout import SAMPLE_ROWS, Expected, find_layout
-from infobound.files.names import quoted
+from infobound.files.names import own_headers, quoted
 from infobound.files.options import ReadOptions
+from infobound.files.packing import compression_of, open_unpacked, unpacking
 from infobound.files.source import BATCH_CELLS, MAX_BYTES, MAX_CELLS, TEXT, Source, check_size, text_bytes
 
 _BLOCK = 1 << 22
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _ONE_COLUMN = "\x1f"
 """The separator of a file that has none."""
+_R_HEADER = re.compile('"[^"]*"( "[^"]*")+')
+"""As R's write.table leaves it."""
 
 
 @dataclass(frozen=True)
@@ -33,28 +36,26 @@ class _Text:
     """A text file and its dialect."""
 
     path: Path
-    gzipped: bool
+    compression: str | None
     encoding: str = "utf_8"
     separator: str = _ONE_COLUMN
     quotes: bool = True
+    footer: int = 0
+    notes: list[str] = field(default_factory=list)
 
     @contextmanager
     def errors(self) -> Iterator[None]:
         try:
-            yield
+            with unpacking(self.path.name, self.compression):
+                yield
         except UnicodeError as error:
             raise InputError(
                 f"{self.path.name} is not {self.encoding} text throughout: name its encoding with --encoding."
             ) from error
-        except (EOFError, gzip.BadGzipFile, zlib.error) as error:
-            raise InputError(f"{self.path.name} is a damaged or incomplete gzip file.") from error
-
-    def binary(self) -> Any:
-        return gzip.open(self.path) if self.gzipped else self.path.open("rb")
 
     @contextmanager
     def lines(self) -> Iterator[IO[str]]:
-        with self.errors(), io.TextIOWrapper(self.binary(), self.encoding, newline="") as stream:
+        with self.errors(), io.TextIOWrapper(open_unpacked(self.path), self.encoding, newline="") as stream:
             yield stream
 
     def rows(self, strict: bool = False, padded: bool = True) -> Iterator[tuple[int, list[str]]]:
@@ -79,19 +80,24 @@ class _Text:
                     'of its cell: write a mark within a cell as "".'
                 ) from error
 
-    def is_blank(self, line: str) -> bool:
-        return not line.replace(self.separator, "").strip()
+    def is_filler(self, line: str) -> bool:
+        """Whether a line of the wrong width is blank, or a database's count of the rows above it."""
+        line = line.strip().strip(self.separator)
+        if ROW_COUNT.fullmatch(line) and (note := f"Left out the line {quoted(line)}.") not in self.notes:
+            self.notes.append(note)
+        return bool(ROW_COUNT.fullmatch(line)) or not line.replace(self.separator, "").strip()
 
     def ragged(self, line: int, row: list[str], width: int) -> InputError:
         return InputError(
             f"Line {line:,} of {self.path.name}, {quoted(self.separator.join(row))}, has {len(row)} cell(s) "
-            f"but the table has {width}: correct or delete it, or pass --separator."
+            f"but the table has {width}: correct or delete it, or pass --separator, or --skip-footer "
+            "for lines below the table."
         )
 
 
 def _find_encoding(text: _Text) -> str:
     """Judged on the first stretch of the file that is not plain ASCII."""
-    with text.errors(), text.binary() as stream:
+    with text.errors(), open_unpacked(text.path) as stream:
         while (block := stream.read(1 << 16)) and block.isascii() and b"\0" not in block:
             pass
         while block[-1:] >= b"\x80" and len(block) < 1 << 17 and (more := stream.read(2)):
@@ -116,9 +122,13 @@ def _find_separator(text: _Text, skip: int) -> str:
         lines = [line.rstrip("\r\n") for line in islice(stream, skip, skip + 50)]
     if lines and (told := re.fullmatch('\ufeff?"?sep=(.)"?', lines[0])):
         return told[1]
+    if lines and _R_HEADER.fullmatch(lines[0]):
+        return " "
     from clevercsv import Detector
 
     sample = "\n".join(line for line in lines if line.strip()).removeprefix("\ufeff").replace("\0", "")
+    # The detector would pair apostrophes as quotation marks, and count the commas within a vector.
+    sample = re.sub(r"\[[-+.,\d\seE]*\]", "v", sample.replace("'", ""))
     dialect = Detector().detect(sample[:4000] or "x", delimiters=",;\t|")
     return (dialect and dialect.delimiter) or _ONE_COLUMN
 
@@ -133,14 +143,12 @@ def _sample(text: _Text, skip: int, **dialect: bool) -> list[tuple[int, list[str
     return rows
 
 
-def open_delimited(
-    path: Path, gzipped: bool, options: ReadOptions, expected: Expected, whole: bool
-) -> Source:
+def open_delimited(path: Path, options: ReadOptions, expected: Expected, whole: bool) -> Source:
     size = path.stat().st_size
     if whole:
         check_size(path.name, size, MAX_BYTES, "bytes")
     skip = options.skip_rows or 0
-    text = _Text(path, gzipped)
+    text = _Text(path, compression_of(path), footer=options.skip_footer)
     text = replace(text, encoding=options.encoding or _find_encoding(text))
     text = replace(text, separator=options.separator or _find_separator(text, skip))
     if text.separator in ("\t", _ONE_COLUMN):
@@ -150,37 +158,55 @@ def open_delimited(
             text = replace(text, quotes=False)
     sample = _sample(text, skip)
     rows = [row for _, row in sample]
+    if text.separator == " " and not options.separator:
+        options = replace(options, row_names=True)
     layout = find_layout(path.name, rows, options, expected)
-    if whole and not gzipped:
+    if whole and not text.compression:
         cell_bytes = np.mean(
             [len(cell) + 1 for row in rows[layout.first_data_row - 1 :] for cell in row] or [1]
         )
         check_size(path.name, size / cell_bytes / 2, MAX_CELLS, "cells")  # Halved, as it is an estimate.
     batches: Iterator[pa.Table] = iter(())
+    # Arrow knows neither runs of spaces as a separator nor a space before an opening quotation mark.
+    unpadded = [] if text.separator == " " else [row for _, row in _sample(text, skip, padded=False)]
+    spaced = text.separator == " " or any(re.match(r' +"', cell) for row in unpadded for cell in row)
     if layout.first_data_row < len(sample):
         first_line = sample[layout.first_data_row][0]
-        # Arrow knows neither runs of spaces as a separator nor a space before an opening quotation mark.
-        spaced = text.separator == " " or any(
-            re.match(r' +"', cell) for _, row in _sample(text, skip, padded=False) for cell in row
-        )
-        batches = (_slow_batches if spaced else _batches)(text, layout.names, first_line)
-    notes = layout.notes
+        batches = (_slow_batches if spaced or text.footer else _batches)(text, layout.names, first_line)
     if text.encoding == "cp1252" and not options.encoding:
-        notes = ["The text is not UTF-8, and was read as Windows-1252 (--encoding overrides this).", *notes]
+        text.notes.append("The text is not UTF-8, and was read as Windows-1252 (--encoding overrides this).")
+    text.notes.extend(layout.notes)
     if len(layout.names) == 1 and not options.separator:
-        notes = [*notes, "No separator was found (--separator names one, such as space)."]
-    return Source(batches, layout.header, False, text.separator, notes)
+        text.notes.append("No separator was found (--separator names one, such as space).")
+    header = [] if layout.header_row is None else (rows if spaced else unpadded)[layout.header_row]
+    if options.row_names and len(header) < len(layout.names):
+        header = ["", *header]
+    return Source(
+        batches, layout.header, False, text.separator, text.notes, own_headers(header, layout.names)
+    )
+
+
+def _above_footer(text: _Text, strict: bool) -> Iterator[tuple[int, list[str]]]:
+    """The rows before the last so many filled ones."""
+    waiting: deque[tuple[int, list[str]]] = deque()
+    filled = 0
+    for line, row in text.rows(strict):
+        waiting.append((line, row))
+        filled += any(row)
+        while filled > text.footer or (waiting and not text.footer):
+            filled -= any(waiting[0][1])
+            yield waiting.popleft()
 
 
 def _checked_rows(text: _Text, width: int, first_line: int, strict: bool) -> Iterator[list[str]]:
-    for line, row in text.rows(strict):
+    for line, row in _above_footer(text, strict):
         if text.separator == " " and row[width:] == [""]:
             row.pop()
         if line < first_line:
             continue
         if len(row) == width:
             yield row
-        elif not text.is_blank("".join(row)):
+        elif not text.is_filler(text.separator.join(row)):
             raise text.ragged(line, row, width)
         elif width == 1:
             yield [""]
@@ -206,7 +232,7 @@ def _batches(text: _Text, names: list[str], first_line: int) -> Iterator[pa.Tabl
     try:
         with (
             text.errors(),
-            pa.input_stream(str(text.path), compression="gzip" if text.gzipped else None) as stream,
+            pa.input_stream(str(text.path), compression=text.compression) as stream,
             pyarrow.csv.open_csv(
                 stream,
                 pyarrow.csv.ReadOptions(
@@ -220,7 +246,7 @@ def _batches(text: _Text, names: list[str], first_line: int) -> Iterator[pa.Tabl
                     quote_char='"' if text.quotes else False,
                     newlines_in_values=True,
                     ignore_empty_lines=len(names) > 1,
-                    invalid_row_handler=lambda row: "skip" if text.is_blank(row.text) else "error",
+                    invalid_row_handler=lambda row: "skip" if text.is_filler(row.text) else "error",
                 ),
                 pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, TEXT)),
             ) as reader,

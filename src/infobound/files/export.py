@@ -5,6 +5,7 @@ import gzip
 import math
 import re
 from collections.abc import Callable, Iterable, Iterator
+from decimal import Decimal
 from itertools import chain
 from pathlib import Path
 from typing import Any, BinaryIO, TypeAlias
@@ -18,6 +19,7 @@ from infobound.data.checks import Array
 from infobound.data.errors import InputError
 from infobound.files.arrays import array_table
 from infobound.files.cells import is_usable
+from infobound.files.names import quoted
 from infobound.files.source import TEXT, UNTYPED, is_list, spread, text_bytes, try_cast
 from infobound.files.writing import atomic_file, check_file_free
 
@@ -28,7 +30,10 @@ _FORMULA = r"^\s*[-=+@]"
 _SIGNED_NUMBER = (
     r"^\s*[-+](?:[$€£]?[0-9.,][0-9.,'’ \xa0\x{202f}]*(?:[eE][-+]?[0-9]+)?[%$€£°A-Za-z]{0,8}|(?i:inf)|-)?\s*$"
 )
-_PLAIN_NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,14})(\.[0-9]{1,17})?")
+_PLAIN_NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,14})(\.[0-9]{1,20})?")
+_NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
+_FIRST_SHEET_DAY = (1900, 3, 1)
+"""Sheets start in 1900, and programs disagree about its first two months."""
 
 
 def check_table_free(path: str | Path, force: bool = False) -> None:
@@ -117,9 +122,9 @@ def _text_cells(values: pa.Array, separator: str, alone: bool) -> pa.Array:
     # Where a spreadsheet splits at semicolons, an unquoted one would start a new cell.
     special = f'{separator};"\r\n'
     if alone or any(character in raw for character in special.encode()):
-        quoted = _join('"', pc.replace_substring(cells, '"', '""'), '"', between="")
+        enclosed = _join('"', pc.replace_substring(cells, '"', '""'), '"', between="")
         needed = pc.match_substring_regex(cells, f"[{special}]" + ("|^$" if alone else ""))
-        cells = pc.if_else(needed, quoted, cells)
+        cells = pc.if_else(needed, enclosed, cells)
     return cells
 
 
@@ -179,21 +184,24 @@ def _write_array(stream: BinaryIO, batches: Iterator[Rows]) -> None:
 
 
 def _sheet_value(value: Any, untyped: bool) -> Any:
-    """A value that a sheet holds without loss: it keeps 15 digits, and no time zone or infinity."""
-    if isinstance(value, str) and untyped and _PLAIN_NUMBER.fullmatch(value):
-        return float(value)
+    """A value that a sheet holds without loss: it has floats, and no time zone, infinity or early date."""
+    if isinstance(value, Decimal) or (isinstance(value, str) and untyped and _PLAIN_NUMBER.fullmatch(value)):
+        number, exact = float(value), Decimal(value)
+        return number if abs(number) < 10**15 and Decimal(repr(number)) == exact else format(exact, "f")
     if isinstance(value, float) and not math.isfinite(value):
         return None if math.isnan(value) else str(value)
     if isinstance(value, int) and abs(value) >= 10**15:
         return str(value)
-    if isinstance(value, datetime.datetime) and value.tzinfo:
+    if isinstance(value, datetime.date) and (
+        getattr(value, "tzinfo", None) or (value.year, value.month, value.day) < _FIRST_SHEET_DAY
+    ):
         return value.isoformat()
     return None if value == "" else value
 
 
 def _write_workbook(stream: BinaryIO, batches: Iterator[Rows]) -> None:
     from openpyxl import Workbook
-    from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE, WriteOnlyCell
+    from openpyxl.cell.cell import WriteOnlyCell
 
     book = Workbook(write_only=True)
     sheet = book.create_sheet("data")
@@ -203,7 +211,12 @@ def _write_workbook(stream: BinaryIO, batches: Iterator[Rows]) -> None:
             return value
         if len(value) > _SHEET_CHARACTERS:
             raise InputError(f"A cell of a sheet holds {_SHEET_CHARACTERS:,} characters: write a .csv file.")
-        text = WriteOnlyCell(sheet, ILLEGAL_CHARACTERS_RE.sub("\ufffd", value))
+        if illegal := _NOT_IN_XML.search(value):
+            raise InputError(
+                f"A sheet cannot hold the character U+{ord(illegal[0]):04X} in {quoted(value)}: "
+                "write a .csv file."
+            )
+        text = WriteOnlyCell(sheet, value)
         text.data_type = "s"  # Never a formula or an error code.
         return text
 

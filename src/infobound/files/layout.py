@@ -15,6 +15,7 @@ from infobound.files.source import MAX_COLUMNS, check_size
 
 SAMPLE_ROWS = 300
 _MAX_TITLE_ROWS = 30
+_MAX_HEADER_ROWS = 4
 _COLUMNS_HEARD = 60
 _DIGITS = re.compile("[0-9]+")
 
@@ -27,6 +28,7 @@ class Layout:
     header: bool
     first_data_row: int
     notes: list[str]
+    header_row: int | None = None
 
 
 @dataclass(frozen=True)
@@ -129,14 +131,37 @@ def _find_names(rows: dict[int, Row], names: Collection[str]) -> int | None:
     return best if wanted and hits[best] >= len(wanted) / 2 else None
 
 
+def _continues_header(row: Row, body: list[Row]) -> bool:
+    found = _evidence(row, body)
+    return bool(
+        found["word"] and not found["value"] and (found["word"] > 1 or not (found["seen"] or all(row)))
+    )
+
+
 def _check_one_header(name: str, numbers: list[int], body: list[Row]) -> None:
-    found = _evidence(body[0], body[1:]) if body else Counter()
-    if found["word"] and not found["value"] and (found["word"] > 1 or not (found["seen"] or all(body[0]))):
+    more = 0
+    while more < min(len(body), _MAX_HEADER_ROWS) and _continues_header(body[more], body[more + 1 :]):
+        more += 1
+    if more:
         first, second = numbers[0] + 1, numbers[1] + 1
         raise InputError(
-            f"Rows {first} and {second} of {name} both look like headers: pass --skip-rows {second - 1} "
-            f"if row {second} names the columns, or delete it if it holds units."
+            f"Rows {first} and {second} of {name} both look like headers: pass --header-rows {more + 1} if "
+            f"row {first} names the columns, or --skip-rows {second - 1} if row {second} does."
         )
+
+
+def _first_of_several_cells(rows: dict[int, Row]) -> int:
+    """Even in a file without a header, a lone cell above rows of several is a title."""
+    wide = [number for number, row in rows.items() if len(row) > 1]
+    return wide[0] if len(wide) > len(rows) / 2 and len(rows[wide[0]]) > 2 else min(rows)
+
+
+def _name_row_labels(rows: dict[int, Row]) -> None:
+    """Give a header that is one cell short a blank name for the first column."""
+    width = max(map(len, list(rows.values())[len(rows) // 2 :]))
+    number = next(number for number, row in rows.items() if len(row) >= width - 1)
+    if len(rows[number]) < width:
+        rows[number] = ["", *rows[number]]
 
 
 def find_layout(name: str, sample: Sequence[Row], options: ReadOptions, expected: Expected) -> Layout:
@@ -148,11 +173,15 @@ def find_layout(name: str, sample: Sequence[Row], options: ReadOptions, expected
         raise InputError(f"{name} has no rows{' below those skipped' if skip else ''}.")
     check_size(name, max(map(len, rows.values())), MAX_COLUMNS, "columns")
     header = options.header
+    if options.row_names:
+        _name_row_labels(rows)
     named_row = _find_names(rows, expected.names) if header is not False else None
     if named_row is not None and not any(map(_is_value, expected.names)):
         start, header = named_row, True
-    elif options.skip_rows is not None or header is False or expected.header is False:
+    elif options.skip_rows is not None:
         start = min(rows)
+    elif header is False or expected.header is False:
+        start = _first_of_several_cells(rows)
     else:
         start = _find_start(rows)
     numbers = [number for number in rows if number >= start]
@@ -167,7 +196,9 @@ def find_layout(name: str, sample: Sequence[Row], options: ReadOptions, expected
             f"Row {start + 1} of {name}, {quoted(', '.join(first))}, may be a header or data: "
             "pass --header or --no-header."
         )
-    if header and options.skip_rows is None:
+    below = (options.header_rows or 1) - 1
+    body = body[below:]
+    if header and options.skip_rows is None and options.header_rows is None:
         _check_one_header(name, numbers, body)
 
     width = Counter(map(len, body or [first])).most_common(1)[0][0]
@@ -176,9 +207,10 @@ def find_layout(name: str, sample: Sequence[Row], options: ReadOptions, expected
     short_title = bool(titles) and not header and len(titles[-1]) == 1 and start - 1 in rows and width == 2
     if used > min(width, len(first)) or short_title:
         number, row = (start, titles[-1]) if short_title else (start + 1, first)
+        labelled = "--row-names if each row starts with its label, " if len(row) == width - 1 else ""
         raise InputError(
             f"Row {number} of {name} has {len(row)} cell(s) but the rows below it have {width}: "
-            "name every column, or pass --separator or --skip-rows."
+            f"name every column, or pass {labelled}--separator or --skip-rows."
         )
     notes = []
     if titles:
@@ -190,4 +222,6 @@ def find_layout(name: str, sample: Sequence[Row], options: ReadOptions, expected
         new for old, new in zip(first, names, strict=False) if header and old and fold(old) != fold(new)
     ]
     notes += [f"A repeated column name became {new!r}." for new in renamed[:5]]
-    return Layout(names, header, start + 1 if header else max(skip, start if titles else 0), notes)
+    if not header:
+        return Layout(names, False, max(skip, start if titles else 0), notes)
+    return Layout(names, True, numbers[: below + 1][-1] + 1, notes, start)

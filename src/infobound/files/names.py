@@ -2,6 +2,7 @@
 
 import difflib
 import unicodedata
+from collections import Counter
 from collections.abc import Sequence
 
 from infobound.data.errors import InputError
@@ -62,3 +63,11 @@ def column_names(header: Sequence[str]) -> list[str]:
             name = f"{cell or f'x{position}'}.{copies}"
         names[name] = None
     return list(names)
+
+
+def own_headers(header: Sequence[str], names: Sequence[str]) -> dict[str, str]:
+    """The header's own spelling of each of its `column_names` that differs, where that names one column."""
+    copies = Counter(header)
+    pairs = zip(names, header, strict=False)
+    own = {name: cell for name, cell in pairs if cell.strip() and cell != name and copies[cell] == 1}
+    return own if len({own.get(name, name) for name in names}) == len(names) else {}

@@ -1,6 +1,6 @@
 """What every format is opened as, and how large a table may be."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -33,6 +33,11 @@ class Source:
     """Whether the file declares its types. If not, text may turn out to be numbers or dates."""
     separator: str | None = None
     notes: list[str] = field(default_factory=list)
+    """More may be added as the batches are read."""
+    headers: Mapping[str, str] = field(default_factory=dict)
+    """The file's own spelling of each name that was tidied."""
+    row_labels: Sequence[str] = ()
+    """The columns that only label rows, and have no name in the file."""
 
 
 def check_size(name: str, amount: float, limit: int, what: str) -> None:

@@ -1,22 +1,27 @@
 """Read a file of any length in batches, with its columns read as they were when a model was fitted."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import chain, pairwise
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 
+from infobound.data.changes import ChangeWatch
 from infobound.data.errors import InputError
-from infobound.files.cells import MISSING, as_labels, is_text, is_usable, one_spelling, tidy, to_frame
-from infobound.files.columns import Written
+from infobound.data.schema import Column
+from infobound.files.cells import is_usable, plain, tidy, to_frame
+from infobound.files.filler import data_rows
+from infobound.files.fitted import Reading, RowReader, find_by_name
 from infobound.files.formats import open_source
 from infobound.files.layout import Expected
-from infobound.files.names import column_names, fold, listing, match_name, quoted
+from infobound.files.names import column_names, listing, quoted
 from infobound.files.options import ReadOptions
-from infobound.files.source import TEXT, UNTYPED, Source, first_true, is_list, spread
+from infobound.files.packing import ordinary_file
+from infobound.files.source import UNTYPED, Source, is_list, spread
+from infobound.files.vectors import written_vectors
 
 _JUDGED_ROWS = 20
 
@@ -29,7 +34,6 @@ class Batch:
     """The fitted columns, under their fitted names."""
     sources: tuple[str, ...]
     """The cells' columns that the fitted ones came from."""
-    notes: tuple[str, ...] = ()
 
     def with_columns(
         self, columns: Mapping[str, Any] | pd.DataFrame, without: Sequence[str] = ()
@@ -45,101 +49,130 @@ class Batch:
 def stream_table(
     path: str | Path,
     options: ReadOptions | None,
-    kinds: Mapping[str, str],
-    reading: Mapping[str, Any] | None = None,
-    levels: Mapping[str, Sequence[str]] | None = None,
+    columns: Sequence[Column],
+    reading: Reading | None = None,
+    *,
+    allow_changes: bool = False,
+    skip_filler: bool = False,
+    tell: Callable[[str], object] = lambda note: None,
 ) -> Iterator[Batch]:
-    """Every row of a file, in order.
+    """Every row of a file, in order. If a column has evidently changed, `InputError` follows the last batch.
 
     Args:
-        kinds: "number", "date" or "category" for each fitted column, in the fitted order.
+        columns: The fitted columns that are needed, in the fitted order.
         reading: `Table.reading` of the file that was fitted, if there was one.
-        levels: The fitted values of categories. A cell that differs from one only as files make values differ
-            (padding, TRUE or 1 for True, 1.0 for 1) is given that value.
+        allow_changes: Only ``tell`` of a column that is evidently in another unit or spelling.
+        skip_filler: Leave out blank rows and a total at the foot, as at fitting.
+        tell: Takes each note on what was skipped or assumed.
     """
-    path, options, reading = Path(path), options or ReadOptions(), reading or {}
-    source = open_source(path, options, Expected(list(kinds), reading.get("header")), whole=False)
-    parser = _Parser(source, options, kinds, reading, levels or {})
-    notes = list(source.notes)
-    places, told_of_empty = None, False
-    for cells in source.batches:
-        if not cells.num_rows:
-            continue
-        columns = dict(zip(cells.column_names, cells.columns, strict=True))
-        origins: dict[str, str] = {}
-        for name in [name for name, values in columns.items() if is_list(values.type)]:
-            parts = spread(name, columns[name])
-            origins |= dict.fromkeys(parts.keys() - columns.keys(), name)
-            columns = parts | columns
+    options, reading = options or ReadOptions(), reading or {}
+    names, watch = [column.name for column in columns], ChangeWatch(columns)
+    with ordinary_file(Path(path)) as file:
+        source = open_source(file, options, Expected(names, reading.get("header")), whole=False)
+        reader = RowReader(columns, reading, options, source.separator, allow_changes)
+        places, told_of_empty = None, False
+        for cells in _tables(source, reader.missing, skip_filler, tell):
+            found, origins = _single_values(cells, names)
+            if places is None:
+                places = _find_places(file.name, source, list(found), names, reading)
+            if lost := [p for p in places.values() if p not in found or not is_usable(found[p].type)]:
+                raise InputError(
+                    f"{file.name} has no single value for {listing(lost)} in some rows after row "
+                    f"{reader.rows:,}."
+                )
+            raw = to_frame({name: plain(found[place]) for name, place in places.items()}, packed_text=True)
+            frame = reader.read(raw if places else pd.DataFrame(index=range(cells.num_rows)))
+            watch.add(frame)
+            if not told_of_empty and (empty := _first_empty_row(frame, columns)) is not None:
+                row, told_of_empty = reader.rows - len(frame) + empty + 1, True
+                tell(f"Rows with no value in any fitted column are kept, from data row {row:,}.")
+            for note in _surprises(frame, columns) if len(frame) == reader.rows else ():
+                tell(note)
+            if not source.typed:
+                labels = {places[column.name] for column in columns if column.kind == "category"}
+                fields = [f if f.name in labels else f.with_metadata(UNTYPED) for f in cells.schema]
+                cells = pa.Table.from_arrays(cells.columns, schema=pa.schema(fields))
+            yield Batch(cells, frame, tuple(dict.fromkeys(origins.get(p, p) for p in places.values())))
         if places is None:
-            fitted_names = reading.get("header", True) or not columns.keys().isdisjoint(kinds)
-            locate = _by_name if source.named and fitted_names else _by_position
-            places = locate(path.name, list(columns), list(kinds), reading)
-        if lost := [
-            place for place in places.values() if place not in columns or not is_usable(columns[place].type)
-        ]:
-            raise InputError(
-                f"{path.name} has no single value for {listing(lost)} in some rows after row {parser.rows:,}."
-            )
-        frame = parser.parse({name: columns[place] for name, place in places.items()}, cells.num_rows)
-        if (empty := _first_empty_row(frame)) is not None and not told_of_empty:
-            row, told_of_empty = parser.rows - len(frame) + empty + 1, True
-            notes.append(f"Rows with no value in any fitted column are kept, from data row {row:,}.")
-        if len(frame) == parser.rows:
-            notes += _surprises(frame, levels or {})
-        if not source.typed:
-            labels = {place for name, place in places.items() if kinds[name] == "category"}
-            fields = [f if f.name in labels else f.with_metadata(UNTYPED) for f in cells.schema]
-            cells = pa.Table.from_arrays(cells.columns, schema=pa.schema(fields))
-        sources = dict.fromkeys(origins.get(place, place) for place in places.values())
-        yield Batch(cells, frame, tuple(sources), tuple(notes))
-        notes.clear()
-    if places is None:
-        raise InputError(f"{path.name} has no rows of data.")
+            raise InputError(f"{file.name} has no rows of data.")
+    if not allow_changes:
+        watch.stop_if_changed()
+    for change in watch.changes():
+        tell(change)
 
 
-def _first_empty_row(frame: pd.DataFrame) -> int | None:
-    if not frame.iloc[:, :1].isna().to_numpy().any():
-        return None
-    return first_true(pa.array(frame.isna().all(axis=1)))
+def _tables(
+    source: Source, missing: Sequence[str], skip_filler: bool, tell: Callable[[str], object]
+) -> Iterator[pa.Table]:
+    """The batches that have rows, under the file's own headers."""
+    filled = (cells for cells in source.batches if cells.num_rows)
+    for cells, following in pairwise(chain(filled, [None])):
+        assert cells is not None
+        cells = cells.rename_columns([source.headers.get(name, name) for name in cells.column_names])
+        if skip_filler and not source.typed:
+            tidied = {name: tidy(cells[name], missing) for name in cells.column_names}
+            cells = cells.filter(data_rows(tidied, source.notes, at_foot=following is None))
+        while source.notes:
+            tell(source.notes.pop(0))
+        if cells.num_rows:
+            yield cells
 
 
-def _surprises(frame: pd.DataFrame, levels: Mapping[str, Sequence[str]]) -> list[str]:
-    """Signs that a column was emptied or recoded, as when a spreadsheet turns 007 into 7."""
+def _single_values(cells: pa.Table, fitted: Sequence[str]) -> tuple[dict[str, Any], dict[str, str]]:
+    """The columns with vectors spread out beside them, and the column that each new one came from."""
+    columns = dict(zip(cells.column_names, cells.columns, strict=True))
+    spread_at_fitting = {name.rpartition("_")[0] for name in set(fitted) - set(columns)}
+    origins: dict[str, str] = {}
+    for header, name in zip(cells.column_names, column_names(cells.column_names), strict=True):
+        values = columns[header]
+        if name in spread_at_fitting and (lists := written_vectors(values)) is not None:
+            values = lists
+        if is_list(values.type):
+            parts = spread(name, values)
+            origins |= dict.fromkeys(parts.keys() - columns.keys(), header)
+            columns = parts | columns
+    return columns, origins
+
+
+def _gaps(frame: pd.DataFrame, column: Column) -> pd.Series:
+    values = frame[column.name]
+    return (column.spell(values) if column.kind == "category" else values).isna()
+
+
+def _first_empty_row(frame: pd.DataFrame, columns: Sequence[Column]) -> int | None:
+    for column in columns:
+        frame = frame[_gaps(frame, column)]
+        if frame.empty:
+            return None
+    return int(frame.index[0]) if columns else None
+
+
+def _surprises(frame: pd.DataFrame, columns: Sequence[Column]) -> list[str]:
+    """Signs that a column was emptied or has many new values, which need not stop the job."""
     if len(frame) < _JUDGED_ROWS:
         return []
-    blank = list(frame.columns[frame.isna().all()])
+    blank = [column.name for column in columns if _gaps(frame, column).all()]
     notes = [f"The first {len(frame):,} rows have no value for {listing(blank)}."] if blank else []
-    for name in (name for name in frame.columns if levels.get(name)):
-        new = frame[name][frame[name].notna() & ~frame[name].isin(levels[name])]
+    for column in (column for column in columns if column.levels):
+        values = column.spell(frame[column.name]).dropna()
+        new = values[~values.isin(column.levels)]
         if len(new) > len(frame) / 10:
             notes.append(
-                f"{len(new) / len(frame):.0%} of the first {len(frame):,} rows have a value for {name!r} "
-                f"that was rare or absent at fitting, such as {quoted(new.iloc[0])}."
+                f"{len(new) / len(frame):.0%} of the first {len(frame):,} rows have a value for "
+                f"{column.name!r} that was rare or absent at fitting, such as {quoted(new.iloc[0])}."
             )
     return notes
 
 
-def _by_name(source: str, found: list[str], fitted: list[str], reading: Mapping[str, Any]) -> dict[str, str]:
-    alike: dict[str, list[str]] = {}
-    for name in found:
-        alike.setdefault(fold(name), []).append(name)
-    # A column that is spelled exactly like one fitted column cannot stand in for another.
-    taken = {*fitted, *reading.get("columns", ())}
-    places = {
-        name: match_name(
-            name, [other for other in alike.get(fold(name), []) if other == name or other not in taken]
-        )
-        for name in fitted
-    }
-    if absent := [name for name, place in places.items() if place is None]:
-        raise InputError(f"{source} lacks the fitted column(s) {listing(absent)}: it has {listing(found)}.")
-    return {name: place for name, place in places.items() if place is not None}
-
-
-def _by_position(
-    source: str, found: list[str], fitted: list[str], reading: Mapping[str, Any]
+def _find_places(
+    file: str, source: Source, found: list[str], fitted: list[str], reading: Reading
 ) -> dict[str, str]:
+    if source.named and (reading.get("header", True) or not set(found).isdisjoint(fitted)):
+        return find_by_name(file, found, fitted, reading)
+    return _find_by_position(file, [name for name in found if name not in source.row_labels], fitted, reading)
+
+
+def _find_by_position(source: str, found: list[str], fitted: list[str], reading: Reading) -> dict[str, str]:
     """Without names, a file must be laid out as the fitted one, with or without its target."""
     recorded = list(reading.get("columns", ()))
     unlabelled = [name for name in recorded if name not in reading.get("target", ())]
@@ -153,84 +186,3 @@ def _by_position(
         f"{source} has {len(found):,} column(s) without the fitted names, but the model needs {widths}, "
         f"or a header that names {listing(fitted)}."
     )
-
-
-def _loosely(label: str) -> str:
-    label = one_spelling(label.strip())
-    if label.lower() in ("true", "false"):
-        return label.title()
-    whole, _, fraction = label.partition(".")
-    return whole if whole.lstrip("-").isdecimal() and not fraction.strip("0") else label
-
-
-@dataclass
-class _Parser:
-    """Reads the fitted columns of each batch, and holds every batch to the styles of the earlier ones."""
-
-    source: Source
-    options: ReadOptions
-    kinds: Mapping[str, str]
-    reading: Mapping[str, Any]
-    levels: Mapping[str, Sequence[str]]
-    rows: int = 0
-    styles: dict[str, str] = field(default_factory=dict)
-    shown: set[str | None] = field(default_factory=set)
-
-    def rule(self, name: str) -> Mapping[str, Any]:
-        return dict(self.reading.get("columns", {}).get(name, {}))
-
-    def parse(self, raw: dict[str, Any], rows: int) -> pd.DataFrame:
-        missing = [*self.reading.get("missing", ()), *self.options.missing]
-        columns = {name: tidy(values, missing) for name, values in raw.items()}
-        written = []
-        for name, values in columns.items():
-            kind = self.kinds[name]
-            if kind == "category":
-                columns[name] = self.labels(name, values)
-            elif is_text(values) or pa.types.is_timestamp(values.type) != (kind == "date"):
-                cells = values if is_text(values) else as_labels(values)
-                written.append(Written(name, kind, cells, self.rule(name).get("unit", ""), self.rows))
-            elif pa.types.is_boolean(values.type):
-                columns[name] = values.cast(pa.int8())
-        self.shown |= {column.style for column in written}
-        columns |= {column.name: self.values(column) for column in written}
-        self.rows += rows
-        return to_frame(columns) if columns else pd.DataFrame(index=range(rows))
-
-    def labels(self, name: str, values: pa.Array) -> pa.Array:
-        if pa.types.is_floating(values.type):
-            values = pc.if_else(pc.is_nan(values), None, values)
-        labels = as_labels(values)
-        known = self.levels.get(name) or (("True", "False") if self.rule(name).get("boolean") else ())
-        if not known:
-            return labels
-        # A model fitted in Python has usually seen NA as missing, unless NA is one of its levels.
-        spellings: dict[str, str | None] = {} if self.reading else dict.fromkeys(MISSING)
-        if set(known) <= {"True", "False"}:
-            spellings |= {"1": "True", "0": "False"}
-        spellings |= {_loosely(level): level for level in reversed(known)} | {level: level for level in known}
-        encoded = labels.dictionary_encode()
-        found = [spellings.get(t) or spellings.get(_loosely(t), t) for t in encoded.dictionary.to_pylist()]
-        return pa.array(found, TEXT).take(encoded.indices)
-
-    def values(self, column: Written) -> pa.Array:
-        style = self.styles.get(column.name) or column.style
-        if style is None and column.doubt is not None:
-            shown = self.shown & set(column.styles)
-            if not shown and self.source.separator == self.reading.get("separator"):
-                shown = {self.rule(column.name).get("style")}
-            style = column.settle(shown, self.options, self.source.separator)
-        if style is not None:
-            self.styles[column.name] = style
-        values = column.parse(style)
-        if values.null_count > column.cells.null_count:
-            row = first_true(column.unread(values)) or 0
-            if column.style not in (None, style):
-                raise InputError(
-                    f"{column.cite(row)}, unlike the rows above it: correct it, or pass {column.flags}."
-                )
-            raise InputError(
-                f"{column.cite(row)}, but held {column.kind}s at fitting: "
-                "correct it, or take it as missing with --missing."
-            )
-        return values

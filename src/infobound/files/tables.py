@@ -1,10 +1,8 @@
 """One reader for tables in every format."""
 
-import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
-from functools import reduce
 from pathlib import Path
 from typing import Any
 
@@ -16,21 +14,23 @@ from infobound.data.checks import as_frame
 from infobound.data.errors import InputError
 from infobound.data.schema import kind_of
 from infobound.files.arrays import read_arrays, table_arrays
-from infobound.files.cells import as_labels, is_text, is_usable, tidy, to_frame
-from infobound.files.columns import Column, read_column, settle_column
+from infobound.files.cells import as_labels, is_text, is_usable, tidy, to_frame, without_words
+from infobound.files.columns import ReadColumn, read_column, settle_column
+from infobound.files.filler import data_rows
 from infobound.files.formats import find_format, open_source
 from infobound.files.layout import Expected
 from infobound.files.names import find_columns, fold, listing
-from infobound.files.numbers import looks_numeric
 from infobound.files.options import ReadOptions
+from infobound.files.packing import ordinary_file
 from infobound.files.source import MAX_BYTES, MAX_CELLS, MAX_MAPPED_CELLS, Source, check_size, is_list, spread
+from infobound.files.vectors import written_vectors
 
 __all__ = ["ReadOptions", "Table", "read_arrays", "read_table"]
 
 _KIND_WORDS = {"number": "numbers", "date": "dates", "category": "text"}
 _STYLE_WORDS = {",": "a decimal comma", "day": "the day first", "month": "the month first"}
 _COMPARED_VALUES = 2000
-_TOTAL = re.compile(r"(grand |overall )?(totals?|sum|summe|gesamt|totale?|totaal):?", re.IGNORECASE)
+_NO_LABEL = ("NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "\\N", "?")
 
 
 @dataclass(frozen=True)
@@ -52,6 +52,16 @@ class Table:
             if name in self.problems:
                 raise InputError(self.problems[name])
 
+    def require_labels(self, name: str, remedy: str) -> None:
+        """Fail if classes include a word such as R's NA, which may be a class or the lack of one."""
+        values = self.frame[name]
+        if kind_of(values) == "category" and len(gaps := values[values.isin(_NO_LABEL)]):
+            word = gaps.iloc[0]
+            raise InputError(
+                f"The label {name!r} is {word!r} in {(gaps == word).sum():,} row(s), first data row "
+                f"{gaps.index[0] + 1:,}: {remedy.replace('WORD', repr(word), 1)}."
+            )
+
     def describe(self) -> str:
         """What was read: rows, column types, and anything dropped or assumed."""
         lines = [f"Read {len(self.frame):,} rows and {self.frame.shape[1]:,} columns from {self.source}."]
@@ -64,17 +74,27 @@ class Table:
 
 
 def read_table(path: str | Path, options: ReadOptions | None = None, *, strict: bool = True) -> Table:
-    """Read a CSV, TSV, Excel, Parquet, .npy or .npz file.
+    """Read a table in any known format, from a file, a folder of Parquet parts or, for "-", standard input.
 
     A column that can be read in two ways raises `InputError`. Without ``strict`` it is listed in
     `Table.problems` instead, so that a column nobody uses stops nothing.
     """
-    path, options = Path(path), options or ReadOptions()
-    if find_format(path) == "npy" and not (options.text or options.missing) and (mapped := _map_matrix(path)):
+    with ordinary_file(Path(path)) as file:
+        table = _read(file, options or ReadOptions(), lasting=file == Path(path))
+    table.require(table.problems if strict else ())
+    pa.default_memory_pool().release_unused()
+    return table
+
+
+def _read(path: Path, options: ReadOptions, lasting: bool) -> Table:
+    """Only a ``lasting`` file, and no temporary one, can be mapped into memory."""
+    unchanged = lasting and not (options.text or options.missing)
+    if unchanged and find_format(path) == "npy" and (mapped := _map_matrix(path)):
         return mapped
     source = open_source(path, options, Expected(), whole=True)
-    notes = list(source.notes)
-    raw, vectors = _plain_columns(_collect(source, path.name), notes)
+    collected, notes = _collect(source, path.name), source.notes
+    raw, vectors = _plain_columns(collected, options.text, notes)
+    del collected
     order = list(raw)
     forced = set(find_columns(options.text, order, path.name))
     with ThreadPoolExecutor(pa.cpu_count()) as pool:
@@ -86,29 +106,32 @@ def read_table(path: str | Path, options: ReadOptions | None = None, *, strict: 
         if not any(map(len, cells.values())):
             raise InputError(f"{path.name} has no rows of data.")
 
-        def read(name: str) -> Column:
+        def read(name: str) -> ReadColumn:
             values = cells.pop(name)
             if name in forced or (source.typed and is_text(values)):
-                return Column(as_labels(values))
-            return read_column(name, values)
+                return ReadColumn(as_labels(values))
+            return read_column(name, values, options.last_year)
 
         names = list(cells)
         columns = dict(zip(names, pool.map(read, names), strict=True))
     _settle_styles(columns, options, source.separator)
-    frame = to_frame({name: column.values for name, column in columns.items()})
+    frame = to_frame(
+        {name: without_words(column.values, options.missing) for name, column in columns.items()}
+    )
     kinds = {name: kind_of(values) for name, values in frame.items()}
     rules = {name: {"kind": kinds[name], **column.rule} for name, column in columns.items()}
+    for name, column in columns.items():
+        rules[name] |= {"missing": column.missing} if column.missing else {}
+        rules[name] |= {"header": source.headers[name]} if name in source.headers else {}
     reading = {
         "header": source.named,
         "separator": source.separator,
         "missing": list(options.missing),
+        "last_year": options.last_year,
         "columns": {name: rules.get(name, {"kind": "blank"}) for name in order},
     }
     problems = {name: column.problem for name, column in columns.items() if column.problem}
-    table = Table(frame, path.name, (*notes, *_column_notes(columns)), reading, vectors, problems)
-    table.require(problems if strict else ())
-    pa.default_memory_pool().release_unused()
-    return table
+    return Table(frame, path.name, (*notes, *_column_notes(columns)), reading, vectors, problems)
 
 
 def _map_matrix(path: Path) -> Table | None:
@@ -135,11 +158,17 @@ def _collect(source: Source, name: str) -> pa.Table:
     return pa.concat_tables(batches)
 
 
-def _plain_columns(table: pa.Table, notes: list[str]) -> tuple[dict[str, Any], dict[str, list[str]]]:
+def _plain_columns(
+    table: pa.Table, text: Sequence[str], notes: list[str]
+) -> tuple[dict[str, Any], dict[str, list[str]]]:
     """The columns with lists spread out, and the names that each list column gave."""
     columns, vectors = {}, {}
     names = set(table.column_names)
+    kept_as_text = {fold(name) for item in text for name in (item, *item.split(","))}
     for name, values in zip(table.column_names, table.columns, strict=True):
+        if fold(name) not in kept_as_text and (lists := written_vectors(values)) is not None:
+            values = lists
+            notes.append(f"Read {name!r} as vectors (--text keeps a column as text).")
         if is_usable(values.type):
             columns[name] = values
         elif is_list(values.type) and (parts := spread(name, values)):
@@ -159,28 +188,18 @@ def _drop_filler(cells: dict[str, pa.Array], notes: list[str]) -> None:
         del cells[name]
     if blank:
         notes.append(f"Left out the blank column(s) {listing(blank)}.")
-    if cells and all(values.null_count for values in cells.values()):
-        filled = reduce(pc.or_, (values.is_valid() for values in cells.values()))
-        if filled.false_count:
-            cells.update({name: values.filter(filled) for name, values in cells.items()})
-            notes.append(f"Left out {filled.false_count:,} blank row(s).")
-    last = {name: values[-1].as_py() for name, values in cells.items() if is_text(values)}
-    words = {name: cell for name, cell in last.items() if cell and not looks_numeric(cell)}
-    if len(words) == 1 and len(cells) > 1:
-        [(name, word)] = words.items()
-        if _TOTAL.fullmatch(word) and pc.equal(cells[name], word).true_count == 1:
-            cells.update({name: values[:-1] for name, values in cells.items()})
-            notes.append(f"Left out the last row, {word!r}.")
+    if cells and not (kept := data_rows(cells, notes)).all():
+        cells.update({name: values.filter(kept) for name, values in cells.items()})
 
 
-def _settle_styles(columns: dict[str, Column], options: ReadOptions, separator: str | None) -> None:
+def _settle_styles(columns: dict[str, ReadColumn], options: ReadOptions, separator: str | None) -> None:
     shown = {column.rule.get("style") for column in columns.values()}
     for column in columns.values():
         if column.written is not None:
             settle_column(column, shown, options, separator)
 
 
-def _column_notes(columns: dict[str, Column]) -> list[str]:
+def _column_notes(columns: dict[str, ReadColumn]) -> list[str]:
     notes = []
     if gaps := [name for name, column in columns.items() if column.missing]:
         words = sorted({word for name in gaps for word in columns[name].missing})

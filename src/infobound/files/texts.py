@@ -1,31 +1,30 @@
 """Read texts and triples from a .txt file, one a line, or from the columns of a table."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
 
 from infobound.data.errors import InputError
-from infobound.files.cells import one_spelling
-from infobound.files.download import MAX_BYTES, gunzip
-from infobound.files.formats import find_format
-from infobound.files.names import find_column, listing, match_name
+from infobound.data.levels import one_spelling
+from infobound.files.download import MAX_BYTES
+from infobound.files.names import find_column, find_columns, listing, match_name
 from infobound.files.options import ReadOptions
-from infobound.files.source import check_size
+from infobound.files.packing import ordinary_file, read_unpacked
 from infobound.files.tables import Table, read_table
 
 TRIPLE_COLUMNS = ("anchor", "positive", "negative")
 
 
 def _has_lines(path: Path) -> bool:
-    return path.name.lower().removesuffix(".gz").endswith(".txt")
+    return bool(re.search(r"\.txt(\.(gz|bz2|xz|zst|zip))?$", path.name.lower()))
 
 
 def _read_lines(path: Path, options: ReadOptions) -> list[str]:
-    gzipped = find_format(path) == "gzip"
-    check_size(path.name, path.stat().st_size, MAX_BYTES, "bytes")
-    content = gunzip(path.read_bytes(), path.name) if gzipped else path.read_bytes()
+    if not (content := read_unpacked(path, MAX_BYTES)):
+        raise InputError(f"{path.name} is empty.")
     encoding = options.encoding or "UTF-8"
     try:
         text = content.decode(encoding)
@@ -44,10 +43,21 @@ def _as_written(path: Path, options: ReadOptions, names: list[str]) -> Table:
 
 
 def read_texts(
-    path: str | Path, options: ReadOptions | None = None, column: str | None = None, groups: str | None = None
-) -> tuple[pd.Series, pd.Series | None]:
+    path: str | Path,
+    options: ReadOptions | None = None,
+    column: str | None = None,
+    groups: Sequence[str] | None = None,
+) -> tuple[pd.Series, pd.Series | pd.DataFrame | None]:
     """The texts and their groups. A table with several columns of text needs ``column``."""
-    path, options = Path(path), options or ReadOptions()
+    with ordinary_file(Path(path)) as file:
+        return _read_texts(
+            file, options or ReadOptions(), column, [groups] if isinstance(groups, str) else groups or ()
+        )
+
+
+def _read_texts(
+    path: Path, options: ReadOptions, column: str | None, groups: Sequence[str]
+) -> tuple[pd.Series, pd.Series | pd.DataFrame | None]:
     if _has_lines(path):
         if column or groups:
             raise InputError(f"{path.name} holds one text a line: --column and --groups need a table.")
@@ -56,16 +66,16 @@ def read_texts(
         ), None
     table = read_table(path, options, strict=False)
     names = list(table.frame.columns)
-    groups = groups and find_column(groups, names, path.name)
+    groups = find_columns(groups, names, path.name)
     if column is None:
-        found = [n for n in names if table.reading["columns"][n]["kind"] == "category" and n != groups]
+        found = [n for n in names if table.reading["columns"][n]["kind"] == "category" and n not in groups]
         if len(found) != 1:
             raise InputError(f"Name the column of texts with --column: {path.name} has {listing(names)}.")
         column = found[0]
     column = find_column(column, names, path.name)
-    table.require([groups] if groups else [])
+    table.require(groups)
     frame = _as_written(path, options, [column]).frame
-    return frame[column].astype(object), frame[groups] if groups else None
+    return frame[column].astype(object), frame[groups].squeeze("columns") if groups else None
 
 
 def read_triples(path: str | Path, options: ReadOptions | None = None) -> pd.DataFrame:
@@ -73,7 +83,11 @@ def read_triples(path: str | Path, options: ReadOptions | None = None) -> pd.Dat
 
     In a table of exactly three columns, those with other names fill the remaining roles in order.
     """
-    path, options = Path(path), options or ReadOptions()
+    with ordinary_file(Path(path)) as file:
+        return _read_triples(file, options or ReadOptions())
+
+
+def _read_triples(path: Path, options: ReadOptions) -> pd.DataFrame:
     if _has_lines(path):
         rows = [(number, line.split("\t")) for number, line in enumerate(_read_lines(path, options), 1)]
         for number, row in rows:

@@ -21,7 +21,18 @@ def _name_metrics(certificate: Certificate) -> Certificate:
     return certificate
 
 
-STEPS: list[Callable[[Certificate], Certificate]] = [_name_metrics]
+def _list_groups(certificate: Certificate) -> Certificate:
+    """Format 1 knew at most one column of groups."""
+    if reading := certificate.get("reading"):
+        reading["groups"] = [reading["groups"]] if reading.get("groups") else []
+    return certificate
+
+
+def _from_format_1(certificate: Certificate) -> Certificate:
+    return _list_groups(_name_metrics(certificate))
+
+
+STEPS: list[Callable[[Certificate], Certificate]] = [_from_format_1]
 """The first turns format 1 into format 2, and so on."""
 
 

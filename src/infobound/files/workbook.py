@@ -11,7 +11,7 @@ from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, Shee
 
 from infobound.data.errors import InputError
 from infobound.files.layout import SAMPLE_ROWS, Expected, find_layout
-from infobound.files.names import listing, match_name
+from infobound.files.names import listing, match_name, own_headers
 from infobound.files.numbers import is_whole
 from infobound.files.options import ReadOptions
 from infobound.files.source import MAX_CELLS, MAX_WORKBOOK_BYTES, TEXT, Source, check_size
@@ -76,7 +76,11 @@ def open_workbook(path: Path, options: ReadOptions, expected: Expected) -> Sourc
     sample = [list(map(_spell, row)) for row in rows[: (options.skip_rows or 0) + SAMPLE_ROWS]]
     layout = find_layout(path.name, sample, options, expected)
     data = rows[max(layout.first_data_row, (sheet.start or (0, 0))[0]) :]
+    if options.skip_footer:
+        filled = [at for at, row in enumerate(data) if any(cell != "" for cell in row)]
+        data = data[: filled[-options.skip_footer :][0]] if filled else []
     columns = [_column(cells, options.decimal) for cells in zip(*data, strict=True)]
     notes = [f"Used the sheet {sheet.name!r} (--sheet names another)."] if several else []
     batches = [pa.table(columns, layout.names)] if data else []
-    return Source(iter(batches), layout.header, typed=False, notes=notes + layout.notes)
+    headers = {} if layout.header_row is None else own_headers(sample[layout.header_row], layout.names)
+    return Source(iter(batches), layout.header, typed=False, notes=notes + layout.notes, headers=headers)

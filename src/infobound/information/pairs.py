@@ -8,7 +8,7 @@ import pandas as pd
 
 from infobound.data.checks import Array
 from infobound.data.errors import InputError
-from infobound.data.schema import as_numbers, kind_of
+from infobound.data.schema import as_numbers, exceeds_floats, kind_of
 from infobound.data.streams import Seed, Streams
 from infobound.decoders.methods import Method
 from infobound.decoders.table_games import BlockCounts, TableGame, draw_counts
@@ -60,6 +60,8 @@ def _by_frequency(values: pd.Series, weights: Array | None) -> tuple[Array, Arra
     else:
         codes, found = pd.factorize(values, sort=True, use_na_sentinel=False)
         numbers = as_numbers(pd.Series(found))
+        if exceeds_floats(pd.Series(found)):  # Bins follow the order alone, which floats would lose here.
+            numbers = np.where(np.isnan(numbers), np.nan, 2.0**40 + np.arange(len(numbers)))
     order = np.argsort(np.bincount(codes, weights), kind="stable")
     rank = np.empty_like(order)
     rank[order] = np.arange(len(order))

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from infobound.cli.app import app
 from infobound.cli.options import File, Folder, Force, OutFile, ReadFlags, bundled
 from infobound.cli.output import note, progress_bar
-from infobound.cli.saved import Choose, batches, open_compression, stream
+from infobound.cli.saved import AllowChanges, Choose, batches, open_compression, stream
 from infobound.data.errors import InputError
 
 if TYPE_CHECKING:
@@ -15,9 +15,11 @@ if TYPE_CHECKING:
     from infobound.files.folder import SavedFolder
 
 
-def _encoded(result: "Compression", file: Path, flags: ReadFlags, bare: bool) -> Iterator[Any]:
-    for batch in batches(result, file, flags):
-        codes = result.transform(batch.frame)
+def _encoded(
+    result: "Compression", file: Path, flags: ReadFlags, bare: bool, allow_changes: bool
+) -> Iterator[Any]:
+    for batch in batches(result, file, flags, allow_changes):
+        codes = result.transform(batch.frame, allow_changes=True)  # The stream judges the whole file.
         if bare:
             yield codes
         elif result.family.output == "kept":
@@ -29,7 +31,9 @@ def _encoded(result: "Compression", file: Path, flags: ReadFlags, bare: bool) ->
             )
 
 
-def _predicted(saved: "SavedFolder", file: Path, flags: ReadFlags, bare: bool) -> Iterator[Any]:
+def _predicted(
+    saved: "SavedFolder", file: Path, flags: ReadFlags, bare: bool, allow_changes: bool
+) -> Iterator[Any]:
     from infobound.bayes.models.outcomes import offset_from
     from infobound.bayes.regression.posterior import TemperedPosterior
     from infobound.data.schema import Column
@@ -43,7 +47,7 @@ def _predicted(saved: "SavedFolder", file: Path, flags: ReadFlags, bare: bool) -
             f"{saved.path} was fitted in Python with an offset, so no column is known to hold it: "
             "use infobound.load(...).predict(X, offset=...), or fit with --offset or --exposure."
         )
-    for batch in stream(file, flags, columns, saved.certificate.get("reading")):
+    for batch in stream(file, flags, columns, saved.certificate.get("reading"), allow_changes):
         offsets = offset_from(batch.frame[offset["name"]], offset["exposure"]) if offset else None
         predictions, names = posterior.predict(batch.frame, offset=offsets), posterior.model.outcome.predicted
         added = dict(zip(names, predictions.reshape(-1, len(names)).T, strict=True))
@@ -53,7 +57,13 @@ def _predicted(saved: "SavedFolder", file: Path, flags: ReadFlags, bare: bool) -
 @app.command()
 @bundled
 def apply(
-    folder: Folder, file: File, out: OutFile, flags: ReadFlags, choose: Choose = None, force: Force = False
+    folder: Folder,
+    file: File,
+    out: OutFile,
+    flags: ReadFlags,
+    choose: Choose = None,
+    allow_changes: AllowChanges = False,
+    force: Force = False,
 ) -> None:
     """Encode new rows with a saved code, in bounded memory.
 
@@ -68,10 +78,10 @@ def apply(
         raise InputError("--out names the file that is being read: choose another name.")
     saved, bare = read_folder(folder), out.suffix.lower() == ".npy"
     if saved.certificate.get("kind") == "posterior":
-        parts, made = _predicted(saved, file, flags, bare), "with the posterior's predictions"
+        parts, made = _predicted(saved, file, flags, bare, allow_changes), "with the posterior's predictions"
     else:
         result = open_compression(saved, choose)
-        parts, made = _encoded(result, file, flags, bare), f"encoded with {result.chosen!r}"
+        parts, made = _encoded(result, file, flags, bare, allow_changes), f"encoded with {result.chosen!r}"
 
     def counted() -> Iterator[Any]:
         rows = 0

@@ -19,7 +19,7 @@ from infobound.cli.options import (
     bundled,
 )
 from infobound.cli.output import note
-from infobound.cli.saved import Choose, batches, open_compression
+from infobound.cli.saved import AllowChanges, Choose, batches, open_compression
 from infobound.data.errors import InputError
 
 
@@ -36,6 +36,7 @@ def check(
     independent: Independent = False,
     choose: Choose = None,
     drop_missing: DropMissing = False,
+    allow_changes: AllowChanges = False,
     delta: Annotated[
         float | None, Option(help="The chance of a false verdict; by default as fitted.")
     ] = None,
@@ -47,7 +48,9 @@ def check(
     """
     import pandas as pd
 
+    from infobound.data.levels import GAP_WORDS
     from infobound.data.schema import Column, Kind
+    from infobound.files.fitted import rule_of
     from infobound.files.folder import read_folder
     from infobound.files.source import MAX_CELLS
 
@@ -58,21 +61,30 @@ def check(
             "This code was fitted with --labels: give the new rows' labels with --labels or --target."
         )
     targets = [] if labels else [target] if target else list(label.columns)
-    groups = groups or (result.reading or {}).get("groups")
-    fitted = (result.reading or {}).get("columns", {}).get(label.name, {}).get("kind")
-    kind: Kind = "category" if label.kind == "class" else "date" if fitted == "date" else "number"
-    more = [Column(name, kind, tuple(label.classes) if len(targets) == 1 else ()) for name in targets]
-    more += [Column(groups, "category")] if groups else []
-    names = [column.name for column in more]
-    if shared := set(names) & set(result.columns):
-        raise InputError(f"The code reads column {shared.pop()!r}, so it cannot be the target or the groups.")
+    reading = result.reading or {}
+    known = reading.get("columns", result.inputs)
+    groups = [
+        name.strip() for item in groups or () for name in ([item] if item in known else item.split(","))
+    ]
+    groups = list(dict.fromkeys(groups or reading.get("groups", ())))
+    dated = rule_of(reading, str(label.name)).get("kind") == "date"
+    kind: Kind = "category" if label.kind == "class" else "date" if dated else "number"
+    if shared := set(targets) & {*result.columns, *groups}:
+        raise InputError(f"Column {shared.pop()!r} is an input or marks groups, so it cannot be the target.")
+    ids = [name for name in groups if name not in result.columns]
+    more = [*(Column(name, kind) for name in targets), *(Column(name, "category") for name in ids)]
     frames, cells = [], 0
-    for batch in batches(result, file, flags, more):
+    for batch in batches(result, file, flags, allow_changes, more):
         frames.append(batch.frame)
         cells += batch.frame.size
         if cells > MAX_CELLS:
             raise InputError(f"{file.name} has over {MAX_CELLS:,} cells: check a random sample of its rows.")
-    frame = labelled_rows(pd.concat(frames, ignore_index=True), names, drop_missing)
+    frame = pd.concat(frames, ignore_index=True)
+    for name in ids:  # As at fitting, a group may be called NA.
+        frame[name] = Column(name, "category", GAP_WORDS).spell(frame[name])
+    if targets:
+        frame[targets] = label.respelled(frame[targets])
+    frame = labelled_rows(frame, [*targets, *groups], drop_missing)
     note(f"Read {len(frame):,} rows from {file.name}.")
     y = read_labels(labels, flags, len(frame)) if labels else frame[targets] if targets else None
     verdict = result.check(
@@ -81,6 +93,7 @@ def check(
         groups=frame[groups] if groups else None,
         independent=independent,
         delta=delta,
+        allow_changes=True,  # The stream has judged the whole file.
         rng=seed,
     )
     ending.finish(verdict, [], certified=verdict.verdict == "holds")

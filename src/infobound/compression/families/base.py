@@ -16,6 +16,7 @@ from infobound.data.schema import Schema
 from infobound.decoders.table_plan import TablePlan
 from infobound.decoders.targets import Labels, Target
 from infobound.files.folder import SavedFolder
+from infobound.files.sql import SqlWriter
 from infobound.metrics.base import Candidate, Decoding
 from infobound.results.page import Section
 from infobound.selection.ranking import Ranking, Terms
@@ -86,6 +87,8 @@ class Family(ABC):
     """The columns are then one vector, none is left out as an id, and the vectors may be their own label."""
     output: ClassVar[Literal["added", "kept", "replaced"]] = "added"
     """Whether the code joins a file's columns, is some of them, or takes the place of those that it reads."""
+    has_sql: ClassVar[bool] = False
+    """Whether `sql` is defined. The report then shows it, and the saved folder holds it in each dialect."""
     train_shares: ClassVar[tuple[float, float]] = (0.6, 0.5)
     """Of a small table, and of a larger one, whose model gains less from more rows than its test does."""
     max_train_rows: ClassVar[int] = 350_000
@@ -106,7 +109,7 @@ class Family(ABC):
         """The codes that a candidate gives to the rows."""
 
     @abstractmethod
-    def pack(self, names: Sequence[str], chosen: str | None) -> dict[str, bytes]:
+    def pack(self, names: Sequence[str]) -> dict[str, bytes]:
         """Files from which `unpack` restores these candidates."""
 
     @classmethod
@@ -139,7 +142,8 @@ class Family(ABC):
     def _lacks(self, wanted: str) -> InputError:
         return InputError(f"A result by={self.kind!r} has no {wanted}.")
 
-    def sql(self, name: str) -> str:
+    def sql(self, name: str, writer: SqlWriter) -> str:
+        """The code as an expression in the writer's values, which the caller finishes."""
         raise self._lacks("to_sql")
 
     def decode(self, name: str, codes: Any) -> Array:

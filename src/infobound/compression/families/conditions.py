@@ -11,21 +11,16 @@ import pandas as pd
 from infobound.data.checks import Array
 from infobound.data.schema import Column, Schema
 from infobound.decoders.quantisers import fit_bins
+from infobound.files.sql import SqlWriter, number_literal
 
 SLOTS = 50
 """For each column: bins or levels, then unlisted levels, and last of all missing values."""
-
-_BOOLEANS = {"True": "1, 'True', 'TRUE', 'true'", "False": "0, 'False', 'FALSE', 'false'"}
 
 
 def comparable(column: Column, values: pd.Series) -> Array:
     """The numbers that conditions compare. Dates count in whole days, as SQL's date() does."""
     numbers = column.encode(values)
     return np.floor(numbers) if column.kind == "date" else numbers
-
-
-def _quoted(text: str, mark: str) -> str:
-    return mark + text.replace(mark, 2 * mark) + mark
 
 
 @dataclass(frozen=True)
@@ -49,11 +44,8 @@ class Condition:
             met = (self.low is None or values > self.low) & (self.high is None or values <= self.high)
         return np.where(absent, self.missing, met)
 
-    def _bound(self, value: float, sql: bool) -> str:
-        if self.column.kind == "date":
-            day = str(np.datetime64(int(value), "D"))
-            return f"'{day}'" if sql else day
-        return repr(value).removesuffix(".0")
+    def _bound(self, value: float) -> str:
+        return str(np.datetime64(int(value), "D")) if self.column.kind == "date" else number_literal(value)
 
     def __str__(self) -> str:
         name = self.column.name
@@ -64,26 +56,18 @@ class Condition:
             verb = ("is not", "is") if len(self.levels) == 1 else ("not in", "in")
             text = f"{name} {verb[not self.negated]} " + (listed if len(self.levels) == 1 else f"({listed})")
         elif self.high is not None:
-            below = "" if self.low is None else f"{self._bound(self.low, False)} < "
-            text = f"{below}{name} ≤ {self._bound(self.high, False)}"
+            below = "" if self.low is None else f"{self._bound(self.low)} < "
+            text = f"{below}{name} ≤ {self._bound(self.high)}"
         else:
-            text = f"{name} is known" if self.low is None else f"{name} > {self._bound(self.low, False)}"
+            text = f"{name} is known" if self.low is None else f"{name} > {self._bound(self.low)}"
         return f"({text} or missing)" if self.missing else text
 
-    def sql(self) -> str:
-        name = _quoted(self.column.name, '"')
-        if self.levels == () and not self.negated:
-            return f"{name} IS NULL"
-        if self.levels:
-            boolean = set(self.column.levels) <= set(_BOOLEANS)
-            listed = ", ".join(_BOOLEANS[v] if boolean else _quoted(v, "'") for v in self.levels)
-            text = f"{name} {'NOT IN' if self.negated else 'IN'} ({listed})"
-        else:
-            value = f"date({name})" if self.column.kind == "date" else name
-            bounds = [(sign, at) for sign, at in ((">", self.low), ("<=", self.high)) if at is not None]
-            text = " AND ".join(f"{value} {sign} {self._bound(at, True)}" for sign, at in bounds)
-            text = text or f"{name} IS NOT NULL"
-        return f"({text} OR {name} IS NULL)" if self.missing else text
+    def sql(self, writer: SqlWriter) -> str:
+        if self.column.kind == "category":
+            return writer.among(self.column, self.levels or (), self.negated, self.missing)
+        if self.levels == ():
+            return writer.is_missing(self.column) if self.missing else "FALSE"
+        return writer.within(self.column, self.low, self.high, self.missing)
 
 
 def _shortest(low: float, high: float) -> float:

@@ -98,7 +98,7 @@ class Segments(Family):
     def encode(self, data: Any, name: str) -> Array:
         return _assign(_scores(self.predictor.predict(data)), self.borders[name])
 
-    def pack(self, names: Sequence[str], chosen: str | None) -> dict[str, bytes]:
+    def pack(self, names: Sequence[str]) -> dict[str, bytes]:
         return {
             **self.predictor.pack(),
             "segments.npz": pack_arrays({name: self.borders[name] for name in names}),

@@ -131,7 +131,7 @@ class Columns(Family):
     def variables(self, name: str, codes: pd.DataFrame) -> pd.DataFrame:
         return codes
 
-    def pack(self, names: Sequence[str], chosen: str | None) -> dict[str, bytes]:
+    def pack(self, names: Sequence[str]) -> dict[str, bytes]:
         return {"columns.json": json.dumps({name: self.subsets[name] for name in names}).encode()}
 
     @classmethod

@@ -18,7 +18,7 @@ from infobound.data.checks import Array
 from infobound.data.holdout import Part
 from infobound.data.schema import Schema
 from infobound.files.folder import SavedFolder
-from infobound.results.page import Section
+from infobound.files.sql import SqlWriter
 
 Rule = tuple[Condition, ...]
 
@@ -33,6 +33,7 @@ def _text(rule: Rule) -> str:
 @dataclass(frozen=True)
 class Rules(Family):
     kind = "rules"
+    has_sql = True
     schema: Schema
     lists: dict[str, tuple[Rule, ...]]
 
@@ -79,24 +80,18 @@ class Rules(Family):
             codes[np.all([each.holds(values[each.column.name]) for each in rule], axis=0)] = code
         return codes
 
-    def sections(self, name: str) -> list[Section]:
-        return [Section("As SQL", code=self.sql(name))]
-
-    def sql(self, name: str) -> str:
-        """An SQLite expression for the code."""
+    def sql(self, name: str, writer: SqlWriter) -> str:
         *rules, _ = self.lists[name]
-        cases = (
-            f"  WHEN {' AND '.join(c.sql() for c in rule)} THEN {code}\n" for code, rule in enumerate(rules)
-        )
-        return f"CASE\n{''.join(cases)}  ELSE {len(rules)}\nEND"
+        tests = ["\n    AND ".join(each.sql(writer) for each in rule) or "TRUE" for rule in rules]
+        cases = "".join(f"  WHEN {test} THEN {code}\n" for code, test in enumerate(tests))
+        return f"CASE\n{cases}  ELSE {len(rules)}\nEND" if rules else "0"
 
-    def pack(self, names: Sequence[str], chosen: str | None) -> dict[str, bytes]:
+    def pack(self, names: Sequence[str]) -> dict[str, bytes]:
         plain = {
             name: [[{**vars(each), "column": each.column.name} for each in rule] for rule in self.lists[name]]
             for name in names
         }
-        sql = {"rules.sql": f"{self.sql(chosen)}\n".encode()} if chosen else {}
-        return {"rules.json": json.dumps(plain).encode(), **sql}
+        return {"rules.json": json.dumps(plain).encode()}
 
     @classmethod
     def unpack(cls, saved: SavedFolder, schema: Schema) -> Self:

@@ -117,7 +117,7 @@ class Bytes(Family):
             return None
         return Decoding(likelihoods(self.classifiers[name], variables.to_numpy(), levels))
 
-    def pack(self, names: Sequence[str], chosen: str | None) -> dict[str, bytes]:
+    def pack(self, names: Sequence[str]) -> dict[str, bytes]:
         files = {f"{name}.npz": pack_arrays(self.codecs[name].to_arrays()) for name in names}
         classified = [name for name in names if name in self.classifiers]
         return files | {

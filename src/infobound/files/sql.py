@@ -1,0 +1,244 @@
+"""SQL that reads a table's raw columns as `infobound.files.fitted` and `Column.encode` do.
+
+`SqlWriter.value` is one column's value, and `within`, `among` and `is_missing` test it. Build any expression
+from those, and hand it to `SqlWriter.finish`::
+
+    writer = SqlWriter(dialect, reading)
+    sql = writer.finish(f"CASE WHEN {writer.within(age, None, 30)} THEN 1 ELSE 0 END")
+"""
+
+import re
+import unicodedata
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from itertools import count
+
+import numpy as np
+import pandas as pd
+
+from infobound.data.checks import check_choice
+from infobound.data.levels import GAP, ISO_DATE, PLAIN_NUMBER
+from infobound.data.schema import Column
+from infobound.files.cells import missing_spellings
+from infobound.files.fitted import Reading, rule_of
+
+_USUAL_GAPS = ("", "na", "n/a", "nan", "null", "none")
+"""Among numbers and dates, in lower case. Any other word makes the query fail."""
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """Templates in which {x} is a value and {text} is that value as trimmed text."""
+
+    quote: str
+    character: str
+    padding: str
+    is_text: str
+    number: str
+    """Fails on what is no number, where `number_or_null` gives NULL."""
+    number_or_null: str
+    time: str
+    """In UTC, as text like 2024-01-31 12:00:00."""
+    time_or_null: str
+    names_values: bool = True
+    """Whether each column is read once, in a subquery."""
+
+
+def _postgresql_like(
+    matches: str, formatted: str, padding: str, is_text: str, names_values: bool = True
+) -> Dialect:
+    zoned = matches.format(pattern=":.*[-+ZU]")
+    time = formatted.format(
+        time=f"CASE WHEN {zoned} THEN CAST({{text}} AS TIMESTAMPTZ) AT TIME ZONE 'UTC' "
+        "ELSE CAST({text} AS TIMESTAMP) END"
+    )
+    number = "CAST({text} AS DOUBLE PRECISION)"
+    iso_date = ISO_DATE.replace("{", "{{").replace("}", "}}")
+    return Dialect(
+        quote='"',
+        character="CHR",
+        number=number,
+        number_or_null=f"CASE WHEN {matches.format(pattern=PLAIN_NUMBER)} THEN {number} END",
+        time=time,
+        time_or_null=f"CASE WHEN {matches.format(pattern=iso_date)} THEN {time} END",
+        padding=padding,
+        is_text=is_text,
+        names_values=names_values,
+    )
+
+
+# SQLite takes an unknown name in double quotes for text, and any text for a number. It has no way to raise an
+# error either, but a bad JSON path does so, and is quoted in the message.
+_SQLITE_NUMBER = "CASE WHEN CAST({x} AS NUMERIC) = {x} THEN CAST({x} AS REAL)"
+_SQLITE_TIME = "CASE WHEN {text} LIKE '____-__-__%' THEN DATETIME({text}) END"
+
+DIALECTS = {
+    "sqlite": Dialect(
+        quote="`",
+        character="CHAR",
+        padding="CHAR(9, 10, 13, 32, 160)",
+        is_text="TYPEOF({x}) = 'text'",
+        number=_SQLITE_NUMBER + " WHEN {text} LIKE '%inf' THEN REPLACE(LOWER({text}), 'inf', '9e999') + 0"
+        " ELSE JSON_EXTRACT(0, 'no number: ' || {x}) END",
+        number_or_null=_SQLITE_NUMBER + " END",
+        time=f"COALESCE({_SQLITE_TIME}, JSON_EXTRACT(0, 'no ISO date: ' || {{x}}))",
+        time_or_null=_SQLITE_TIME,
+    ),
+    "postgresql": _postgresql_like(
+        "{{text}} ~ '{pattern}'",
+        "TO_CHAR({time}, 'YYYY-MM-DD HH24:MI:SS')",
+        padding=r"E' \t\n\r\u00a0'",
+        is_text="PG_TYPEOF({x}) IN ('text', 'varchar')",
+    ),
+    "duckdb": _postgresql_like(
+        "REGEXP_MATCHES({{text}}, '{pattern}')",
+        "STRFTIME({time}, '%Y-%m-%d %H:%M:%S')",
+        padding=r"E' \t\n\r' || CHR(160)",
+        is_text="TYPEOF({x}) = 'VARCHAR'",
+        names_values=False,  # DuckDB would run the subquery as a join, which reorders the rows.
+    ),
+}
+
+
+def _quoted(text: str, mark: str = "'") -> str:
+    return mark + text.replace(mark, 2 * mark) + mark
+
+
+def _listed(texts: Iterable[str]) -> str:
+    return ", ".join(map(_quoted, dict.fromkeys(texts)))
+
+
+def number_literal(number: float) -> str:
+    return repr(float(number) + 0.0).removesuffix(".0")
+
+
+class SqlWriter:
+    """Writes one expression over a table that has the fitted file's own column names."""
+
+    def __init__(self, dialect: str = "sqlite", reading: Reading | None = None) -> None:
+        self.dialect = DIALECTS[check_choice(dialect, DIALECTS, "dialect")]
+        self.reading = reading or {}
+        self.missing = sorted(missing_spellings(self.reading.get("missing", ())))
+        self._aliases: dict[str, str] = {}
+
+    def value(self, column: Column) -> str:
+        """A float, or a day as ISO text, with NULL for a gap; for a category, its text, with '' for NULL."""
+        if column.kind == "category":
+            return self._named(column.name, self._category_text(column))
+        raw, rule = self._raw(column), rule_of(self.reading, column.name)
+        gaps = [*_USUAL_GAPS, *(word.lower() for word in (*rule.get("missing", ()), *self.missing))]
+        value = self._day(raw) if column.kind == "date" else self._number(raw, rule)
+        return self._named(
+            column.name, f"CASE WHEN LOWER({self._text(raw)}) NOT IN ({_listed(gaps)}) THEN {value} END"
+        )
+
+    def is_missing(self, column: Column) -> str:
+        if column.kind == "category":
+            return self.among(column, (), missing=True)
+        return f"{self.value(column)} IS NULL"
+
+    def within(self, column: Column, low: float | None, high: float | None, missing: bool = False) -> str:
+        """Whether low < value <= high, for numbers or for days counted from 1970. A gap gives ``missing``."""
+        value, tests = self.value(column), []
+        for sign, bound in ((">", low), ("<=", high)):
+            if bound is not None and column.kind == "date":
+                tests.append(f"{value} {sign} '{np.datetime64(int(bound), 'D')}'")
+            elif bound is not None:
+                tests.append(f"{value} {sign} {number_literal(bound)}")
+        test = " AND ".join(tests) or f"{value} IS NOT NULL"
+        return f"({test} OR {value} IS NULL)" if missing else test
+
+    def among(
+        self, column: Column, levels: Collection[str], negated: bool = False, missing: bool = False
+    ) -> str:
+        """Whether a category is one of the levels or, if ``negated``, none. A gap gives ``missing``."""
+        matcher = column.matcher
+        wanted = [column.levels.index(level) for level in levels] + [GAP] * (missing != negated)
+        spellings = matcher.spellings | dict.fromkeys(self.missing, matcher.gap)
+        texts = [
+            text for at in wanted if at != matcher.gap for text, found in spellings.items() if found == at
+        ]
+        # Files are read with their accents composed, but a database keeps what it is given.
+        texts += [unicodedata.normalize("NFD", text) for text in texts]
+        tests = [f"{self.value(column)} IN ({_listed(texts)})"] if texts else []
+        if matcher.gap in wanted:
+            gaps = _listed(text for text, found in spellings.items() if found == matcher.gap)
+            tests.append(self._named(f"{column.name} is blank", f"{self._category_text(column)} IN ({gaps})"))
+        if spans := [matcher.spans[at] for at in wanted if at in matcher.spans]:
+            number = self._typed(column, "number", self.dialect.number_or_null)
+            ranges = (
+                f"{number} = {number_literal(low)}"
+                if low == high
+                else f"{number} BETWEEN {number_literal(low)} AND {number_literal(high)}"
+                for low, high in spans
+            )
+            tests.append(f"COALESCE({' OR '.join(ranges)}, FALSE)")
+        if moments := [moment for moment, at in matcher.moments.items() if at in wanted]:
+            time = self._typed(column, "time", self.dialect.time_or_null)
+            tests.append(f"COALESCE({time} IN ({_listed(moments)}), FALSE)")
+        test = tests[0] if len(tests) == 1 else f"({' OR '.join(tests) or 'FALSE'})"
+        return f"NOT {test}" if negated else test
+
+    def finish(self, expression: str) -> str:
+        """The expression, followed by the values that it names."""
+        if not self._aliases:
+            return expression
+        values = ",\n".join(f"  {value} AS {alias}" for value, alias in self._aliases.items())
+        return f"(SELECT {expression}\nFROM (SELECT\n{values}\n) AS fitted)"
+
+    def _named(self, name: str, value: str) -> str:
+        if not self.dialect.names_values:
+            return value
+        if value not in self._aliases:
+            # SQLite ignores the case of names, and PostgreSQL cuts long ones short.
+            stem = re.sub(r"\W+", "_", name.lower()).encode()[:48].decode(errors="ignore")
+            names = (_quoted(stem + f"_{copy}" * (copy > 1), self.dialect.quote) for copy in count(1))
+            self._aliases[value] = next(alias for alias in names if alias not in self._aliases.values())
+        return self._aliases[value]
+
+    def _raw(self, column: Column) -> str:
+        return _quoted(rule_of(self.reading, column.name).get("header", column.name), self.dialect.quote)
+
+    def _text(self, raw: str) -> str:
+        return f"TRIM(CAST({raw} AS TEXT), {self.dialect.padding})"
+
+    def _fill(self, template: str, raw: str) -> str:
+        return template.format(x=raw, text=f"TRIM(CAST({raw} AS TEXT))")
+
+    def _typed(self, column: Column, what: str, template: str) -> str:
+        return self._named(f"{column.name} as {what}", self._fill(template, self._raw(column)))
+
+    def _category_text(self, column: Column) -> str:
+        raw = self._raw(column)
+        if any(
+            level != level.strip() for level in column.levels
+        ):  # Only results of format 1 have such levels.
+            return f"COALESCE(CAST({raw} AS TEXT), '')"
+        text = self._text(raw)
+        if any(" " in level for level in column.levels) and not any(
+            "\u00a0" in level for level in column.levels
+        ):
+            text = f"REPLACE({text}, {self.dialect.character}(160), ' ')"
+        return f"COALESCE({text}, '')"
+
+    def _day(self, raw: str) -> str:
+        time = self._fill(self.dialect.time, raw)
+        for word in self.missing:
+            if re.match(ISO_DATE, word):
+                time = f"NULLIF({time}, '{pd.Timestamp(word).isoformat(' ', 'seconds')}')"
+        return f"SUBSTR({time}, 1, 10)"
+
+    def _number(self, raw: str, rule: Reading) -> str:
+        number, unit = self._fill(self.dialect.number, raw), rule.get("unit", "")
+        if unit or rule.get("style") == ",":
+            marks = [(".", ""), (",", ".")] if rule.get("style") == "," else [(",", "")]
+            bare = f"REPLACE(CAST({raw} AS TEXT), {self.dialect.character}(160), '')"
+            for old, new in [*[(unit, "")] * bool(unit), (" ", ""), *marks]:
+                bare = f"REPLACE({bare}, {_quoted(old)}, {_quoted(new)})"
+            written = self._fill(self.dialect.number, bare)
+            if unit == "%":
+                written += f" / CASE WHEN CAST({raw} AS TEXT) LIKE '%!%%' ESCAPE '!' THEN 100 ELSE 1 END"
+            number = f"CASE WHEN {self._fill(self.dialect.is_text, raw)} THEN {written} ELSE {number} END"
+        for gap in sorted({float(word) for word in self.missing if re.match(PLAIN_NUMBER, word)}):
+            number = f"NULLIF({number}, {number_literal(gap)})"
+        return number

@@ -40,7 +40,7 @@ def omitted_term() -> None:
         for _ in range(runs):
             x = rng.standard_normal(n)
             logits = x + bend * (x**2 - 1)
-            p = tempered_posterior(x, rng.random(n) < expit(logits), temperature=0.5)
+            p = tempered_posterior(x, rng.random(n) < expit(logits), temperature=0.5, independent=True)
             bound = p.divergence_certificate().bound
             withheld += bound is None
             false += bound is not None and bound < logistic_divergence(p, x, logits)
@@ -55,7 +55,9 @@ def right_models(runs: int = 100) -> None:
             X = rng.standard_normal((1000, 3))
             eta = 1 + X.sum(axis=1) / 3
             y = rng.normal(eta) if family == "linear" else rng.poisson(np.exp(eta))
-            withheld += tempered_posterior(X, y, family).divergence_certificate().bound is None
+            withheld += (
+                tempered_posterior(X, y, family, independent=True).divergence_certificate().bound is None
+            )
         print(f"A right {family} model, n = 1,000: withheld in {withheld} of {runs}")
 
 

@@ -53,7 +53,13 @@ def logistic_trial(n: int, size: int, delta: float, rng: np.random.Generator) ->
     X = rng.standard_normal((n, size))
     logits = X @ true_parameters(size)
     p = tempered_posterior(
-        X, rng.random(n) < expit(logits), temperature=0.5, intercept=False, standardize=False, rng=rng
+        X,
+        rng.random(n) < expit(logits),
+        temperature=0.5,
+        intercept=False,
+        standardize=False,
+        independent=True,
+        rng=rng,
     )
     return logistic_divergence(p, X, logits), *_certificates(p, p.fit.law.kl(p.prior), delta)
 

@@ -122,7 +122,7 @@ def test_the_multinomial_bound_covers_a_wrong_model_and_is_tight():
 
     fresh, fresh_y = draw(40_000)
     for n in (30, 300, 6000):
-        p = tempered_posterior(*draw(n), "multinomial")
+        p = tempered_posterior(*draw(n), "multinomial", independent=True)
         eta, covariance = p.predictor(fresh)
         drawn = eta + (np.linalg.cholesky(covariance) @ rng.standard_normal((*eta.shape, 1)))[..., 0]
         risk = np.mean(np.take(p.classes, np.pad(drawn, ((0, 0), (1, 0))).argmax(axis=1)) != fresh_y)
@@ -177,7 +177,7 @@ def test_unseen_levels_count_as_errors_and_are_named():
 def test_groups_are_the_units():
     rng = np.random.default_rng(0)
     X, y = np.repeat(rng.standard_normal((30, 25)), 100, axis=0), np.repeat(rng.random(30) < 0.5, 100)
-    assert tempered_posterior(X, y).risk_certificate().bound < 0.1  # false for new groups
+    assert tempered_posterior(X, y, independent=True).risk_certificate().bound < 0.1  # false for new groups
     c = tempered_posterior(X, y, groups=np.repeat(np.arange(30), 100)).risk_certificate()
     assert (c.measured, c.bound > 0.5) == (20, True)
     assert "new group" in str(c)

@@ -40,7 +40,7 @@ def test_negative_binomial_matches_statsmodels():
     offset = X.pop("lpi") / 20
     peer = sm.NegativeBinomial(y, sm.add_constant(X), offset=offset).fit(method="newton", disp=False)
     *coefficients, dispersion = peer.params
-    p = tempered_posterior(X, y, "negative-binomial", offset=offset, **WEAK)
+    p = tempered_posterior(X, y, "negative-binomial", offset=offset, independent=True, **WEAK)
     assert_matches(p, [*coefficients, math.log(dispersion)], peer.bse / np.r_[np.ones(9), dispersion])
     assert "not concave" in p.divergence_certificate().reason
 
@@ -62,7 +62,7 @@ def test_offsets_and_weights_match_statsmodels(family):
     y = (y > 0).astype(float) if family == "logistic" else y
     law = {"logistic": sm.families.Binomial, "poisson": sm.families.Poisson, "linear": sm.families.Gaussian}
     peer = sm.GLM(y, sm.add_constant(X), law[family](), offset, var_weights=weights / weights.mean()).fit()
-    p = tempered_posterior(X, y, family, offset=offset, weights=1e6 * weights, **WEAK)
+    p = tempered_posterior(X, y, family, offset=offset, weights=1e6 * weights, independent=True, **WEAK)
     assert_matches(p, peer.params, peer.bse)
     assert p.predict(X, offset=offset) == pytest.approx(np.asarray(peer.fittedvalues), rel=0.02)
     assert "a weighted likelihood" in p.divergence_certificate().statement

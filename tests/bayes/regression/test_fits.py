@@ -164,7 +164,7 @@ def test_awkward_columns_give_a_finite_fit_and_certificates(family, name, standa
 
 @pytest.mark.parametrize("y", [np.zeros(30), np.full(30, 7.0), 3 * np.arange(30.0) + 1])
 def test_an_exact_linear_fit_is_finite_and_has_no_divergence_certificate(y):
-    p = tempered_posterior(np.arange(30.0), y, "linear")
+    p = tempered_posterior(np.arange(30.0), y, "linear", independent=True)
     assert p.predict(np.arange(30.0)) == pytest.approx(y, abs=1e-6)
     assert "no finite upper bound" in p.divergence_certificate().reason
 
@@ -205,7 +205,7 @@ def test_memory_stays_near_one_copy_of_the_data(monkeypatch):
     monkeypatch.setattr("infobound.bayes.regression.rows._CACHED_CELLS", 0)
     X, y = sample("logistic", n=60_000, k=40)
     tracemalloc.start()
-    tempered_posterior(X, y).risk_certificate()
+    tempered_posterior(X, y, independent=True).risk_certificate()
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 1.5 * X.nbytes

@@ -68,7 +68,7 @@ class DivergenceCertificate(PosteriorCertificate):
             f"{self.opening} if the model contains the truth, the Rényi divergence of order {self.order:g} "
             f"from the true law, averaged over {self.subject}, is at most {rounded_up(self.bound)} "
             f"{self.unit} a row (Hellinger distance {rounded_up(self.hellinger or 0)}, total variation "
-            f"{rounded_up(self.total_variation or 0)})."
+            f"{rounded_up(self.total_variation or 0)}).{self.closing}"
         )
 
     def record(self) -> dict[str, Any]:
@@ -97,7 +97,7 @@ class DivergenceProblem:
     most_seen: int = 2**62
     """The most rows that a rival is fitted on."""
     subject: str = "this posterior"
-    sampling: str = INDEPENDENT
+    independence: str = INDEPENDENT
     obstacle: str = ""
     """Why there can be no bound, if that is known in advance."""
 
@@ -130,14 +130,15 @@ class DivergenceProblem:
         certificate = DivergenceCertificate(
             subject=self.subject,
             delta=check_fraction(delta),
-            conditions=(_HOLDS, self.sampling, ONE_TRY),
+            conditions=(_HOLDS, self.independence, ONE_TRY),
+            sampling=self.holdout.sampling,
             order=check_fraction(order, "order"),
             unit=unit,
             rows=self.holdout.rows,
             folds=fold_count(self.parameters),
         )
-        if self.obstacle:
-            return certificate.withheld(self.obstacle)
+        if obstacle := self.holdout.sampling.withheld or self.obstacle:
+            return certificate.withheld(obstacle)
         if self.rivals is not None:
             (evidence, rival), limit = self.evidence(), -math.log(delta)
             certificate = replace(certificate, log_evidence=evidence if math.isfinite(evidence) else None)

@@ -7,15 +7,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from infobound.bayes.certificates.base import (
-    INDEPENDENT,
     ONE_TRY,
     PosteriorCertificate,
     check_enough,
+    independence,
     prior_temperature,
 )
 from infobound.bayes.theory.inequalities import pac_bayes_kl
 from infobound.data.checks import Array, check_fraction
 from infobound.data.holdout import Holdout, split_rows
+from infobound.data.sampling import Sampling
 from infobound.measures.units import rounded_up
 
 PRIOR_SHARE = 1 / 3
@@ -27,7 +28,8 @@ class RiskCertificate(PosteriorCertificate):
     """An upper bound on the loss for a new row, averaged over the posterior. The model may be wrong."""
 
     title = "Risk certificate"
-    bound: float
+    bound: float | None
+    """None if the rows are evidently dependent: see `reason`."""
     loss: str
     scale: float
     """The largest loss that one row can have. The bound, `empirical` and `baseline` are in the same units."""
@@ -42,11 +44,17 @@ class RiskCertificate(PosteriorCertificate):
     caveat: str = ""
 
     @property
+    def reason(self) -> str | None:
+        return self.sampling.withheld
+
+    @property
     def beats_guessing(self) -> bool:
-        return self.baseline is not None and self.bound < self.baseline
+        return self.bound is not None and self.baseline is not None and self.bound < self.baseline
 
     @property
     def statement(self) -> str:
+        if self.bound is None:
+            return f"No risk certificate: {self.reason}"
         name, guess = {
             "zero-one": ("error rate", "Always guessing the commonest label has error"),
             "brier": ("Brier score", "Always forecasting the overall frequency scores"),
@@ -64,7 +72,7 @@ class RiskCertificate(PosteriorCertificate):
                 not self.beats_guessing
             )
             baseline = f"{guess} {self.baseline:.4g} on these data{verdict}."
-        return " ".join(filter(None, [text, baseline, self.caveat]))
+        return " ".join(filter(None, [text, baseline, self.caveat])) + self.closing
 
 
 def per_unit(values: Array, groups: Array | None) -> Array:
@@ -86,22 +94,20 @@ def certify_risk(
     delta: float,
     groups: Array | None = None,
     caveat: str = "",
+    sampling: Sampling | None = None,
 ) -> RiskCertificate:
     """From each measured row's averaged loss, in [0, scale]. A group counts as one unit, by its mean loss."""
     delta = check_fraction(delta)
     units, kl = per_unit(losses, groups), max(kl, 0.0)
     risk = min(1.0, float(units.mean()) / scale)
-    independent = (
-        INDEPENDENT
-        if groups is None
-        else "The groups are independent draws from one population; a new row is a random row of a new group."
-    )
+    sampling = sampling or Sampling()
     averaged = "The bound is on the average over parameters, not on one draw and not on predict()."
     return RiskCertificate(
         subject=subject,
         delta=delta,
-        conditions=(independent, ONE_TRY, averaged),
-        bound=scale * pac_bayes_kl(risk, kl, len(units), delta=delta),
+        conditions=() if sampling.withheld else (*independence(sampling), ONE_TRY, averaged),
+        sampling=sampling,
+        bound=None if sampling.withheld else scale * pac_bayes_kl(risk, kl, len(units), delta=delta),
         loss=loss,
         scale=scale,
         empirical=scale * risk,

@@ -58,7 +58,8 @@ class Posterior(Result):
         return f"{description}, {fitted} (ELBO {self.elbo:,.2f})."
 
     @property
-    def notes(self) -> list[str]:
+    def legend(self) -> list[str]:
+        """How to read the table of parameters."""
         return []
 
     @property
@@ -140,12 +141,12 @@ class Posterior(Result):
         return self.summary().reset_index().to_dict("records")
 
     def sections(self) -> list[Section]:
-        text = "\n\n".join(["Lower and upper enclose 95% of the posterior.", *self.notes])
+        text = "\n\n".join(["Lower and upper enclose 95% of the posterior.", *self.legend])
         return [Section("Parameters", text, self._table())]
 
     def text(self) -> str:
         table = self.summary().rename_axis(None).to_string(float_format=cell_text, max_rows=60)
-        return "\n".join([self.statement, table, *self.notes])
+        return "\n".join([self.statement, table, *self.legend, *self.notes])
 
     def record(self) -> dict[str, Any]:
-        return strict({"notes": self.notes, "elbo": self.elbo, "parameters": self._table()})
+        return strict({"notes": [*self.legend, *self.notes], "elbo": self.elbo, "parameters": self._table()})

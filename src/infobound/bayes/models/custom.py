@@ -157,8 +157,12 @@ class ModelPosterior(Posterior):
         return self._sentence(description)
 
     @property
+    def legend(self) -> list[str]:
+        return [self.check_fit().statement]
+
+    @property
     def notes(self) -> list[str]:
-        return [str(self.check_fit())] + ["The fit stopped short of its optimum."] * (not self.converged)
+        return ["The fit stopped short of its optimum."] * (not self.converged)
 
     def _quantile(self, level: float) -> Array:
         if self._weighted:

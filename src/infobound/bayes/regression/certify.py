@@ -1,22 +1,26 @@
 """Risk and divergence certificates for a fitted regression."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
 
 from infobound.bayes.certificates import losses
 from infobound.bayes.certificates.divergence import DivergenceProblem
 from infobound.bayes.certificates.risk import RiskCertificate, certify_risk, mixture_kl, per_unit, prior_split
 from infobound.bayes.gaussian import Gaussian
 from infobound.bayes.regression.ascent import GaussianFit
-from infobound.bayes.regression.design import Design, constant_columns
+from infobound.bayes.regression.design import Design, constant_columns, decode
 from infobound.bayes.regression.model import Regression
 from infobound.bayes.regression.refutation import rival_scores
 from infobound.bayes.regression.rows import Outcomes, RegressionRows
 from infobound.data.checks import Array
 from infobound.data.holdout import Holdout
+from infobound.data.sampling import Sampling
+from infobound.data.schema import Schema
+from infobound.dependence.review import review_rows
 
 _GIVEN_X = "Outcomes are independent given X. The divergence is averaged over the observed rows of X."
 _GROUPED = (
@@ -43,12 +47,24 @@ class FittedData:
     outcomes: Outcomes
     groups: Array | None
     seed: int
+    schema: Schema
+    reviewed: Sampling | None
+    """How the rows were drawn, if that is settled already."""
+
+    @cached_property
+    def sampling(self) -> Sampling:
+        """Found on first use, as the check for dependent rows can take longer than the fit."""
+        if self.reviewed is not None:
+            return self.reviewed
+        labels = pd.DataFrame({"y": self.outcomes.y / self.outcomes.trials})
+        return review_rows(decode(self.schema, self.values), labels, self.groups)
 
     @cached_property
     def holdout(self) -> Holdout:
         """Made on first use, as it hashes the data."""
-        return Holdout.of(
-            len(self.outcomes), self.seed, self.values, *self.outcomes.given.values(), groups=self.groups
+        hashed = self.values, *self.outcomes.given.values()
+        return replace(
+            Holdout.of(len(self.outcomes), self.seed, *hashed, groups=self.groups), sampling=self.sampling
         )
 
     def rows(self, design: Design, index: Array | None = None) -> RegressionRows:
@@ -113,6 +129,7 @@ def risk_certificate(
         baseline=float(per_unit(family.baseline(loss, cap, sample.outcomes), sample.groups).mean()),
         delta=delta,
         groups=None if sample.groups is None else sample.groups[second],
+        sampling=sample.sampling,
         caveat=" ".join(caveats),
     )
 
@@ -138,6 +155,6 @@ def divergence_problem(
             model, plain, sample.rows(plain, seen), sample.rows(plain, new)
         ),
         most_seen=min(_MOST_RIVAL_ROWS, _MOST_RIVAL_CELLS // (plain.size * family.predictors)),
-        sampling=_GIVEN_X,
+        independence=_GIVEN_X,
         obstacle=obstacle,
     )

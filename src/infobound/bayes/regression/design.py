@@ -44,6 +44,19 @@ def encode(schema: Schema, frame: pd.DataFrame) -> Array:
     return values
 
 
+def decode(schema: Schema, values: Array) -> pd.DataFrame:
+    """The table again, with its numbers shared and its categories as their codes."""
+    columns: dict[str, Any] = {}
+    for column, held in zip(schema.columns, values, strict=True):
+        if column.kind == "category":
+            columns[column.name] = pd.Categorical(held)
+        else:
+            columns[column.name] = (
+                np.rint(held * 86_400e6).astype("datetime64[us]") if column.kind == "date" else held
+            )
+    return pd.DataFrame(columns, copy=False)
+
+
 def constant_columns(schema: Schema, values: Array, rows: Array | slice) -> list[int]:
     """The positions of the numbers and dates that have at most one value in these rows, gaps aside."""
     return [

@@ -23,6 +23,7 @@ class _TemperedEstimator(BaseEstimator):
     fit_intercept: bool = True
     standardize: bool = True
     covariance: str = "full"
+    independent: bool = False
     random_state: Seed = 0
 
     def __sklearn_tags__(self) -> Any:

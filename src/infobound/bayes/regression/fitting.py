@@ -5,6 +5,7 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from infobound.bayes.gaussian import COVARIANCES
 from infobound.bayes.models.base import MAX_PARAMETERS
@@ -22,6 +23,7 @@ from infobound.data.errors import InputError
 from infobound.data.holdout import group_codes
 from infobound.data.schema import Schema
 from infobound.data.streams import Seed, Streams
+from infobound.dependence.review import review_rows
 
 MAX_CELLS = 2 * 10**9
 """Rows times features."""
@@ -95,6 +97,7 @@ def tempered_posterior(
     covariance: str = "full",
     noise: float | None = None,
     groups: Any = None,
+    independent: bool = False,
     rng: Seed = 0,
 ) -> TemperedPosterior:
     """Fit a Gaussian to the posterior proportional to likelihood^temperature × prior.
@@ -115,6 +118,7 @@ def tempered_posterior(
         noise: A linear model's noise standard deviation, if known. The posterior is then exact.
         groups: Rows with the same value are dependent. The automatic temperature and the risk certificate
             then count groups.
+        independent: Vouch for the rows. Otherwise nothing is certified if they are evidently dependent.
         rng: Seeds the certificates' splits. The fit itself is not random.
 
     Returns:
@@ -146,5 +150,9 @@ def tempered_posterior(
     schema = Schema.fit(frame, MAX_PARAMETERS + 1)
     features = sum(max(1, len(column.levels) - model.intercept) for column in schema.columns)
     _check_size(schema, count, features * model.outcome.predictors)
-    sample = FittedData(encode(schema, frame), outcomes, group_codes(groups), Streams.of(rng).seed)
+    codes = group_codes(groups)
+    vouched = review_rows(None, pd.DataFrame(), codes, independent=independent)
+    sample = FittedData(
+        encode(schema, frame), outcomes, codes, Streams.of(rng).seed, schema, vouched if independent else None
+    )
     return _fitted(model, schema, sample, automatic)

@@ -23,6 +23,7 @@ from infobound.bayes.regression.model import Regression
 from infobound.bayes.regression.rows import feature_blocks
 from infobound.data.checks import Array, check_choice, check_fraction, same_rows
 from infobound.data.errors import InputError
+from infobound.data.sampling import Sampling
 from infobound.data.schema import Schema, as_text
 from infobound.data.streams import Seed
 from infobound.files.folder import SavedFolder, pack_arrays
@@ -58,6 +59,7 @@ class TemperedPosterior(Posterior):
     """The latest certificate or check of each kind, by its name in the record."""
     source: dict[str, Any] = field(default_factory=dict)
     """For a fit to a file: its "target", the "reading" of its columns, and any "offset_column"."""
+    saved_sampling: Sampling = field(default_factory=Sampling)
 
     @cached_property
     def _unscaling(self) -> Array:
@@ -212,17 +214,33 @@ class TemperedPosterior(Posterior):
         return self._sentence(description)
 
     @property
-    def notes(self) -> list[str]:
-        notes = [self.temperature_reason] if self.temperature_reason else []
+    def legend(self) -> list[str]:
+        lines = [self.temperature_reason] if self.temperature_reason else []
         if len(self.classes) > 2:
-            notes.append(f"Each class is compared with {as_text(self.classes[0])!r}.")
+            lines.append(f"Each class is compared with {as_text(self.classes[0])!r}.")
         if constant := [repr(self.design.schema.names[position]) for position in self.design.left_out]:
-            notes.append(f"Left out, as constant beside the intercept: {', '.join(constant)}.")
+            lines.append(f"Left out, as constant beside the intercept: {', '.join(constant)}.")
         if references := self.design.references:
-            notes.append(f"Reference levels: {'; '.join(references)}.")
+            lines.append(f"Reference levels: {'; '.join(references)}.")
+        return lines
+
+    @property
+    def sampling(self) -> Sampling:
+        """What the check for dependent rows found."""
+        return self.saved_sampling if self.sample is None else self.sample.sampling
+
+    @property
+    def notes(self) -> list[str]:
+        notes = []
+        if self.sampling.withheld:
+            notes.append(
+                f"The intervals may be too narrow and nothing is certified, because {self.sampling.withheld}"
+            )
+        if self.sampling.left_out is not None:
+            notes.append("The rows are in time order and neighbours are alike, which the intervals ignore.")
         if self.model.covariance == "diagonal":
             notes.append("Mean-field intervals are too narrow where columns are correlated.")
-        if self.sample is not None and self.sample.groups is not None and not self.temperature_reason:
+        if self.sampling.grouped and not self.temperature_reason:
             notes.append(
                 "At a fixed temperature the intervals treat rows as independent. "
                 "The risk certificate allows for the groups."
@@ -254,7 +272,8 @@ class TemperedPosterior(Posterior):
 
     def record(self) -> dict[str, Any]:
         classes = [label if isinstance(label, int | float) else as_text(label) for label in self.classes]
-        described = {"rows": self.rows, "classes": classes, "converged": self.converged}
+        described: dict[str, Any] = {"rows": self.rows, "classes": classes, "converged": self.converged}
+        described["sampling"] = asdict(self.sampling)
         described |= {"temperature": self.temperature, "temperature_reason": self.temperature_reason}
         findings = {name: each.to_dict() for name, each in self._findings().items()}
         target = {"target": self.source["target"]} if self.source else {}
@@ -290,6 +309,7 @@ class TemperedPosterior(Posterior):
             record.get("temperature_reason", ""),
             record["rows"],
             sample=None,
+            saved_sampling=Sampling.of_record(record),
             issued={name: kind.from_dict(record[name]) for name, kind in kinds.items() if name in record},
             source={name: record[name] for name in ("target", "reading", "offset_column") if name in record},
         )

@@ -113,6 +113,7 @@ def posterior(
             covariance=covariance,
             noise=noise,
             groups=data.groups,
+            independent=guarantee.independent,
             rng=seed,
             **columns,
         )
@@ -123,4 +124,6 @@ def posterior(
         if check_fit:
             result.check_fit(rng=seed)
     result.source.update(source)
-    ending.finish(result, [Section(each.title, str(each)) for each in result.issued.values()])
+    withheld = result.sampling.withheld  # the posterior's own note then gives the reason, once
+    sections = [Section(each.title, str(each)) for each in result.issued.values()]
+    ending.finish(result, [] if withheld else sections, certified=not withheld)

@@ -104,6 +104,14 @@ def test_text_with_several_values_is_multinomial_and_trials_are_binomial(run, fr
     assert "logistic regression with binomial trials, at temperature 1" in out
 
 
+def test_a_loaded_posterior_reads_gaps_as_the_command_did(run, frame, tmp_path, capsys):
+    frame.loc[:40, "x"] = -999
+    frame.to_csv(tmp_path / "data.csv", index=False)
+    assert run("--target", "label", "--missing", "-999", "--out", tmp_path / "out")[0] == 0
+    expected = applied(tmp_path, capsys)["chance of yes"].to_numpy()
+    assert load(tmp_path / "out").predict(frame) == pytest.approx(expected)
+
+
 def test_bad_input_exits_with_2(run):
     for arguments in (
         ["--family", "poisson"],

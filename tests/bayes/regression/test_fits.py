@@ -185,7 +185,11 @@ def test_frames_with_categories_dates_and_gaps():
     assert p.summary()["mean"].iloc[1:-1].to_dict() == pytest.approx(expected, rel=0.03)
     assert "city = Oslo" in str(p)
     assert p.predict(frame[["day", "size", "city"]]) == pytest.approx(p.predict(pl.from_pandas(frame)))
-    assert p.predict(frame.assign(city="new")) == pytest.approx(p.predict(frame.assign(city="Oslo")))
+    with pytest.raises(InputError, match="'size'"):
+        p.predict(frame.assign(size=1000 * frame["size"]))
+    assert p.predict(frame.assign(city="new"), allow_changes=True) == pytest.approx(
+        p.predict(frame.assign(city="Oslo"), allow_changes=True)
+    )
     assert p.predict(frame.iloc[:0]).shape == (0,)
 
 

@@ -24,6 +24,7 @@ class _TemperedEstimator(BaseEstimator):
     standardize: bool = True
     covariance: str = "full"
     independent: bool = False
+    allow_changes: bool = False
     random_state: Seed = 0
 
     def __sklearn_tags__(self) -> Any:
@@ -46,6 +47,7 @@ class _TemperedEstimator(BaseEstimator):
 
     def _fit(self, X: Any, y: Array, **fixed: Any) -> Self:
         settings = self.get_params() | fixed
+        del settings["allow_changes"]
         settings["rng"], settings["intercept"] = settings.pop("random_state"), settings.pop("fit_intercept")
         self.posterior_ = fitted = tempered_posterior(self._checked(X, reset=True), y, **settings)
         design, first = fitted.design, int(self.fit_intercept)
@@ -65,7 +67,8 @@ class _TemperedEstimator(BaseEstimator):
             offset = np.asarray(offset)
         names = self.posterior_.design.schema.names
         # scikit-learn matches columns by position once it has checked their names.
-        return self.posterior_.predict(as_frame(X, "X").set_axis(names, axis=1), offset=offset)
+        frame = as_frame(X, "X").set_axis(names, axis=1)
+        return self.posterior_.predict(frame, offset=offset, allow_changes=self.allow_changes)
 
 
 @dataclass(eq=False, repr=False)

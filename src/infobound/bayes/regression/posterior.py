@@ -26,6 +26,7 @@ from infobound.data.errors import InputError
 from infobound.data.sampling import Sampling
 from infobound.data.schema import Schema, as_text
 from infobound.data.streams import Seed
+from infobound.files.fitted import fitted_rows
 from infobound.files.folder import SavedFolder, pack_arrays
 from infobound.results.base import Result
 from infobound.results.page import Section
@@ -110,9 +111,12 @@ class TemperedPosterior(Posterior):
             return None
         return np.full(self.rows, self.temperature) * self.sample.outcomes.normalised().weights
 
-    def _predicted(self, X: Any, offset: Any, summary: Callable[[Array, Array], Any]) -> list[Any]:
+    def _predicted(
+        self, X: Any, offset: Any, allow_changes: bool, summary: Callable[[Array, Array], Any]
+    ) -> list[Any]:
         """``summary`` of the mean and variance of η, for each block of rows."""
-        family, frame = self.model.outcome, self.design.schema.match(X)
+        family, schema = self.model.outcome, self.design.schema
+        frame = fitted_rows(X, schema.columns, schema.names, self.source.get("reading"), allow_changes)
         if offset is None and "offset" in self.model.given:
             raise InputError("The model was fitted with an offset: pass the new rows' offset, or 0 for none.")
         if offset is not None and "offset" not in self.model.given:
@@ -120,7 +124,7 @@ class TemperedPosterior(Posterior):
         if len(frame) and not isinstance(offset, Real | None):
             same_rows(X=X, offset=offset)
         offsets, start, parts = family.read_offset(0 if offset is None else offset, len(frame)), 0, []
-        encoded = encoded_blocks(self.design.schema, frame)
+        encoded = encoded_blocks(schema, frame)
         blocks = (features for values in encoded for features in feature_blocks(self.design, values))
         for features in blocks if len(frame) else [np.empty((self.design.size, 0))]:
             eta, variance = family.predictor(self.fit.law, features)
@@ -128,28 +132,31 @@ class TemperedPosterior(Posterior):
             start += features.shape[1]
         return parts
 
-    def predictor(self, X: Any, *, offset: Any = None) -> tuple[Array, Array]:
+    def predictor(self, X: Any, *, offset: Any = None, allow_changes: bool = False) -> tuple[Array, Array]:
         """The mean and variance of each row's linear predictor, which is Gaussian.
 
         A multinomial model has one for each class but the first, so a row gets a vector and a covariance.
         """
         means, variances = zip(
-            *self._predicted(X, offset, lambda eta, variance: (eta.T, variance.T)), strict=True
+            *self._predicted(X, offset, allow_changes, lambda eta, variance: (eta.T, variance.T)), strict=True
         )
         return np.concatenate(means), np.concatenate(variances)
 
-    def predict(self, X: Any, *, offset: Any = None) -> Array:
+    def predict(self, X: Any, *, offset: Any = None, allow_changes: bool = False) -> Array:
         """The posterior predictive mean of y, or for classes their chances: see `classes`.
 
         Columns are matched by name. A level that was never fitted counts as the reference level. A binomial
-        model gives the chance of a success in one trial.
+        model gives the chance of a success in one trial. A column that is evidently in another unit or
+        spelling than at fitting is an error, unless you ``allow_changes``.
         """
-        return np.concatenate(self._predicted(X, offset, self.model.outcome.mean))
+        return np.concatenate(self._predicted(X, offset, allow_changes, self.model.outcome.mean))
 
-    def predict_interval(self, X: Any, level: float = 0.95, *, offset: Any = None) -> Array:
+    def predict_interval(
+        self, X: Any, level: float = 0.95, *, offset: Any = None, allow_changes: bool = False
+    ) -> Array:
         """A central credible interval for each row's *mean* outcome. The last axis holds the two ends."""
         interval = partial(self.model.outcome.interval, tail=(1 - check_fraction(level, "level")) / 2)
-        return np.concatenate(self._predicted(X, offset, interval))
+        return np.concatenate(self._predicted(X, offset, allow_changes, interval))
 
     def _data(self) -> FittedData:
         if self.sample is None:

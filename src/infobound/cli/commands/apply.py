@@ -49,7 +49,9 @@ def _predicted(
         )
     for batch in stream(file, flags, columns, saved.certificate.get("reading"), allow_changes):
         offsets = offset_from(batch.frame[offset["name"]], offset["exposure"]) if offset else None
-        predictions, names = posterior.predict(batch.frame, offset=offsets), posterior.model.outcome.predicted
+        # The stream judges changes on the whole file.
+        predictions = posterior.predict(batch.frame, offset=offsets, allow_changes=True)
+        names = posterior.model.outcome.predicted
         added = dict(zip(names, predictions.reshape(-1, len(names)).T, strict=True))
         yield predictions if bare else batch.with_columns(added)
 

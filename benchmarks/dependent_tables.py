@@ -31,6 +31,11 @@ def copies(rng, rows, times=5, varying=0, decimals=12, uneven=False):
     return shuffled(rng, table(values.round(decimals)), coins(rng, units)[unit])
 
 
+def copies_with_signal(rng, rows):
+    X, y = labelled(rng, rng.normal(size=(rows // 5, 4)), strength=20)
+    return shuffled(rng, pd.concat([X] * 5), np.tile(y, 5))
+
+
 def copied_categories(rng, rows):
     unit = rng.integers(0, rows // 5, rows)
     return table(rng.choice(list("abcd"), (rows // 5, 10))[unit]), coins(rng, rows // 5)[unit]
@@ -164,6 +169,7 @@ HARDER = {
     "copies, twice": partial(copies, times=2),
     "copies, uneven": partial(copies, uneven=True),
     "a join, rounded to 0.1": partial(copies, varying=2, decimals=1, uneven=True),
+    "copies, with a strong real signal": copies_with_signal,
     "copied categories": copied_categories,
     "a class resampled twice": partial(oversampled, times=2),
     "SMOTE, three times": partial(oversampled, smote=True, times=3),

@@ -112,6 +112,13 @@ def test_the_changes_of_a_series_work():
         assert ib.mutual_information(X.diff()[1:], np.diff(y + X.x0)).lower > 0.1
 
 
+def test_a_series_sorted_by_its_label_works_in_time_order():
+    X, y = made(tables.series, memory=0.98, signal=3.0)
+    order = np.argsort(y, kind="stable")
+    assert "back in time order" in str(ib.mutual_information(X.to_numpy()[order], y[order]))
+    assert ib.mutual_information(X, y).lower > 0.2
+
+
 def test_leaving_out_the_clock_works():
     X, y = made(tables.sorted_with_clock)
     assert "Leave out 'x4'" in str(ib.compress(X, y))

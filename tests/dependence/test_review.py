@@ -8,6 +8,7 @@ from benchmarks import dependent_tables as tables
 from infobound.dependence.review import review_rows
 
 SOMETIMES_MISSED = {
+    "copies, with a strong real signal",
     "customers, noise 0.3",
     "customers, noise 0.5",
     "customers, 10% of labels flipped",
@@ -64,6 +65,10 @@ def test_units_and_names_of_values_do_not_matter(make):
     X, y = make(np.random.default_rng(0), 1500)
     rescaled = reviewed(X * [1e-200, 1e200, -3, 1] + [0, 0, 0, 1e6], np.where(y, "yes", "no"))
     assert bool(rescaled.withheld) == bool(reviewed(X, y).withheld) == (make is not tables.plain)
+
+
+def test_copies_are_withheld_even_where_most_information_is_real():
+    assert withheld(tables.copies_with_signal, 10) >= 9
 
 
 def test_large_units_and_slow_series_are_seen_in_a_large_table():

@@ -77,6 +77,7 @@ class _Neighbours:
         near, far = agree[:2].mean(), agree[-len(agree) // 4 :].mean()
         return (near - chance) / (1 - chance), (far - chance) / (1 - chance)
 
+    @cached_property
     def cluster_sizes(self) -> Array:
         """How many neighbours come before a gap in the distances; 0 where there is none."""
         steps, place = self.steps, np.arange(1, self.rows.shape[1])
@@ -85,6 +86,12 @@ class _Neighbours:
         sizes = np.where(gaps.any(axis=1), (steps / place * gaps).argmax(axis=1) + 1, 0)
         # Exact copies may be draws from a vocabulary, which `repeats` judges.
         return sizes * (self.squares[np.arange(len(sizes)), sizes // 2] > 0) * (self.squares[:, 0] > 0)
+
+    def across_gaps(self) -> tuple[Array, Array, Array]:
+        """The probes that lie in a cluster, another row of that cluster, and the nearest row beyond it."""
+        sizes = self.cluster_sizes
+        at = np.flatnonzero(sizes)
+        return self.probes[at], self.rows[at, sizes[at] // 2], self.rows[at, sizes[at]]
 
     def on_lines(self) -> tuple[Array, Array]:
         """Whether each probe is in line with its nearest row and another, and the direction of the first."""
@@ -97,16 +104,15 @@ class _Neighbours:
 
 
 def _clusters(sample: Sample, near: _Neighbours) -> Finding | None:
-    sizes = near.cluster_sizes()
-    at = np.flatnonzero(sizes)
-    if len(at) < len(sizes) / 4:
+    probes, related, other = near.across_gaps()
+    if len(probes) < len(near.probes) / 4:
         return None
-    probes, size = near.probes[at], 1 + int(np.median(sizes[at]))
+    size = 1 + int(np.median(near.cluster_sizes[near.cluster_sizes > 0]))
     if len(sample) / size < 3 * np.count_nonzero(sample.shares):
         return None  # With about as many clusters as classes, the clusters are the classes.
-    related, other = near.rows[at, sizes[at] // 2], near.rows[at, sizes[at]]
     inside, outside = (sample.label[rows] != sample.label[probes] for rows in (related, other))
-    if not memorised(sample, probes, inside, outside, _PURITY):
+    # Real embeddings hold some near copies, so the loss must be large against all probes, not just these.
+    if not memorised(sample, probes, inside, outside, _PURITY, loss=0.3 * len(near.probes) / len(probes)):
         return None
     shared = [
         column for column in sample.fine if (column.values[probes] == column.values[related]).mean() > 0.8
@@ -152,18 +158,22 @@ def _interpolated(sample: Sample, near: _Neighbours) -> Finding | None:
     )
 
 
+def _worth_searching(sample: Sample, few: _Neighbours) -> bool:
+    """Whether a few probes show a hint of any of the three."""
+    nearest, farthest = few.likeness(sample)
+    own, related, other = (sample.label[rows] for rows in few.across_gaps())
+    if nearest > max(0.3, 2 * farthest) or (own != other).sum() >= 3 + 2 * (own != related).sum():
+        return True
+    return bool((few.on_lines()[0] & (sample.label[few.rows[:, 0]] == sample.label[few.probes])).any())
+
+
 def _search(sample: Sample) -> Finding | None:
     columns = [column for column in sample.fine if column.kind == "number"]
     if len(columns) < 2:
         return None
     points, rows = standard_points(columns), np.arange(0, len(sample), 1 + len(sample) // THIN_ROWS)
     probes = sample.probes(rows, _PROBES)
-    screen = _Neighbours.of(points, probes[:_SCREEN])
-    agree = sample.label[screen.rows[:, 0]] == sample.label[screen.probes]
-    nearest, farthest = screen.likeness(sample)
-    tight = agree[screen.cluster_sizes() > 0]
-    clustered = nearest > max(0.3, 2 * farthest) or tight.sum() >= max(5, 0.75 * len(tight))
-    if not clustered and not (agree & screen.on_lines()[0]).any():
+    if not _worth_searching(sample, _Neighbours.of(points, probes[:_SCREEN])):
         return None
     near = _Neighbours.of(points, probes)
     return _interpolated(sample, near) or _clusters(sample, near) or _loose_clusters(sample, near)

@@ -53,9 +53,11 @@ def _one_way(values: Array) -> bool:
 
 def _in_blocks(values: Array) -> bool:
     """Whether each of several values fills one run of rows."""
-    starts = values[np.flatnonzero(values[1:] != values[:-1]) + 1]
-    runs = np.append(starts, values[0])
-    return 1 < len(runs) <= len(values) / 2 and count_distinct(np.sort(runs)) == len(runs)
+    changes = values[1:] != values[:-1]
+    if not 0 < np.count_nonzero(changes) < len(values) / 2:
+        return False
+    runs = np.append(values[1:][changes], values[0])
+    return count_distinct(np.sort(runs)) == len(runs)
 
 
 def _is_clock(column: Column) -> bool:
@@ -88,9 +90,12 @@ def _wanders(sample: Sample, columns: list[Column], length: int, is_sorted: bool
         return bool(votes.sum() > max(least * cast, needed * np.sqrt((votes**2).sum())))
 
     for column in columns:
+        moves = column.values[1:] != column.values[:-1]
+        # Where the label is new whenever the column is, rows merely repeat a value.
+        if not (column.values is sample.label or moves.all() or _label_persists(sample, moves)):
+            continue
         values = column.values.astype(np.float64).reshape(-1, length)
         steps, leaps = np.diff(values), values[:, far:] - values[:, :-far]
-        moves = column.values[1:] != column.values[:-1]
         if is_sorted:
             onward = leaps[:, far:] * np.sign(leaps[:, :-far]) > 0
             rising = (steps > 0).sum() / max((steps != 0).sum(), 1)
@@ -98,18 +103,17 @@ def _wanders(sample: Sample, columns: list[Column], length: int, is_sorted: bool
                 continue
         size = np.sign if column.kind == "category" else np.positive
         votes = np.sign(np.abs(size(leaps)) - np.abs(size(steps[:, : length - far]))) * comparable
-        # Where the label is new whenever the column is, rows merely repeat a value.
-        if column.values is sample.label or moves.all() or _label_persists(sample, moves):
-            counted = float(np.count_nonzero(votes))
-            if evident(votes, counted) and not label_sorted:
-                return True
-            total, cast = total + votes, cast + counted
+        counted = float(np.count_nonzero(votes))
+        if evident(votes, counted) and not label_sorted:
+            return True
+        total, cast = total + votes, cast + counted
     return evident(total, cast)
 
 
 def _judge(sample: Sample, length: int, order: str) -> Finding | Series | None:
-    ordered = [c for c in sample.columns if _one_way(c.values) or _in_blocks(c.values)]
-    clocks = [c for c in ordered if _one_way(c.values) and c.distinct >= MANY and _is_clock(c)]
+    monotone = [c for c in sample.columns if c.kind != "category" and _one_way(c.values)]
+    ordered = [c for c in sample.columns if c in monotone or _in_blocks(c.values)]
+    clocks = [c for c in monotone if c.distinct >= MANY and _is_clock(c)]
     label_sorted = _in_blocks(sample.label)
     if label_sorted and clocks:
         name = clocks[0].name
@@ -120,10 +124,18 @@ def _judge(sample: Sample, length: int, order: str) -> Finding | Series | None:
         )
     is_sorted = label_sorted or any(column not in clocks for column in ordered)
     columns = [c for c in sample.columns if c not in ordered and (c.kind == "number" or not is_sorted)]
-    if not is_sorted and any(clock.kind != "category" for clock in clocks):
+    if clocks and not is_sorted:
         columns.append(Column("", "category", sample.label))  # A clock can follow any label that wanders.
     least = 0.5 if is_sorted and not any(clock.tells_time for clock in clocks) else 0.15
-    return Series(sample, order) if _wanders(sample, columns, length, is_sorted, least) else None
+    if not _wanders(sample, columns, length, is_sorted, least):
+        return None
+    if not label_sorted:
+        return Series(sample, order)
+    return Finding(
+        "each class comes in one stretch, within which the columns drift, so drift cannot be told from "
+        "information about the label",
+        "If the rows were sorted by their label, put them back in time order",
+    )
 
 
 def _orders(sample: Sample) -> Iterator[tuple[Sample, str]]:

@@ -73,9 +73,11 @@ def _fixes_label(sample: Sample, keys: Array) -> bool:
 
 def _precision(column: Column) -> int:
     """0 for categories and codes, 1 for whole numbers with gaps between them, 2 for such fractions."""
+    if column.kind == "category" or column.distinct <= MANY:
+        return 0
     steps = np.diff(column.ordered.astype(np.float64))
     steps = steps[steps > 0]
-    if column.kind == "category" or len(steps) < MANY or np.median(steps) < 1.5 * steps.min():
+    if not len(steps) or (steps < 1.5 * steps.min()).mean() > 0.5:
         return 0
     return 1 if column.whole else 2
 
@@ -138,7 +140,9 @@ def _judge(sample: Sample, key: tuple[Column, ...], keys: Array) -> Finding | No
     purity = _PURITY_OF_PEOPLE if _names_people(key) else _PURITY
     if inside.mean() > purity:
         return None
-    if not memorised(sample, probes, inside, _missed_outside(sample, unit, probes), purity):
+    outside = _missed_outside(sample, unit, probes)
+    # Where no repeat has another label, even a small loss shows that the labels were copied too.
+    if not memorised(sample, probes, inside, outside, purity, loss=0.25 if inside.any() else 0):
         return None
     names = tuple(column.name for column in key)
     shown = "most columns" if len(names) > 4 else " and ".join(map(repr, names))

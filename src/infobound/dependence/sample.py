@@ -52,17 +52,16 @@ class Column:
     name: str
     kind: Kind
     values: Array
-    """Finite numbers, or a category's codes in the order of its values."""
+    """Finite numbers, or a category's codes."""
 
     @classmethod
-    def of(cls, name: str, series: pd.Series) -> Self:
+    def of(cls, name: str, series: pd.Series, rows: Array | slice) -> Self:
         if isinstance(series.dtype, np.dtype) and series.dtype.kind in "iu":
-            return cls(name, "number", series.to_numpy())
+            return cls(name, "number", series.to_numpy()[rows])
         kind = kind_of(series)
+        series = series if isinstance(rows, slice) else series.take(rows)
         if kind == "category":
-            codes, found = pd.factorize(series, use_na_sentinel=False)
-            rank = np.argsort(np.argsort(np.array([str(value) for value in found], object)))
-            return cls(name, kind, rank[codes])
+            return cls(name, kind, pd.factorize(series)[0] + 1)
         values = as_numbers(series)
         known = np.isfinite(values)
         if not known.all():
@@ -97,7 +96,8 @@ class Column:
 
 def windows(rows: int, most: int) -> Array:
     """At most so many row numbers, in evenly spaced runs of `WINDOW` neighbours."""
-    starts = np.linspace(0, rows - WINDOW, most // WINDOW).astype(np.int64)
+    count = most // WINDOW
+    starts = np.arange(count) * (rows - WINDOW) // (count - 1)
     return (starts[:, None] + np.arange(WINDOW)).ravel()
 
 
@@ -111,12 +111,12 @@ def _some_columns(frame: pd.DataFrame) -> pd.DataFrame:
     return frame.iloc[:, np.unique(np.concatenate(kept))]
 
 
-def _classes(labels: pd.DataFrame) -> Array:
+def _classes(labels: pd.DataFrame, rows: Array | slice) -> Array:
     """Class numbers from 0. A number gives its quartile, and a vector that of its first entry."""
     first = next(iter(labels.items()))[1]
     if kind_of(first) == "category":
-        return row_codes(labels)
-    values = Column.of("", first).values
+        return row_codes(labels.iloc[rows])
+    values = Column.of("", first, rows).values
     if values.dtype.kind != "f" and values.min() >= 0 and values.max() < 20:
         return values.astype(np.int64, copy=False)
     some = np.sort(values[:: 1 + len(values) // THIN_ROWS])
@@ -133,10 +133,10 @@ class Sample:
 
     @classmethod
     def of(cls, frame: pd.DataFrame, labels: pd.DataFrame, rows: Array | None) -> Self:
-        frame = _some_columns(frame)
-        if rows is not None:
-            frame, labels = frame.take(rows), labels.take(rows)
-        return cls(tuple(Column.of(str(name), values) for name, values in frame.items()), _classes(labels))
+        """``rows`` are those to read; None stands for all."""
+        read = slice(None) if rows is None else rows
+        columns = tuple(Column.of(str(name), values, read) for name, values in _some_columns(frame).items())
+        return cls(columns, _classes(labels, read))
 
     def __len__(self) -> int:
         return len(self.label)
@@ -191,15 +191,16 @@ def squared_distances(points: Array, probes: Array) -> Array:
     return distances
 
 
-def memorised(sample: Sample, probes: Array, inside: Array, outside: Array, purity: float) -> bool:
-    """Whether the label is known from a related row, and lost when all of those are held out.
+def memorised(
+    sample: Sample, probes: Array, inside: Array, outside: Array, purity: float, loss: float
+) -> bool:
+    """Whether the label is known from a related row, and partly lost when all of those are held out.
 
     ``inside`` and ``outside`` say whether each probe's label differs from that of a related row, and from
-    that of the nearest other row. The first may be at most ``purity`` times as common.
+    that of the nearest other row. The first may be at most ``purity`` times as common, and the difference
+    must be clear, and at least the share ``loss`` of what a guess would miss.
     """
     missed_inside, missed_outside = int(inside.sum()), int(outside.sum())
     by_chance = (1 - sample.shares[sample.label[probes]]).sum()
-    lost = missed_outside - missed_inside
-    return missed_inside <= purity * missed_outside and lost >= max(
-        by_chance / 4, 3 * np.sqrt(missed_outside + missed_inside), 1
-    )
+    least = max(loss * by_chance, 2.4 * np.sqrt(missed_outside + missed_inside), 1)
+    return missed_inside <= purity * missed_outside and missed_outside - missed_inside >= least

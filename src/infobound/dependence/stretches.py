@@ -1,11 +1,13 @@
 """What information survives in a series when whole stretches of it are left out of the fit."""
 
+from collections.abc import Iterable
+
 import numpy as np
 import pandas as pd
 
 from infobound.data.checks import Array
 from infobound.decoders.models.tabular import cross_fit
-from infobound.dependence.sample import Column, Sample
+from infobound.dependence.sample import Column, Sample, standard_points
 
 STRETCHES = 5
 _BINS = 32
@@ -23,16 +25,17 @@ class _Stretches:
         self.label = np.minimum(rank[label], _CLASSES - 1)
         self.rows, self.classes = len(label), int(self.label.max()) + 1
         self.stretch = np.arange(self.rows) * STRETCHES // self.rows
-        counts = self._counts_elsewhere(np.zeros(self.rows, np.int64), 1) + 0.5
+        self._one_bin = np.zeros(self.rows, np.int64)
+        counts = self._counts_elsewhere(self._one_bin, 1) + 0.5
         self.base = counts / counts.sum(axis=0)
         self.log_base = np.log(self.base[:, self.stretch, 0]).astype(np.float32)
         self.label_changes = self._changes(
             (np.arange(self.classes)[:, None] == self.label).astype(np.float32)
         )
 
-    def _counts_elsewhere(self, bins: Array, width: int) -> Array:
+    def _counts_elsewhere(self, bins: Array, width: int, weights: Array | None = None) -> Array:
         cells = (self.label * STRETCHES + self.stretch) * width + bins
-        counts = np.bincount(cells, minlength=self.classes * STRETCHES * width).reshape(-1, STRETCHES, width)
+        counts = np.bincount(cells, weights, self.classes * STRETCHES * width).reshape(-1, STRETCHES, width)
         return counts.sum(axis=1, keepdims=True) - counts
 
     def _changes(self, values: Array) -> list[Array]:
@@ -57,6 +60,16 @@ class _Stretches:
         counts = self._counts_elsewhere(bins, 2 * _BINS) + _PRIOR_ROWS * self.base
         scores = np.log(counts / counts.sum(axis=0) / self.base).astype(np.float32)
         return scores.reshape(self.classes, -1).take(self.stretch * 2 * _BINS + bins, axis=1)
+
+    def trend_scores(self, column: Column) -> Array:
+        """Straight lines, which unlike bins carry on where a series leaves the range that it had elsewhere."""
+        values = standard_points([column])[0]
+        rows, sums, squares = (self._counts_elsewhere(self._one_bin, 1, values**power) for power in range(3))
+        means = sums / (rows + 1)
+        variance = (squares - means * sums).sum(axis=0) / rows.sum(axis=0) + 1e-6
+        means, variance = means[:, self.stretch, 0], variance[self.stretch, 0]
+        scores = -((values - means) ** 2) / (2 * variance)
+        return np.maximum(scores - scores.max(axis=0), -5).astype(np.float32)
 
     def model_scores(self, columns: tuple[Column, ...]) -> Array:
         frame = pd.DataFrame(
@@ -87,11 +100,14 @@ class _Stretches:
 
 def left_out_nats(sample: Sample) -> float | None:
     """What a simple model extracts from stretches that it did not see; None unless that is evident."""
-    stretches = _Stretches(sample.label)
-    tried = len(sample.columns) + 1
-    linked = [each for each in map(stretches.column_scores, sample.columns) if stretches.follows(each, tried)]
-    nats = stretches.nats(np.clip(sum(linked), -30, 30)) if linked else 0.0
-    if nats < _LEAST_NATS and len(sample.columns) > 1:  # The columns may inform only together.
-        scores = stretches.model_scores(sample.columns)
-        nats = stretches.nats(scores) if stretches.follows(scores, tried) else 0.0
-    return nats if nats >= _LEAST_NATS else None
+    stretches, columns = _Stretches(sample.label), sample.columns
+    models: list[Iterable[Array]] = [
+        map(stretches.column_scores, columns),
+        (stretches.trend_scores(column) for column in columns if column.kind == "number"),
+        map(stretches.model_scores, [columns] if len(columns) > 1 else []),  # they may inform only together
+    ]
+    for scores in models:  # each is fitted only if those before it found nothing
+        linked = [each for each in scores if stretches.follows(each, len(columns) + 1)]
+        if linked and (nats := stretches.nats(np.clip(sum(linked), -30, 30))) >= _LEAST_NATS:
+            return nats
+    return None

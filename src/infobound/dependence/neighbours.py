@@ -19,6 +19,8 @@ from infobound.dependence.sample import (
 
 _SCREEN, _PROBES = 20, 160
 _MOST_NEIGHBOURS = 64
+_LEAST_ROWS = 150
+"""In a smaller table, a dozen neighbours are no small part of it."""
 _BATCH = 16
 _PURITY = 0.35
 _NAME_THE_OWNER = "Pass as groups a column that says whom each row belongs to"
@@ -51,7 +53,7 @@ class _Neighbours:
     def of(cls, points: Array, probes: Array) -> Self:
         count = min(max(points.shape[1] // MANY, 12), _MOST_NEIGHBOURS)
         found = []
-        for some in np.array_split(probes, 1 + len(probes) * points.shape[1] // 10**7):
+        for some in np.array_split(probes, 1 + len(probes) * points.shape[1] // 2**22):
             distances = squared_distances(points, some)
             distances[np.arange(len(some)), some] = np.inf
             found.append(_least(distances, count))
@@ -125,11 +127,15 @@ def _clusters(sample: Sample, near: _Neighbours) -> Finding | None:
     )
 
 
-def _loose_clusters(sample: Sample, near: _Neighbours) -> Finding | None:
+def _loose_clusters(sample: Sample, points: Array, near: _Neighbours) -> Finding | None:
     """Clusters that touch leave no gap, but the rows thin out around them just where the label is lost."""
     nearest, farthest = near.likeness(sample)
     if nearest < 0.4 or farthest > nearest / 3 or np.count_nonzero(sample.shares) > MANY / 3:
         return None
+    if sample.shares[sample.shares > 0].min() * len(sample) < 4 * near.rows.shape[1]:
+        return None  # A rare class is lost among so many neighbours anyway.
+    if np.abs(points).mean(axis=1).min() < 0.6:
+        return None  # A long tail squeezes the other rows together.
     inner, outer = near.steps[:, :3].mean(), near.steps[:, 3:].mean()
     if (near.squares[:, 0] == 0).mean() > 0.1 or outer < 1.15 * inner:
         return None
@@ -169,14 +175,14 @@ def _worth_searching(sample: Sample, few: _Neighbours) -> bool:
 
 def _search(sample: Sample) -> Finding | None:
     columns = [column for column in sample.fine if column.kind == "number"]
-    if len(columns) < 2:
+    if len(columns) < 2 or len(sample) < _LEAST_ROWS:
         return None
     points, rows = standard_points(columns), np.arange(0, len(sample), 1 + len(sample) // THIN_ROWS)
     probes = sample.probes(rows, _PROBES)
     if not _worth_searching(sample, _Neighbours.of(points, probes[:_SCREEN])):
         return None
     near = _Neighbours.of(points, probes)
-    return _interpolated(sample, near) or _clusters(sample, near) or _loose_clusters(sample, near)
+    return _interpolated(sample, near) or _clusters(sample, near) or _loose_clusters(sample, points, near)
 
 
 def find_near_repeats(sample: Sample) -> Finding | None:

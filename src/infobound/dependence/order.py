@@ -45,9 +45,10 @@ def _label_persists(sample: Sample, pairs: Array | slice = slice(None), evidence
     return bool(excess > max(0.04 * (1 - chance), evidence * np.sqrt(max(variance, 0) / len(before))))
 
 
-def _one_way(values: Array) -> bool:
-    """Whether values only rise or only fall, but for a slip in a hundred."""
-    rises, falls = (np.count_nonzero(step) for step in (values[1:] > values[:-1], values[1:] < values[:-1]))
+def _one_way(values: Array, pairs: Array | slice = slice(None)) -> bool:
+    """Whether values only rise or only fall over these ``pairs`` of rows, but for a slip in a hundred."""
+    before, after = values[:-1][pairs], values[1:][pairs]
+    rises, falls = np.count_nonzero(after > before), np.count_nonzero(after < before)
     return bool(min(rises, falls) <= max(rises, falls) / 100 and rises + falls > 0)
 
 
@@ -131,6 +132,9 @@ def _judge(sample: Sample, length: int, order: str) -> Finding | Series | None:
         return None
     if not label_sorted:
         return Series(sample, order)
+    in_class = sample.label[1:] == sample.label[:-1]
+    if any(c.kind == "number" and not c.tells_time and _one_way(c.values, in_class) for c in sample.fine):
+        return None  # Each class is sorted by that column, and others follow it.
     return Finding(
         "each class comes in one stretch, within which the columns drift, so drift cannot be told from "
         "information about the label",

@@ -96,8 +96,8 @@ def _no_lookup(sample: Sample, key: Sequence[Column], sizes: Array, resampled: b
     return bool((sizes * (sizes - 1.0)).sum() > 10 * by_chance * len(sample) ** 2)
 
 
-def _missed_outside(sample: Sample, unit: Array, probes: Array) -> Array:
-    """Whether each probe's label differs from its nearest row's in other units, by the better measure."""
+def _missed_outside(sample: Sample, key: Sequence[Column], unit: Array, probes: Array) -> Array:
+    """Whether each probe's label differs from its nearest row's in other units, by the best measure."""
     rows = np.concatenate([probes, np.arange(0, len(sample), 1 + len(sample) // _SEARCHED_ROWS)])
     near, first = sample.take(rows), np.arange(len(probes))
     noise = scrambled(np.arange(len(rows) + len(probes) - 1)) / 2.0**70  # breaks ties at random
@@ -111,6 +111,9 @@ def _missed_outside(sample: Sample, unit: Array, probes: Array) -> Array:
     measures = [mismatches]
     if numbers := [column for column in near.columns if column.kind != "category"]:
         measures.append(2 * categories + squared_distances(standard_points(numbers), first))
+    if len(key) == 1 and key[0].kind != "category":  # The label may be a smooth function of the key alone.
+        values = standard_points(list(key))[0, rows]
+        measures.append(np.abs(values[first, None] - values))
     related = unit[probes, None] == unit[rows]
     nearest = [np.where(related, np.inf, measure).argmin(axis=1) for measure in measures]
     return min((near.label[each] != near.label[first] for each in nearest), key=np.sum)
@@ -140,7 +143,7 @@ def _judge(sample: Sample, key: tuple[Column, ...], keys: Array) -> Finding | No
     purity = _PURITY_OF_PEOPLE if _names_people(key) else _PURITY
     if inside.mean() > purity:
         return None
-    outside = _missed_outside(sample, unit, probes)
+    outside = _missed_outside(sample, key, unit, probes)
     # Where no repeat has another label, even a small loss shows that the labels were copied too.
     if not memorised(sample, probes, inside, outside, purity, loss=0.25 if inside.any() else 0):
         return None

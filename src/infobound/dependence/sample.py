@@ -68,7 +68,7 @@ class Column:
             values = np.where(known, values, np.median(values[known]) if known.any() else 0.0)
         return cls(name, kind, values)
 
-    @cached_property
+    @property
     def ordered(self) -> Array:
         return np.sort(self.values)
 
@@ -175,12 +175,13 @@ def scrambled(numbers: Array) -> Array:
 
 
 def standard_points(columns: list[Column]) -> Array:
-    """One row for each column that varies, with mean 0 and variance 1."""
+    """One row for each column, with mean 0 and variance 1."""
     points = np.array([column.values for column in columns], np.float64, ndmin=2)
-    points /= np.maximum(np.abs(points).max(axis=1, keepdims=True), 1e-300)
+    points /= np.maximum(np.maximum(points.max(axis=1), -points.min(axis=1)), 1e-300)[:, None]
     points -= points.mean(axis=1, keepdims=True)
     spread = np.sqrt(np.einsum("ij,ij->i", points, points) / points.shape[1])
-    return points / np.maximum(spread, 1e-300)[:, None]
+    points /= np.maximum(spread, 1e-300)[:, None]
+    return points
 
 
 def squared_distances(points: Array, probes: Array) -> Array:

@@ -62,7 +62,7 @@ class _Stretches:
         return scores.reshape(self.classes, -1).take(self.stretch * 2 * _BINS + bins, axis=1)
 
     def trend_scores(self, column: Column) -> Array:
-        """Straight lines, which unlike bins carry on where a series leaves the range that it had elsewhere."""
+        """Straight lines, which unlike bins carry on where a series leaves its earlier range."""
         values = standard_points([column])[0]
         rows, sums, squares = (self._counts_elsewhere(self._one_bin, 1, values**power) for power in range(3))
         means = sums / (rows + 1)

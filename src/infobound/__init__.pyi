@@ -24,6 +24,7 @@ from .results.base import Result as Result
 from .selection.candidates import CategoricalChannel as CategoricalChannel
 from .selection.candidates import Decoded as Decoded
 from .selection.candidates import GaussianChannel as GaussianChannel
+from .selection.candidates import Scores as Scores
 from .selection.encoder import CertifiedEncoder as CertifiedEncoder
 from .selection.result import Selection as Selection
 from .selection.search import CertifiedSearch as CertifiedSearch

@@ -11,7 +11,7 @@ from infobound.files.folder import pack_arrays
 @pytest.mark.parametrize("labelled", [False, True])
 def test_a_saved_bettor_goes_on_as_if_it_had_never_stopped(labelled):
     rng = np.random.default_rng(0)
-    forecast = ScoreGame.forecast(np.ones(3))
+    forecast = ScoreGame(np.ones(3), 0).overall()
     rounds = [
         Round(forecast, rng.uniform(0.6, 1, 50), np.ones(50), rng.integers(0, 3, 50) if labelled else None)
         for _ in range(2)

@@ -8,8 +8,9 @@ import numpy as np
 import pytest
 from scipy.optimize import minimize_scalar
 
+from infobound.betting.forecasts import Forecast, Tally
 from infobound.betting.games import ScoreGame
-from infobound.betting.stakes import Forecast, choose_stake
+from infobound.betting.stakes import choose_stake
 from infobound.betting.stefani import StefaniEvidence, stefani_margin
 from infobound.betting.wealth import Bets, solve_bound, worst_case
 from infobound.decoders.models.counts import blur_kernel, fit_counts, tabulate
@@ -20,7 +21,15 @@ from infobound.measures.plugin import information
 def bets(counts, q, stake=0.25, mix=0.05):
     counts = np.asarray(counts, float)
     labels = np.tile(np.arange(counts.shape[1]), len(counts))
-    return Bets(labels, np.ravel(q), counts.ravel(), np.full(counts.size, stake), np.full(counts.size, mix))
+    return Bets(
+        labels,
+        np.ravel(q),
+        counts.ravel(),
+        np.full(counts.size, stake),
+        np.full(counts.size, mix),
+        np.zeros(counts.size),
+        np.ones(counts.size),
+    )
 
 
 def test_worked_example():
@@ -129,11 +138,13 @@ def test_a_count_table_is_a_decoder(seed):
     rng = np.random.default_rng(seed)
     t, y, strata = np.indices((5, 4, 3)).reshape(3, -1)
     cells, index = tabulate(t, y, strata)
-    table = fit_counts(cells, np.bincount(index, rng.poisson(0.7, len(t))))
+    table = fit_counts(cells, Tally.of_counts(np.bincount(index, rng.poisson(0.7, len(t)))))
     assert np.bincount(cells.code, table.likelihood).max() <= 1 + 1e-12
     cells, index = tabulate(t, y)
     kernels = (blur_kernel(rng.poisson(5, size), rng.random()) for size in (4, 4))
-    blurred = fit_counts(replace(cells, blur=tuple(kernels)), np.bincount(index, rng.poisson(0.7, len(t))))
+    blurred = fit_counts(
+        replace(cells, blur=tuple(kernels)), Tally.of_counts(np.bincount(index, rng.poisson(0.7, len(t))))
+    )
     assert np.bincount(cells.code, blurred.likelihood).max() <= 1 + 1e-12
 
 

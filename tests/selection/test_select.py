@@ -98,9 +98,10 @@ def test_the_cheapest_passing_candidate_wins(ladder):
     assert ib.select(*ladder, floor=1.0, n_jobs=2).to_dict() == result.to_dict()
 
 
-def test_a_percentage_becomes_a_number(ladder):
+def test_a_percentage_is_of_the_best_candidate(ladder):
     result = ib.select(*ladder, floor="50%")
-    assert result.floor == pytest.approx(result.table.estimate.max() / 2)
+    assert result.floor == pytest.approx(result.table.estimate.max() / 2, rel=1e-3)
+    assert "50% of what the best candidate, 'eight', knows" in result.statement
     assert result.chosen == "four"
 
 
@@ -121,7 +122,7 @@ def test_nothing_certified_says_why(ladder):
     assert "8 classes" in str(ib.select(candidates, y, floor=2.2))
     assert "unlikely to help" in str(ib.select(candidates, y, floor=2.0))
     assert "no candidate shows any" in str(ib.select({"constant": np.zeros(4000)}, y, floor="90%"))
-    short = ib.select(candidates, y, floor="99%")
+    short = ib.select(candidates, y, floor=1.79)
     assert short.chosen is None
     assert short.rows_needed > 4000
     assert 1.6 < short.supported_floor < short.floor

@@ -8,8 +8,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from infobound.betting.stakes import Forecast
-from infobound.betting.wealth import Bets, solve_bound, worst_case
+from infobound.betting.forecasts import Forecast
+from infobound.betting.wealth import Bets, highest_refuted, solve_bound, worst_case
 from infobound.data.checks import Array
 
 
@@ -23,6 +23,20 @@ class Round:
     counts: Array
     """How many rows had each outcome."""
     labels: Array | None = None
+    weights: Array | None = None
+    """Sampling weights between 0 and 1. They scale a bet, and must never be passed as ``counts``."""
+    offsets: Array | float = 0.0
+    slope: float = 1.0
+    """A labelled row scores offset + slope · ln(its likelihood ratio)."""
+
+    def bets(self, stake: float, mix: float) -> Bets:
+        size = len(self.values)
+        if self.labels is None:  # a plain score is an offset, with nothing that depends on a law
+            return replace(self, labels=np.zeros(size, np.int64), offsets=self.values, slope=0.0).bets(
+                stake, mix
+            )
+        settings = (np.full(size, value) for value in (stake, mix, self.offsets, self.slope))
+        return Bets(self.labels, self.values, self.counts, *settings)
 
 
 @dataclass(frozen=True)
@@ -37,37 +51,57 @@ class Bettor:
     wealth: float = 0.0
     """The log wealth, at the least favourable law of the label if there is one to be found."""
     bets: Bets | None = None
-    """The bets whose outcome depends on that law."""
+    """The bets whose outcome depends on that law or, through their ``weights``, on the level."""
+    weights: Array | None = None
     law: Array | None = None
     """Where the last search for that law ended."""
 
     def step(self, played: Round, stake: float, mix: float) -> Self:
-        """Bet on one more block. Bets on likelihoods count toward the wealth once they are `settled`."""
-        if stake <= 0:
+        """Bet on one more block. Any ``bets`` count toward the wealth only once they are `settled`."""
+        if stake <= 0 or len(played.values) == 0:
             return self
         after = replace(
             self, rows=np.append(self.rows, played.counts.sum()), stakes=np.append(self.stakes, stake)
         )
-        if played.labels is None:
+        if played.labels is None and played.weights is None:
             return replace(after, wealth=self.wealth + float(played.counts @ np.log1p(stake * played.values)))
-        settings = (np.full(len(played.labels), value) for value in (stake, mix))
-        bets = Bets(played.labels, played.values, played.counts, *settings)
-        return replace(after, bets=bets if self.bets is None else self.bets + bets)
+        bets, weights = played.bets(stake, mix), played.weights
+        if self.bets is not None:
+            bets = self.bets + bets
+            weights = None if weights is None or self.weights is None else np.append(self.weights, weights)
+        return replace(after, bets=bets, weights=weights)
 
-    def settled(self, tolerance: float = 1e-3) -> Self:
-        """With the wealth found to within ``tolerance``, erring low."""
-        if self.bets is None:
+    def settled(self, level: float = 0.0, tolerance: float = 1e-3) -> Self:
+        """With the wealth found to within ``tolerance``, erring low.
+
+        A row of weight w scores w·Z + (1 − w)·level, so with weights the wealth holds for one level only.
+        """
+        bets, weights = self.bets, self.weights
+        if bets is None:
             return self
-        wealth, law = worst_case(self.bets, self.stratum, self.law, tolerance)
+        if weights is not None:
+            bets = replace(
+                bets, offsets=level + weights * (bets.offsets - level), slopes=weights * bets.slopes
+            )
+        wealth, law = worst_case(bets, self.stratum, self.law, tolerance)
         return replace(self, wealth=wealth, law=law)
 
     def evidence(self, level: float) -> float:
-        """The log evidence that the truth is above ``level``."""
+        """The log evidence that the truth is above the level at which the bets were settled."""
         return self.wealth - float(np.log1p(self.stakes * level) @ self.rows)
 
     def lower(self, delta: float, least: float = 0.0) -> float:
         """The level against which the evidence is just 1/δ, or ``least`` if that is larger."""
-        return solve_bound(self.wealth + math.log(delta), self.rows, self.stakes, least)
+        if self.weights is None:
+            return solve_bound(self.settled().wealth + math.log(delta), self.rows, self.stakes, least)
+
+        def excess(level: float) -> float:
+            return self.settled(level).evidence(level) + math.log(delta)
+
+        span = 0.01 / self.stakes.max()
+        while excess(least + span) >= 0:
+            span *= 4
+        return highest_refuted(excess, least, least + span, 1e-5 * span)
 
     def to_arrays(self) -> dict[str, Any]:
         own = {name: value for name, value in vars(self).items() if name != "bets" and value is not None}

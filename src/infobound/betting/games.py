@@ -4,12 +4,12 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from itertools import pairwise
-from typing import Protocol
 
 import numpy as np
 
 from infobound.betting.bettor import Bettor, Round
-from infobound.betting.stakes import Forecast, choose_stake
+from infobound.betting.forecasts import Forecast, Tally
+from infobound.betting.stakes import choose_stake
 from infobound.data.checks import Array
 
 GROWTH = 1.4
@@ -19,20 +19,27 @@ _P_VALUE_LEVEL = 0.01
 _AIMED_SHARES = np.concatenate([np.arange(1, 23) / 24, 1 - 0.7 ** np.arange(1, 10) / 12])
 
 
-class Evidence(Protocol):
+class Evidence(ABC):
     """What the test rows say about one quantity. Use one of these methods, once."""
 
+    @abstractmethod
     def lower(self, delta: float) -> float:
         """Exceeds the truth with probability at most δ."""
 
+    @abstractmethod
     def p_value(self, floor: float) -> float:
         """For the hypothesis that the truth is below the floor."""
 
+    @abstractmethod
     def passes(self, floor: float, delta: float) -> bool:
         """True with probability at most δ if the truth is below the floor."""
 
+    @abstractmethod
+    def reach(self, floor: float, delta: float) -> float:
+        """The floor if it passes, or else a lower level. Exceeds the truth with probability at most δ."""
 
-class Game(ABC):
+
+class Game(Evidence):
     """Rows in random order. The first ``pilot`` are only learnt from; the others are bet on."""
 
     pilot: int
@@ -51,7 +58,7 @@ class Game(ABC):
 
     def _edges(self, shares: Array | None = None) -> Array:
         start = max(self.pilot, 10)
-        steps = np.arange(1, round(math.log(self.total / start, GROWTH)))
+        steps = np.arange(1, round(math.log(max(self.total, 1) / start, GROWTH)))
         inner = start * GROWTH**steps
         if shares is not None:
             inner = np.append(inner, self.pilot + shares * (self.total - self.pilot))
@@ -61,41 +68,62 @@ class Game(ABC):
         bettor, edges = Bettor(self.stratum), self._edges()
         for block, played in enumerate(self.rounds(edges)):
             bettor = bettor.step(played, *choose_stake(played.forecast, edges, block, delta))
-        return bettor.settled()
+        return bettor
 
     def lower(self, delta: float) -> float:
         return self._play(delta).lower(delta, self.least)
 
     def p_value(self, floor: float) -> float:
         """Its stakes do not depend on the level at which it will be used."""
-        return math.exp(-max(0.0, self._play(_P_VALUE_LEVEL).evidence(floor)))
+        return math.exp(-max(0.0, self._play(_P_VALUE_LEVEL).settled(floor).evidence(floor)))
 
-    def passes(self, floor: float, delta: float) -> bool:
+    def _aim(self, floor: float, delta: float) -> tuple[bool, Bettor]:
         """Stakes aim at the floor, and the betting stops as soon as the evidence reaches 1/δ."""
         bettor, edges = Bettor(self.stratum), self._edges(_AIMED_SHARES)
         for block, played in enumerate(self.rounds(edges)):
-            aim = (floor, bettor.evidence(floor))
-            bettor = bettor.step(played, *choose_stake(played.forecast, edges, block, delta, aim)).settled(
-                0.01
-            )
+            stake, mix = choose_stake(played.forecast, edges, block, delta, (floor, bettor.evidence(floor)))
+            bettor = bettor.step(played, stake, mix).settled(floor, tolerance=0.01)
             if bettor.evidence(floor) >= -math.log(delta):
-                return True
-        return False
+                return True, bettor
+        return False, bettor
+
+    def passes(self, floor: float, delta: float) -> bool:
+        return self._aim(floor, delta)[0]
+
+    def reach(self, floor: float, delta: float) -> float:
+        """The bets that missed the floor still refute lower levels, at no further risk."""
+        passed, bettor = self._aim(floor, delta)
+        return floor if passed else min(bettor.lower(delta, self.least), math.nextafter(floor, -math.inf))
+
+
+def cut(values: Array | None, rows: slice) -> Array | None:
+    """Some rows of an optional array."""
+    return None if values is None else values[rows]
 
 
 class ScoreGame(Game):
-    """The mean of a score between 0 and 1, such as an accuracy."""
+    """The mean of a score that is never below ``least``, which is at most 0.
 
-    def __init__(self, scores: Array, pilot: int) -> None:
+    ``span`` is the width of the score's range, and only sets the scale of the stakes.
+    """
+
+    def __init__(
+        self, scores: Array, pilot: int, weights: Array | None = None, least: float = 0.0, span: float = 1.0
+    ) -> None:
         self.scores, self.pilot, self.total = scores.astype(np.float64), pilot, len(scores)
+        self.weights, self.least, self.depth = weights, least, span / 100 - least
 
-    @staticmethod
-    def forecast(scores: Array) -> Forecast:
-        return Forecast.of_scores(scores.astype(np.float64), depth=0.01)
+    def _forecast(self, rows: int) -> Forecast:
+        tally = Tally.of_rows(rows, cut(self.weights, slice(rows)))
+        return Forecast.of_scores(self.scores[:rows], self.depth, tally, self.least)
 
     def rounds(self, edges: Array) -> Iterator[Round]:
+        fitted = -1
         for start, stop in pairwise(edges):
-            yield Round(self.forecast(self.scores[:start]), self.scores[start:stop], np.ones(stop - start))
+            if start >= 1.1 * fitted:
+                forecast, fitted = self._forecast(start), start
+            block = slice(start, stop)
+            yield Round(forecast, self.scores[block], np.ones(stop - start), None, cut(self.weights, block))
 
     def overall(self) -> Forecast:
-        return self.forecast(self.scores)
+        return self._forecast(self.total)

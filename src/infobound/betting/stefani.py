@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 from scipy.special import entr
 
+from infobound.betting.games import Evidence
+
 
 def stefani_margin(codes: int, labels: int, rows: float, delta: float) -> float:
     """The plug-in exceeds the truth by more than this with probability at most δ."""
@@ -22,7 +24,7 @@ def _margin(codes: int, labels: int, rows: float, log_delta: float) -> float:
 
 
 @dataclass(frozen=True)
-class StefaniEvidence:
+class StefaniEvidence(Evidence):
     information: float
     """The plug-in on the test rows."""
     codes: int
@@ -45,3 +47,6 @@ class StefaniEvidence:
 
     def passes(self, floor: float, delta: float) -> bool:
         return self.lower(delta) > floor
+
+    def reach(self, floor: float, delta: float) -> float:
+        return min(self.lower(delta), floor)

@@ -1,8 +1,10 @@
 """The log wealth of a bettor, at the worst law of the label. docs/method.md has the proof."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import xlogy
 
 from infobound.data.checks import Array
 
@@ -11,13 +13,18 @@ _NEGLIGIBLE = 1e-100
 
 @dataclass(frozen=True)
 class Bets:
-    """Terms count · ln(1 + stake · ln(mix + (1 − mix) likelihood / p[label])), one an entry."""
+    """Terms count · ln(1 + stake · Z), one an entry, for the scores
+
+    Z = offset + slope · ln(mix + (1 − mix) · likelihood / p[label]).
+    """
 
     labels: Array
     likelihoods: Array
     counts: Array
     stakes: Array
     mixes: Array
+    offsets: Array
+    slopes: Array
 
     def __add__(self, more: "Bets") -> "Bets":
         return Bets(*map(np.concatenate, zip(vars(self).values(), vars(more).values(), strict=True)))
@@ -38,19 +45,21 @@ def worst_case(
     """
     size = len(stratum) if stratum is not None else int(bets.labels.max()) + 1
     law = np.zeros(size)
-    dead = bets.likelihoods < _NEGLIGIBLE
-    constant = float(bets.counts[dead] @ np.log1p(bets.stakes[dead] * np.log(bets.mixes[dead])))
-    labels, likelihoods, counts, stakes, mixes = (a[~dead] if dead.any() else a for a in vars(bets).values())
+    dead = (bets.likelihoods < _NEGLIGIBLE) | (bets.slopes == 0)  # these terms do not depend on p
+    fixed = bets.offsets[dead] + xlogy(bets.slopes[dead], bets.mixes[dead])
+    constant = float(bets.counts[dead] @ np.log1p(bets.stakes[dead] * fixed))
+    alive = (column[~dead] if dead.any() else column for column in vars(bets).values())
+    labels, likelihoods, counts, stakes, mixes, offsets, slopes = alive
     if len(labels) == 0:
         return constant, law
-
+    bases, stakes = 1 + stakes * offsets, stakes * slopes
     pulls = counts * stakes
     mass = np.bincount(labels, pulls, size)
     live = np.flatnonzero(mass > 0)
     labels = (np.cumsum(mass > 0) - 1)[labels]
     group = np.zeros(len(live), np.int64) if stratum is None else stratum[live]
     p: Array = mass[live]
-    if start is not None and (start[live] > 0).all():
+    if start is not None and len(start) == size and (start[live] > 0).all():
         p = start[live]
     scaled = (1 - mixes) * likelihoods
     best = -np.inf
@@ -58,17 +67,17 @@ def worst_case(
         p = p / np.bincount(group, p)[group]
         ratios = scaled / p[labels]
         mixed = mixes + ratios
-        factors = 1 + stakes * np.log(mixed)
-        slopes = np.bincount(labels, pulls * ratios / (mixed * factors))
+        factors = bases + stakes * np.log(mixed)
+        descents = np.bincount(labels, pulls * ratios / (mixed * factors))
         steepest = np.zeros(int(group.max()) + 1)
-        np.maximum.at(steepest, group, slopes / p)
-        gap = max(0.0, float(steepest.sum() - slopes.sum()))
+        np.maximum.at(steepest, group, descents / p)
+        gap = max(0.0, float(steepest.sum() - descents.sum()))
         best = max(best, float(counts @ np.log(factors)) - gap)
         law[live] = p
         if gap < tolerance:
             break
-        # At the optimum p is proportional to the slopes. Going straight there is faster but can cycle.
-        p = slopes if step % 2 == 0 and step < 8 else np.sqrt(p) * np.sqrt(slopes)
+        # At the optimum p is proportional to these descents. Going straight there is faster but can cycle.
+        p = descents if step % 2 == 0 and step < 8 else np.sqrt(p) * np.sqrt(descents)
     return constant + best, law
 
 
@@ -83,3 +92,21 @@ def solve_bound(target: float, rows: Array, stakes: Array, least: float = 0.0) -
             break
         value += shortfall / slope
     return value
+
+
+def highest_refuted(excess: Callable[[float], float], low: float, high: float, tolerance: float) -> float:
+    """A level near the highest in [low, high] whose ``excess`` of evidence is at least 0, or else ``low``.
+
+    The excess must change sign at most once. Any level above ``low`` that is returned was itself refuted.
+    """
+    under, over = excess(low), excess(high)
+    if under < 0 or over >= 0:
+        return low if under < 0 else high
+    for step in range(60):
+        if high - low < tolerance or under < 0.01:
+            break
+        # A chord finds the root of a nearly straight line quickly, and halving bounds the worst case.
+        middle = low + (high - low) * (0.5 if step % 3 == 2 else under / (under - over + 0.005))
+        value = excess(middle)
+        low, under, high, over = (middle, value, high, over) if value >= 0 else (low, under, middle, value)
+    return low

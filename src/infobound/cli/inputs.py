@@ -23,6 +23,7 @@ class FileColumns:
     """A series: categorical under --target-type class. A frame for a vector, and None without a target."""
     target: str
     groups: "pd.DataFrame | None"
+    weights: "pd.Series | None"
     aside: "pd.Series | None"
     """A column such as --time, which is no feature."""
     reading: dict[str, Any]
@@ -74,20 +75,23 @@ def split_table(
     table: "Table", target: str | None, flags: TableFlags, aside: str | None = None
 ) -> FileColumns:
     names = [*table.reading["columns"], *table.vectors]
-    target, aside = (
-        None if name is None else find_column(name, names, table.source) for name in (target, aside)
+    target, aside, weights = (
+        None if name is None else find_column(name, names, table.source)
+        for name in (target, aside, flags.weights)
     )
     groups = find_columns(flags.groups or (), names, table.source)
-    for name in (*groups, aside):
+    for name in (*groups, aside, weights):
         if target and name == target:
-            raise InputError(f"Column {target!r} is the target, and cannot also mark groups or time.")
+            raise InputError(
+                f"Column {target!r} is the target, and cannot also give groups, weights or time."
+            )
         if name in table.vectors:
-            raise InputError(f"{name!r} holds vectors, but groups or time need a single column.")
+            raise InputError(f"{name!r} holds vectors, but groups, weights or time need a single column.")
 
     def spread(wanted: Sequence[str]) -> list[str]:
         return [column for name in wanted for column in table.vectors.get(name, [name])]
 
-    used = set(spread([name for name in (target, *groups, aside) if name]))
+    used = set(spread([name for name in (target, *groups, aside, weights) if name]))
     dropped = spread(find_columns(flags.drop or (), names, table.source))
     kept = set(spread(find_columns(flags.keep, names, table.source)) if flags.keep else names)
     # Copied rows are told by their measurements, which stay in use. A single id does not.
@@ -103,7 +107,7 @@ def split_table(
     if blank := sorted(used.difference(table.frame.columns)):
         raise InputError(f"Column {blank[0]!r} of {table.source} is blank in every row.")
     # Groups and classes are only told apart, so any text will do for them.
-    table.require(filter(None, [*features, aside, None if flags.target_type == "class" else target]))
+    table.require(filter(None, [*features, aside, weights, None if flags.target_type == "class" else target]))
     if target in table.frame and target not in find_columns(flags.text or (), names, table.source):
         remedy = f"pass --missing WORD --drop-missing if that is a gap, or --text {target!r} if it is a class"
         table.require_labels(str(target), remedy)
@@ -112,15 +116,21 @@ def split_table(
     if dropped:
         note(f"Left out {listing(dropped)}.")
     frame = labelled_rows(
-        table.frame, spread([name for name in (target, *groups) if name]), flags.drop_missing
+        table.frame, spread([name for name in (target, *groups, weights) if name]), flags.drop_missing
     )
     return FileColumns(
         X=frame[features],
         y=_as_target(frame[table.vectors.get(target, target)], target, flags.target_type) if target else None,
         target=target or "",
         groups=frame[groups] if groups else None,
+        weights=frame[weights] if weights else None,
         aside=frame[aside] if aside else None,
-        reading={**table.reading, "target": spread([target] if target else []), "groups": groups},
+        reading={
+            **table.reading,
+            "target": spread([target] if target else []),
+            "groups": groups,
+            "weights": weights,
+        },
         vectors={
             name: [column for column in columns if column in kept]
             for name, columns in table.vectors.items()

@@ -13,6 +13,7 @@ from infobound.cli.options import Delta, Force, Independent, Seed
 from infobound.cli.output import note, print_json, print_sections, print_text, progress_bar
 from infobound.data.errors import InputError, needs_extra
 from infobound.files.folder import check_free
+from infobound.files.names import find_column
 from infobound.results.base import Result
 from infobound.results.page import Section
 
@@ -95,20 +96,18 @@ class Ending:
             raise typer.Exit(NOTHING_CERTIFIED)
 
 
-def parse_costs(given: Sequence[str] | None, names: Sequence[str], source: str) -> dict[str, float] | None:
-    """--cost a=1,b=2.5 as a dict."""
-    from infobound.files.names import find_column
-
-    if not given:
-        return None
-    costs = {}
-    for item in ",".join(given).split(","):
+def parse_pairs(given: Sequence[str] | None, flag: str, example: str) -> dict[str, float] | None:
+    """A flag's values such as a=1,b=2.5 as a dict."""
+    pairs = {}
+    for item in ",".join(given).split(",") if given else ():
         name, _, number = item.rpartition("=")
         try:
-            cost = float(number if name else "")
+            pairs[name] = float(number if name else "")
         except ValueError:
-            raise InputError(
-                f"--cost takes NAME=NUMBER pairs, such as age=1,income=2.5, not {item!r}."
-            ) from None
-        costs[find_column(name, list(names), source)] = cost
-    return costs
+            raise InputError(f"{flag} takes NAME=NUMBER pairs, such as {example}, not {item!r}.") from None
+    return pairs or None
+
+
+def parse_costs(given: Sequence[str] | None, names: Sequence[str], source: str) -> dict[str, float] | None:
+    costs = parse_pairs(given, "--cost", "age=1,income=2.5")
+    return costs and {find_column(name, list(names), source): cost for name, cost in costs.items()}

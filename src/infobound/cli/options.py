@@ -30,7 +30,11 @@ Target = Annotated[
 ]
 Floor = Annotated[
     str | None,
-    Option("--floor", metavar="FLOOR", help="Information to keep: an amount (0.5) or a share (90%)."),
+    Option(
+        "--floor",
+        metavar="FLOOR",
+        help="What to keep: a share of the full model's information (90%), or an amount.",
+    ),
 ]
 Delta = Annotated[float, Option("--delta", help="The largest chance that the guarantee is false.")]
 Seed = Annotated[int, Option("--seed", min=0, help="Seed of all random choices.")]
@@ -59,6 +63,9 @@ Keep = Annotated[
 Groups = Annotated[
     list[str] | None,
     Option("--groups", metavar="COLS", help="Rows that agree in all these columns are dependent."),
+]
+Weights = Annotated[
+    str | None, Option("--weights", metavar="COL", help="Sampling weights, which describe a population.")
 ]
 TargetType = Annotated[
     Literal["auto", "class", "numeric"],
@@ -116,6 +123,7 @@ class TableFlags(ReadFlags):
     drop: Drop = None
     keep: Keep = None
     groups: Groups = None
+    weights: Weights = None
     target_type: TargetType = "auto"
     drop_missing: DropMissing = False
 

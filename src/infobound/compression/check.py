@@ -12,9 +12,10 @@ from infobound.data.errors import InputError
 from infobound.data.sampling import Sampling
 from infobound.data.schema import Schema
 from infobound.data.streams import Streams
+from infobound.decoders.base import Sequenced
 from infobound.decoders.row_games import plan_given
 from infobound.decoders.targets import Target
-from infobound.information.bound import mutual_information, upper_bound
+from infobound.information.bound import Exact, mutual_information, upper_bound
 from infobound.information.pairs import first_rows
 from infobound.measures.units import rounded_down, rounded_up
 from infobound.results.page import Section
@@ -90,7 +91,7 @@ def bounds_on_new_rows(
     if likelihoods is not None and levels is not None and len(variables) > 1:
         pilot = first_rows(len(variables))
         plan = plan_given(likelihoods[:pilot], Target("class", levels[0][:pilot], streams))
-        game = plan.game(pd.DataFrame(likelihoods), levels[0], None, pilot)
+        game = plan.game(Sequenced(pd.DataFrame(likelihoods), levels[0], pilot))
         lower = game.lower(delta / 2)
         estimate = max(lower, game.overall().estimate)
     else:
@@ -103,7 +104,7 @@ def bounds_on_new_rows(
     return (
         estimate,
         lower,
-        upper_bound((row_codes(variables), levels[0], None, None), levels[1], delta / 2, streams),
+        upper_bound(Exact(row_codes(variables), levels[0]), levels[1], delta / 2, streams),
     )
 
 

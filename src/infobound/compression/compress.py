@@ -6,9 +6,10 @@ from functools import cache
 from typing import Any
 
 from infobound.compression.check import mark_rows
-from infobound.compression.families.base import Details, Family, Proposal, Study
+from infobound.compression.families.base import Details, Encoder, Family, Proposal, Study
 from infobound.compression.families.catalogue import FAMILIES
-from infobound.compression.families.vectors.candidates import ACCURACY, RECALL
+from infobound.compression.families.given import BaselineColumns, GivenModel, baseline_columns
+from infobound.compression.families.vectors.candidates import RECALL
 from infobound.compression.label import Label
 from infobound.compression.latest import Latest
 from infobound.compression.result import Compression
@@ -18,28 +19,19 @@ from infobound.data.errors import InputError
 from infobound.data.holdout import Holdout
 from infobound.data.parallel import Progress, silent
 from infobound.data.streams import Seed
+from infobound.decoders.base import Plan
+from infobound.decoders.quantisers import Bins
 from infobound.decoders.targets import Labels, label_frame
 from infobound.dependence.review import review_rows
 from infobound.measures.units import nats_per
+from infobound.metrics.catalogue import score_requirements
 from infobound.metrics.requirement import Floor, Requirement
 from infobound.selection.certify import certify
-from infobound.selection.ranking import Terms
+from infobound.selection.ranking import Contender, Terms
 from infobound.selection.result import Selection
 
 MIN_ROWS = 5
 _SMALL_TABLE = 10_000
-
-
-def _requirements(
-    floor: Floor, unit: str, min_accuracy: float | None, min_recall: float | None
-) -> list[Requirement]:
-    scores = {(ACCURACY, "accuracy"): min_accuracy, (RECALL, "recall"): min_recall}
-    extra = [
-        Requirement.of(v, None, name).about(metric) for (name, metric), v in scores.items() if v is not None
-    ]
-    if any(each.share for each in extra):
-        raise InputError("min_accuracy and min_recall are numbers between 0 and 1, such as 0.9.")
-    return [Requirement.of(floor, unit), *extra]
 
 
 def _check_options(family: type[Family], **options: Any) -> None:
@@ -60,23 +52,45 @@ def _split(family: type[Family], holdout: Holdout) -> Holdout:
     return holdout.split(share, most_train=family.max_train_rows, most_held=family.max_test_rows)
 
 
+def _label_edges(contender: Contender[Encoder], baseline: Encoder) -> list[float] | None:
+    """The bins in which a numeric label was tested: `check` needs them again."""
+    tested = contender.prepared[0]
+    bins = tested.quantiser if isinstance(tested, Plan) else getattr(baseline, "quantiser", None)
+    return bins.edges.tolist() if isinstance(bins, Bins) else None
+
+
 def _details(
     study: Study, proposal: Proposal, selection: Selection, latest: Latest | None
 ) -> dict[str, Details]:
-    """A description of each certified candidate."""
+    """A description of each candidate that can be chosen."""
     family, ranking, details = proposal.family, proposal.ranking, {}
-    marks = cache(lambda needed: mark_rows(study.frame, family.schema, needed))
+    marks = cache(lambda needed: mark_rows(study.training, family.schema, needed))
     for contender in ranking.contenders:
-        if ranking.test and (name := str(contender.name)) in selection.certified:
-            details[name] = contender.fetch().describe(ranking.test, contender.prepared[0])
-            details[name]["marks"] = marks(tuple(family.needs(name)))
+        if ranking.test and (name := str(contender.name)) in selection.available:
+            encoder = contender.fetch()
+            family.keep(name, encoder)
+            details[name] = {
+                "quality": encoder.quality(ranking.test),
+                **encoder.describe(ranking.test),
+                "marks": marks(tuple(family.needs(name))),
+                "label_edges": _label_edges(contender, proposal.baseline),
+            }
             if latest:
-                estimate = contender.forecasts[0].estimate / nats_per(selection.unit)
+                estimate = next(each.estimate for each in selection.candidates if each.name == name)
                 details[name]["latest"] = latest.compare(
                     family, name, estimate, study.labels.kind, selection.unit
                 )
-            study.progress("Describing", len(details), len(selection.certified))
+            study.progress("Describing", len(details), len(selection.available))
     return details
+
+
+def _too_small(proposal: Proposal, selection: Selection) -> bool:
+    """Whether the floor lies between what the largest candidate keeps and what the full model does."""
+    full = getattr(proposal.baseline, "estimate", 0) / nats_per(selection.unit)
+    return (
+        not selection.certified
+        and max(each.estimate for each in selection.candidates) < (selection.floor or 0) < full
+    )
 
 
 def compress(
@@ -85,14 +99,18 @@ def compress(
     *,
     by: str = "segments",
     floor: Floor = None,
+    baseline: BaselineColumns = None,
+    min_accuracy: float | None = None,
+    min_auc: float | None = None,
+    min_recall: float | None = None,
+    within: Mapping[str, float] | None = None,
     delta: float = 0.05,
     groups: Any = None,
+    weights: Any = None,
     independent: bool = False,
     time: Any = None,
     cost: Mapping[Any, float] | None = None,
     max_size: int | None = None,
-    min_accuracy: float | None = None,
-    min_recall: float | None = None,
     keep_ids: bool = False,
     target_type: str = "auto",
     unit: str = "nats",
@@ -100,7 +118,7 @@ def compress(
     n_jobs: int | None = None,
     progress: Progress = silent,
 ) -> Compression:
-    """The smallest code T of X with I(T;Y) ≥ floor: P(one is returned and falls short) ≤ δ.
+    """The smallest code of X that keeps what you ask: P(one is returned and misses any of it) ≤ δ.
 
     The rows must be independent draws. They are split here, and nothing is fitted on the test rows.
 
@@ -108,71 +126,76 @@ def compress(
         X: A table of numbers, categories and dates, with or without missing values; or vectors.
         y: Classes or numbers. With ``by="bytes"``, None makes the vectors their own target.
         by: "segments", "rules", "columns" or "bytes".
-        floor: An amount of information; a share of the uncompressed input's estimate, such as "90%"; or
-            None for a menu of simultaneous bounds.
+        floor: A share of what the full model knows about the label, such as "90%", or an amount of
+            information. With no requirement at all, the result is a menu of bounds that hold together.
+        baseline: The column of X with your own model's predictions, made without these rows' labels, to
+            stand in for the full model. For over two classes: a column for each in sorted order, or a dict
+            from class to column. Segments are then tiers of it, and other families do not read it.
+        min_accuracy: A floor on the accuracy of `Compression.predict`.
+        min_auc: A floor on the AUC of `Compression.predict_proba`, for two classes.
+        min_recall: With ``by="bytes"``, a floor on recall@10.
+        within: By how much the predictions may be worse than the full model's, for any of "auc",
+            "accuracy", "brier", "log_loss" and "mae".
+        weights: Sampling weights. The certificate is then about the population that they describe.
         groups: Marks rows that are not independent. They stay on one side of the split.
         independent: Vouches for the rows. Otherwise nothing is certified if they are evidently dependent.
         time: Dates or numbers. The latest fifth of the rows is then set aside, to show what the code keeps
             on them, and the certificate is about the earlier rows.
         cost: With ``by="columns"``, a cost for each column's name.
         max_size: The most segments, rules, columns or bytes to consider.
-        min_accuracy: With ``by="bytes"``, a further certified floor on a linear classifier's accuracy.
-        min_recall: With ``by="bytes"``, a further certified floor on recall@10.
         keep_ids: Use columns that look like row ids. By default they are left out and named.
         target_type: "class" or "numeric" overrides the guess for a label of numbers.
         n_jobs: Processes for the sweeps, as in joblib.
     """
     family = FAMILIES[check_choice(by, FAMILIES, "by")]
-    _check_options(family, cost=cost, min_accuracy=min_accuracy, min_recall=min_recall)
-    terms = Terms(_requirements(floor, unit, min_accuracy, min_recall), delta, unit)
+    _check_options(family, cost=cost, min_recall=min_recall)
+    scores = score_requirements({"accuracy": min_accuracy, "auc": min_auc, "recall": min_recall}, within)
+    terms = Terms([Requirement.of(floor, unit), *scores], delta, unit).with_shares()
     if y is None and not family.reads_vectors:
         raise InputError(f"Compressing by {by} needs a label y.")
     if cost is not None and not isinstance(cost, Mapping):
         raise InputError("cost must be a dict with a number for each column.")
     max_size = None if max_size is None else check_count(max_size, "max_size")
-    same_rows(X=X, y=y, groups=groups, time=time)
+    same_rows(X=X, y=y, groups=groups, weights=weights, time=time)
     frame = as_frame(X, "X")
-    family.check_table(frame)
+    predicted = baseline_columns(baseline, frame)
+    family.check_table(frame.drop(columns=predicted) if predicted else frame)
+    if len(predicted) == frame.shape[1] and not family.reads_baseline:
+        raise InputError(f"Compressing by {by} may not read the baseline, and X has no other column.")
     outcome = frame if y is None else label_frame(y)
-    holdout = Holdout.of(len(frame), rng, frame, None if y is None else outcome, groups=groups, time=time)
+    holdout = Holdout.of(
+        len(frame), rng, frame, None if y is None else outcome, groups=groups, weights=weights, time=time
+    )
     holdout = _split(family, holdout)
     latest = None if time is None else Latest.of(holdout, time, frame, outcome)
     labels = Labels(outcome, holdout.train, "numeric" if y is None else target_type)
     label = Label.of(labels, named=y is not None)
     if label.kind == "vector" and not family.reads_vectors:
         raise InputError(f"Compressing by {by} needs a label of classes or of one number, not vectors.")
-    study = Study(frame, labels, label.classes, holdout, terms, max_size, cost, n_jobs, progress)
+    study = Study(frame, labels, label.classes, holdout, terms, max_size, cost, n_jobs, progress, predicted)
     notes = [latest.note] if latest else []
-    used = frame
-    if not family.reads_vectors:
+    ids: list[str] = []
+    if not family.reads_vectors and study.frame.shape[1]:
         ids, remarks = screen_columns(study.frame, holdout.train, holdout.rows, study.target, keep_ids)
-        used, notes = frame.drop(columns=ids) if ids else frame, notes + remarks
+        notes += remarks
+    used = None if y is None else frame.drop(columns=ids)
     sampling = review_rows(
-        None if y is None else used,
-        outcome,
-        holdout.groups,
-        independent=independent,
-        unit=unit,
-        rows=holdout.earlier,
+        used, outcome, holdout.groups, independent=independent, unit=unit, rows=holdout.earlier
     )
-    study = replace(study, _table=used, holdout=replace(holdout, sampling=sampling))
-    notes += [] if holdout.grouped or independent or sampling.withheld else copied_rows(study.frame)
+    notes += [] if holdout.grouped or independent or sampling.withheld else copied_rows(study.training)
+    given = GivenModel.fit(baseline, study.training, labels) if predicted else None
+    study = replace(study, holdout=replace(holdout, sampling=sampling), unusable=predicted + ids, given=given)
 
     proposal = family.propose(study)
-    ranking = proposal.ranking
-    selection = certify(ranking, progress=progress)
+    selection = certify(proposal.ranking, progress=progress)
     details = _details(study, proposal, selection, latest)
-    best = max(contender.forecasts[0].estimate for contender in ranking.contenders)
-    if (
-        not sampling.withheld
-        and family.output != "kept"
-        and best < (selection.floor or 0) * nats_per(unit) < ranking.reference
-    ):
+    if not sampling.withheld and _too_small(proposal, selection):
         notes.append(
             "The uncompressed input seems to reach this floor: a larger max_size (--max-size) might."
         )
-    baseline = proposal.full_model.describe(ranking.test, None)["quality"] if ranking.test else {}
-    baseline |= {RECALL: 1.0} if family.reads_vectors else {}
+    test = proposal.ranking.test
+    figures = proposal.baseline.quality(test) if test else {}
+    figures |= {RECALL: 1.0} if family.reads_vectors else {}
     return Compression(
-        selection, proposal.family, tuple(frame.columns), label, details, baseline, tuple(notes)
+        selection, proposal.family, tuple(frame.columns), label, details, figures, tuple(notes)
     )

@@ -13,6 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from infobound.compression.compress import compress
 from infobound.compression.families.catalogue import FAMILIES
+from infobound.compression.families.given import BaselineColumns
 from infobound.data.checks import Array
 from infobound.data.errors import InputError
 from infobound.data.streams import Seed
@@ -35,7 +36,10 @@ class Compressor(HasSelection, TransformerMixin, BaseEstimator):
     cost: Mapping[Any, float] | None = None
     max_size: int | None = None
     min_accuracy: float | None = None
+    min_auc: float | None = None
     min_recall: float | None = None
+    within: Mapping[str, float] | None = None
+    baseline: BaselineColumns = None
     keep_ids: bool = False
     independent: bool = False
     allow_changes: bool = False
@@ -50,10 +54,12 @@ class Compressor(HasSelection, TransformerMixin, BaseEstimator):
         tags.target_tags.required = tags.input_tags.allow_nan = tags.input_tags.string = not reads_vectors
         return tags
 
-    def fit(self, X: Any, y: Any = None, groups: Any = None) -> Self:
+    def fit(self, X: Any, y: Any = None, groups: Any = None, weights: Any = None) -> Self:
         settings = self.get_params(deep=False)
         del settings["allow_changes"]
-        self.result_ = compress(X, y, groups=groups, rng=settings.pop("random_state"), **settings)
+        self.result_ = compress(
+            X, y, groups=groups, weights=weights, rng=settings.pop("random_state"), **settings
+        )
         self.n_features_in_ = len(self.result_.inputs)
         self._named = hasattr(X, "columns")
         return self

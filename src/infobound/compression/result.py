@@ -71,6 +71,29 @@ class Compression(CertifiedEncoder):
             return codes.set_axis(X.index)
         return codes
 
+    def _predictions(self, X: Any, allow_changes: bool) -> Array:
+        predictions = self.family.predict(self._rows(X, allow_changes), self._winner)
+        if predictions is None:
+            raise InputError(
+                "This result holds no predictions: its label is a vector, or it was saved in format 1. "
+                "Run compress again with a label of classes or numbers."
+            )
+        return predictions
+
+    def predict(self, X: Any, *, allow_changes: bool = False) -> Array:
+        """From each row's code alone: the likeliest class, or the median of a numeric label."""
+        predictions = self._predictions(X, allow_changes)
+        return predictions if predictions.ndim == 1 else self.label.typed_classes[predictions.argmax(axis=1)]
+
+    def predict_proba(self, X: Any, *, allow_changes: bool = False) -> pd.DataFrame:
+        """From each row's code alone: the probability of each class, in a column named after it."""
+        if self.label.kind != "class":
+            raise InputError("predict_proba needs a label of classes; for a number, use predict.")
+        index = X.index if isinstance(X, pd.DataFrame) else None
+        return pd.DataFrame(self._predictions(X, allow_changes), index, self.label.typed_classes).sort_index(
+            axis=1
+        )
+
     @property
     def columns(self) -> list[str]:
         """The columns that `transform` reads."""
@@ -166,7 +189,7 @@ class Compression(CertifiedEncoder):
             selection.unit,
             len(order),
             sampling,
-            [each.name for each in selection.requirements[1:]],
+            [each.column for each in selection.requirements if each.binding and each.metric != "information"],
         )
 
     def record(self) -> dict[str, Any]:
@@ -206,7 +229,7 @@ class Compression(CertifiedEncoder):
     def files(self) -> tuple[dict[str, Any], dict[str, bytes]]:
         """Every certified encoder."""
         entries = {"details": self.details, "schema": self.family.schema.to_dict(), "reading": self.reading}
-        files = self.family.pack([str(name) for name in self.certified])
+        files = self.family.pack([str(name) for name in self.selection.available])
         for dialect in DIALECTS if self.chosen and self.family.has_sql else ():
             stem = self.by if dialect == "sqlite" else f"{self.by}.{dialect}"
             files[f"{stem}.sql"] = f"{self.to_sql(dialect)}\n".encode()

@@ -8,7 +8,7 @@ from typing import Any, Self, TypeVar
 import numpy as np
 import pandas as pd
 
-from infobound.data.checks import Array, as_frame, no_missing, row_codes
+from infobound.data.checks import Array, as_floats, as_frame, no_missing, row_codes
 from infobound.data.errors import InputError
 from infobound.data.sampling import Sampling
 from infobound.data.schema import as_numbers, kind_of
@@ -40,6 +40,17 @@ def _split_by_time(time: Any) -> tuple[Array, Array]:
         raise InputError("time must set at least two rows after the others, but it barely varies.")
     order = np.argsort(times, kind="stable")
     return order[:earlier], order[earlier:]
+
+
+def sampling_weights(weights: Any) -> Array | None:
+    if weights is None:
+        return None
+    values = as_floats(weights, "weights").astype(np.float64)
+    if values.size != len(values):
+        raise InputError(f"weights must hold one number a row, but its shape is {values.shape}.")
+    if (values < 0).any():
+        raise InputError(f"weights must not be negative, but row {values.argmin()} has {values.min():g}.")
+    return values.ravel()
 
 
 def split_rows(
@@ -87,6 +98,8 @@ class Part:
     """Positions in the job's table."""
     streams: Streams
     is_test: bool = False
+    weights: Array | None = None
+    """Sampling weights, scaled so that none is above 1."""
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -126,6 +139,8 @@ class Holdout:
     """With a time for each row: those that the certificate is about, in time order."""
     latest: Array = field(default_factory=_NO_ROWS.copy)
     """The others, in time order. They neither train, rank nor test."""
+    weights: Array | None = None
+    """Each row's sampling weight, as given."""
     train: Array = field(default_factory=_NO_ROWS.copy)
     """In random order, with every row of each group."""
     held: Array = field(default_factory=_NO_ROWS.copy)
@@ -134,11 +149,21 @@ class Holdout:
     _test: Array = field(default_factory=_NO_ROWS.copy)
 
     @classmethod
-    def of(cls, rows: int, rng: Seed, *data: Hashed, groups: Any = None, time: Any = None) -> Self:
+    def of(
+        cls, rows: int, rng: Seed, *data: Hashed, groups: Any = None, weights: Any = None, time: Any = None
+    ) -> Self:
         """Rows that are not split yet. ``data`` is hashed with the seed: see `Streams`."""
-        codes = group_codes(groups)
+        codes, weighing = group_codes(groups), sampling_weights(weights)
         earlier, latest = (None, _NO_ROWS) if time is None else _split_by_time(time)
-        return cls(rows, Streams.of(rng, *data, codes), codes, Sampling(codes is not None), earlier, latest)
+        return cls(
+            rows,
+            Streams.of(rng, *data, codes, weighing),
+            codes,
+            Sampling(codes is not None),
+            earlier,
+            latest,
+            weighing,
+        )
 
     @property
     def grouped(self) -> bool:
@@ -157,7 +182,26 @@ class Holdout:
 
     @cached_property
     def rank(self) -> Part:
-        return Part(self._rank, self.streams)
+        return Part(self._rank, self.streams, weights=self.weights_of(self._rank))
+
+    @cached_property
+    def weight_cap(self) -> float | None:
+        """The largest weight before the test. A bet needs a known limit, so larger ones are cut to this."""
+        if self.weights is None:
+            return None
+        cap = float(self.weights[self.train if len(self.train) else self._rank].max(initial=0))
+        if cap == 0:
+            raise InputError("Nearly every weight is zero: leave out the rows that do not count.")
+        return cap
+
+    @property
+    def drawn(self) -> Sampling:
+        """What a certificate from these rows says about them."""
+        return replace(self.sampling, weight_cap=self.weight_cap)
+
+    def weights_of(self, rows: Array) -> Array | None:
+        """Capped, and scaled so that none is above 1."""
+        return None if self.weights is None else np.minimum(self.weights[rows] / self.weight_cap, 1.0)
 
     def independent(self, rows: Array | None = None, purpose: str = "one of each group") -> Array:
         """One random row of each group among ``rows``, in random order. By default, among all rows."""
@@ -194,7 +238,11 @@ class Holdout:
             what = "groups" if self.grouped else "rows"
             raise InputError(f"At least 2 {what} are needed to rank and to test, but there is 1.")
         cut = int(np.clip(np.rint(share * len(self.held)), 1, len(self.held) - 1))
-        return replace(self, _rank=self.held[:cut], _test=self.held[cut:])
+        return self.in_sequence(self.held, cut)
+
+    def in_sequence(self, order: Array, pilot: int) -> Self:
+        """Of these `independent` rows, the first so many are learnt from and the others test."""
+        return replace(self, held=order, _rank=order[:pilot], _test=order[pilot:])
 
     def folds(self, count: int, purpose: str) -> Array:
         """A fold for each training row. No group spans two."""
@@ -218,4 +266,4 @@ class Holdout:
 
     def open_test(self) -> Part:
         """The test rows, for `certify` alone. Nothing may be fitted, ranked or chosen after this."""
-        return Part(self._test, self.streams, is_test=True)
+        return Part(self._test, self.streams, is_test=True, weights=self.weights_of(self._test))

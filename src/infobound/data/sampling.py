@@ -17,6 +17,8 @@ class Sampling:
     unit: str = "nats"
     withheld: str | None = None
     """Why nothing may be certified from these rows, and what to do about it."""
+    weight_cap: float | None = None
+    """With sampling weights: the largest before the test."""
 
     @classmethod
     def of_record(cls, record: Mapping[str, Any]) -> Self:
@@ -31,6 +33,11 @@ class Sampling:
     def ending(self) -> str:
         """What follows "wrong with probability at most δ,"."""
         whom = "for a random row of a random group, " if self.grouped else ""
+        if self.weight_cap is not None:
+            whom += (
+                "with rows counting by their weights (capped at the largest seen before the test, "
+                f"about {self.weight_cap:.4g}), "
+            )
         if self.left_out is not None:
             return (
                 f"{whom}for the period that the table covers and no later one, taking the {self.units} as "
@@ -59,4 +66,6 @@ class Sampling:
                 " The guarantee is about a random row of a random group, so every group counts alike, "
                 "whatever its size."
             )
+        if self.weight_cap is not None:
+            source += " The guarantee is about the population that the capped weights describe."
         return [source, "New rows come from the same source. Nothing is promised once the data drift."]

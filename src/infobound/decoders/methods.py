@@ -7,8 +7,9 @@ from infobound.betting.games import Evidence, Game
 from infobound.betting.stefani import StefaniEvidence, stefani_margin
 from infobound.data.checks import Array, check_choice
 from infobound.data.errors import InputError
+from infobound.decoders.base import Plan
 from infobound.decoders.models.counts import Cells, CountTable, tabulate
-from infobound.decoders.plans import MIN_MODEL_ROWS, Plan, plan_decoder
+from infobound.decoders.plans import MIN_MODEL_ROWS, plan_decoder
 from infobound.decoders.table_games import TableGame
 from infobound.decoders.table_plan import TablePlan, column_values, plan_table
 from infobound.decoders.targets import Target
@@ -73,11 +74,11 @@ class _Stefani(Method):
         assert isinstance(game, TableGame)
         merged, sizes = [], []
         for values in (game.cells.code, game.cells.label):
-            met = np.bincount(values, game.counted.pilot) > 0
+            met = np.bincount(values, game.counted.pilot.mass) > 0
             merged.append((np.cumsum(met) * met)[values])
             sizes.append(int(met.sum()) + 1)
         cells, index = tabulate(merged[0], merged[1])
-        counts = np.bincount(index, game.counted.total - game.counted.pilot)
+        counts = np.bincount(index, game.counted.total.mass - game.counted.pilot.mass)
         apart = entropy(np.bincount(cells.code, counts)) + entropy(np.bincount(cells.label, counts))
         return StefaniEvidence(apart - entropy(counts), sizes[0], sizes[1], game.total - game.pilot)
 

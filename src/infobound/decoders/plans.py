@@ -1,17 +1,19 @@
 """Choose, from the pilot rows alone, how a candidate will be decoded."""
 
-from dataclasses import dataclass
-from typing import Protocol
+from abc import abstractmethod
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
+from infobound.betting.forecasts import Forecast
 from infobound.betting.games import Game
-from infobound.betting.stakes import Forecast
 from infobound.data.checks import Array
 from infobound.data.errors import InputError
 from infobound.data.schema import Schema
 from infobound.data.standardiser import Standardiser
+from infobound.decoders.base import Plan, Sequenced
 from infobound.decoders.models.nearest import CentroidDecoder
 from infobound.decoders.models.tabular import Predictor, cross_fit, normal_scores
 from infobound.decoders.quantisers import Quantiser
@@ -26,15 +28,6 @@ MAX_CLASSES = 1000
 MIN_MODEL_ROWS = 12
 
 
-class Plan(Protocol):
-    @property
-    def forecast(self) -> Forecast:
-        """The decoder's held-out scores on the pilot rows."""
-
-    def game(self, t: pd.DataFrame, y: Array, strata: Array | None, pilot: int) -> Game:
-        """The rows are the pilot rows, in the order in which the plan saw them, then the test rows."""
-
-
 def _with_strata(t: pd.DataFrame, strata: Array | None) -> pd.DataFrame:
     if strata is None:
         return t
@@ -43,31 +36,35 @@ def _with_strata(t: pd.DataFrame, strata: Array | None) -> pd.DataFrame:
 
 
 @dataclass(frozen=True)
-class _ClassPlan:
+class _ModelPlan(Plan):
+    """A model of the level, which can be fitted again on more rows."""
+
+    @abstractmethod
+    def _decode(self, rows: Sequenced, known: int, stop: int) -> Array: ...
+
+    def likelihoods(self, rows: Sequenced) -> Array:
+        return self._decode(rows, rows.pilot, len(rows.y))
+
+    def game(self, rows: Sequenced) -> Game:
+        return RowGame(self, rows, partial(self._decode, rows), learns=True)
+
+
+@dataclass(frozen=True)
+class _ClassPlan(_ModelPlan):
     predictor: Predictor
-    quantiser: Quantiser
     classes: pd.Index
-    ratios: Array
-    forecast: Forecast
 
-    def game(self, t: pd.DataFrame, y: Array, strata: Array | None, pilot: int) -> Game:
-        t, labels = _with_strata(t, strata), self.quantiser(y)
-        position = self.classes.get_indexer(labels)
-
-        def decode(known: int, stop: int) -> Array:
+    def _decode(self, rows: Sequenced, known: int, stop: int) -> Array:
+        t, predictor = _with_strata(rows.t, rows.strata), self.predictor
+        position = self.classes.get_indexer(self.quantiser(rows.y[:stop]))
+        if known > rows.pilot:
             modelled = np.flatnonzero(position[:known] >= 0)
-            predictor = (
-                self.predictor.refit(t.iloc[modelled], position[modelled])
-                if known > pilot
-                else self.predictor
+            predictor = predictor.refit(
+                t.iloc[modelled], position[modelled], None if rows.weights is None else rows.weights[modelled]
             )
-            pieces = np.array_split(np.arange(known, stop), 1 + (stop - known) * len(self.classes) // 10**7)
-            chosen = [
-                predictor.predict(t.iloc[rows])[np.arange(len(rows)), position[rows]] for rows in pieces
-            ]
-            return np.concatenate(chosen) * (position[known:stop] >= 0)
-
-        return RowGame(labels, strata, self.ratios, decode, learns=True)
+        pieces = np.array_split(np.arange(known, stop), 1 + (stop - known) * len(self.classes) // 10**7)
+        chosen = [predictor.predict(t.iloc[at])[np.arange(len(at)), position[at]] for at in pieces]
+        return np.concatenate(chosen) * (position[known:] >= 0)
 
 
 def check_classes(count: int) -> None:
@@ -81,53 +78,52 @@ def check_classes(count: int) -> None:
 def _plan_classes(t: pd.DataFrame, target: Target, quantiser: Quantiser, labels: Array) -> Plan:
     position, classes = pd.factorize(labels)
     check_classes(len(classes))
-    predictor, predicted = cross_fit(t, position, max(2, len(classes)), target.fold)
-    ratios = likelihood_ratios(predicted[np.arange(len(t)), position], labels, target.strata)
-    return _ClassPlan(predictor, quantiser, pd.Index(classes), ratios, Forecast.of_ratios(ratios))
+    predictor, predicted = cross_fit(t, position, max(2, len(classes)), target.fold, weights=target.weights)
+    ratios = likelihood_ratios(predicted[np.arange(len(t)), position], labels, target.strata, target.weights)
+    return _ClassPlan(
+        quantiser, ratios, Forecast.of_ratios(ratios, target.tally), predictor, pd.Index(classes)
+    )
 
 
 @dataclass(frozen=True)
-class _RegressionPlan:
+class _RegressionPlan(Plan):
     """Regress first, then count the binned prediction against the binned label."""
 
     predictor: Predictor
     held_out: Array
     table: TablePlan
 
-    @property
-    def forecast(self) -> Forecast:
-        return self.table.forecast
+    def _regressed(self, rows: Sequenced) -> Sequenced:
+        predicted = self.predictor.predict(_with_strata(rows.t, rows.strata).iloc[rows.pilot :])
+        return replace(rows, t=pd.DataFrame(np.concatenate([self.held_out, predicted])))
 
-    def game(self, t: pd.DataFrame, y: Array, strata: Array | None, pilot: int) -> Game:
-        predicted = self.predictor.predict(_with_strata(t, strata).iloc[pilot:])
-        return self.table.game_on(np.concatenate([self.held_out, predicted]), y, strata, pilot)
+    def likelihoods(self, rows: Sequenced) -> Array:
+        return self.table.likelihoods(self._regressed(rows))
+
+    def game(self, rows: Sequenced) -> Game:
+        return self.table.game(self._regressed(rows))
 
 
 def _plan_regression(t: pd.DataFrame, target: Target, test_rows: int) -> Plan:
-    predictor, predicted = cross_fit(t, normal_scores(target.values), None, target.fold)
-    return _RegressionPlan(predictor, predicted, plan_table(predicted, True, target, test_rows))
+    predictor, predicted = cross_fit(
+        t, normal_scores(target.values), None, target.fold, weights=target.weights
+    )
+    table = plan_table(predicted, True, target, test_rows)
+    return _RegressionPlan(table.quantiser, table.ratios, table.forecast, predictor, predicted, table)
 
 
 @dataclass(frozen=True)
-class _VectorPlan:
+class _VectorPlan(_ModelPlan):
     schema: Schema
     standardiser: Standardiser
     decoder: CentroidDecoder
-    ratios: Array
-    forecast: Forecast
 
-    def game(self, t: pd.DataFrame, y: Array, strata: Array | None, pilot: int) -> Game:
-        dense = self.standardiser(self.schema.encode(_with_strata(t, strata)))
-        centroids = self.decoder.centroids
-        labels = centroids(y)
-
-        def decode(known: int, stop: int) -> Array:
-            decoder = self.decoder
-            if known > pilot:
-                decoder = CentroidDecoder.fit(dense[:known], y[:known], centroids, decoder.weights)
-            return decoder.likelihood(dense[known:stop], labels[known:stop])
-
-        return RowGame(labels, strata, self.ratios, decode, learns=True)
+    def _decode(self, rows: Sequenced, known: int, stop: int) -> Array:
+        dense = self.standardiser(self.schema.encode(_with_strata(rows.t, rows.strata).iloc[:stop]))
+        decoder = self.decoder
+        if known > rows.pilot:
+            decoder = CentroidDecoder.fit(dense[:known], rows.y[:known], decoder.centroids, decoder.weights)
+        return decoder.likelihood(dense[known:], self.quantiser(rows.y[known:stop]))
 
 
 def _plan_vectors(t: pd.DataFrame, target: Target) -> Plan:
@@ -144,17 +140,21 @@ def _plan_vectors(t: pd.DataFrame, target: Target) -> Plan:
         decoder = decoder if fold else decoder.tuned(dense[held], labels[held])
         likelihoods = np.zeros(len(y))
         likelihoods[held] = decoder.likelihood(dense[held], labels[held])
-        return likelihood_ratios(likelihoods, labels, target.strata)[held], decoder.weights
+        return likelihood_ratios(likelihoods, labels, target.strata, target.weights)[held], decoder.weights
 
-    levels, (first, weights) = 4, score(4, 0, None)
-    while levels < min(1024, len(y) / 8):
+    levels = target.fixed_levels or 4
+    first, weights = score(levels, 0, None)
+    while not target.fixed_levels and levels < min(1024, len(y) / 8):
         finer = score(4 * levels, 0, weights)
         if Forecast.of_ratios(finer[0]).estimate <= Forecast.of_ratios(first).estimate:
             break
         levels, (first, weights) = 4 * levels, finer
-    ratios = np.concatenate([first, *(score(levels, f, weights)[0] for f in range(1, target.fold.max() + 1))])
+    ratios = np.empty(len(y))
+    for fold in range(target.fold.max() + 1):
+        ratios[target.fold == fold] = score(levels, fold, weights)[0] if fold else first
     decoder = CentroidDecoder.fit(dense, y, target.centroids(levels), weights)
-    return _VectorPlan(schema, standardiser, decoder, ratios, Forecast.of_ratios(ratios))
+    forecast = Forecast.of_ratios(ratios, target.tally)
+    return _VectorPlan(decoder.centroids, ratios, forecast, schema, standardiser, decoder)
 
 
 def plan_decoder(t: pd.DataFrame, target: Target, test_rows: int) -> Plan:

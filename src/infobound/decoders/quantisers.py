@@ -78,3 +78,12 @@ def fit_centroids(vectors: Array, levels: int, rng: np.random.Generator, steps: 
         if np.array_equal(previous, nearest):
             break
     return quantiser
+
+
+def medians_by(codes: Array, values: Array, weights: Array | None = None, count: int = 0) -> Array:
+    """The weighted median of the values that have each code; of all values, for a code that has none."""
+    weights = np.ones(len(values)) if weights is None else weights + 1e-9 * (weights.mean() or 1)
+    order = np.lexsort((values, codes))
+    sizes = np.bincount(codes, weights, count)
+    middles = np.searchsorted(np.cumsum(weights[order]), np.cumsum(sizes) - sizes / 2)
+    return np.where(sizes > 0, values[order][np.minimum(middles, len(values) - 1)], np.median(values))

@@ -5,22 +5,24 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
-import pandas as pd
 
 from infobound.betting.bettor import Round
-from infobound.betting.games import Game
-from infobound.betting.stakes import Forecast
+from infobound.betting.forecasts import Forecast, Tally
+from infobound.betting.games import Game, cut
 from infobound.data.checks import Array
+from infobound.decoders.base import Plan, Sequenced
 from infobound.decoders.models.counts import tabulate
-from infobound.decoders.targets import Target
+from infobound.decoders.targets import Target, unchanged
 
 _MAX_REFIT_ROWS = 100_000
 
 
-def likelihood_ratios(likelihoods: Array, labels: Array, strata: Array | None = None) -> Array:
+def likelihood_ratios(
+    likelihoods: Array, labels: Array, strata: Array | None = None, weights: Array | None = None
+) -> Array:
     """q(y|t)/p(y), with p the labels' frequency (within each stratum)."""
     cells, index = tabulate(np.zeros_like(labels), labels, strata)
-    counts = np.bincount(index)
+    counts = np.bincount(index, weights) + 1e-100
     return likelihoods / (counts / np.bincount(cells.code, counts)[cells.code])[index]
 
 
@@ -31,47 +33,43 @@ class RowGame(Game):
     """
 
     def __init__(
-        self,
-        labels: Array,
-        strata: Array | None,
-        pilot_ratios: Array,
-        decode: Callable[[int, int], Array],
-        learns: bool,
+        self, plan: Plan, rows: Sequenced, decode: Callable[[int, int], Array], learns: bool
     ) -> None:
-        self.pilot, self.total = len(pilot_ratios), len(labels)
-        cells, index = tabulate(np.zeros_like(labels), labels, strata)
-        self.labels, self.stratum, self.strata = cells.label[index], cells.stratum, strata
-        self.pilot_ratios, self.decode, self.learns = pilot_ratios, decode, learns
+        self.plan, self.rows, self.decode, self.learns = plan, rows, decode, learns
+        self.pilot, self.total = rows.pilot, len(rows.y)
+        levels = plan.quantiser(rows.y)
+        cells, index = tabulate(np.zeros_like(levels), levels, rows.strata)
+        self.labels, self.stratum = cells.label[index], cells.stratum
         self.likelihoods = np.zeros(self.total)
 
     def rounds(self, edges: Array) -> Iterator[Round]:
-        forecast, decoded = Forecast.of_ratios(self.pilot_ratios), self.pilot
+        decoded = self.pilot
         for start, stop in pairwise(edges):
             if start == decoded:
                 worthwhile = (edges >= 1.9 * start) & (edges <= min(0.8 * self.total, _MAX_REFIT_ROWS))
                 decoded = int(edges[worthwhile][0]) if self.learns and worthwhile.any() else self.total
                 self.likelihoods[start:decoded] = self.decode(int(start), decoded)
-            yield Round(
-                forecast, self.likelihoods[start:stop], np.ones(stop - start), self.labels[start:stop]
-            )
+            block = slice(start, stop)
+            outcomes = self.likelihoods[block], np.ones(stop - start), self.labels[block]
+            yield Round(self.plan.forecast, *outcomes, cut(self.rows.weights, block))
 
     def overall(self) -> Forecast:
-        ratios = likelihood_ratios(self.likelihoods, self.labels, self.strata)
-        return Forecast.of_ratios(np.concatenate([self.pilot_ratios, ratios[self.pilot :]]))
+        ratios = likelihood_ratios(self.likelihoods, self.labels, self.rows.strata, self.rows.weights)
+        tally = Tally.of_rows(self.total, self.rows.weights)
+        return Forecast.of_ratios(np.concatenate([self.plan.ratios, ratios[self.pilot :]]), tally)
 
 
 @dataclass(frozen=True)
-class GivenPlan:
+class GivenPlan(Plan):
     """The candidate's one column is q(y|t) from a decoder that was fitted elsewhere."""
 
-    ratios: Array
-    forecast: Forecast
+    def likelihoods(self, rows: Sequenced) -> Array:
+        return rows.t.iloc[rows.pilot :, 0].to_numpy(np.float64)
 
-    def game(self, t: pd.DataFrame, y: Array, strata: Array | None, pilot: int) -> RowGame:
-        likelihoods = t.iloc[:, 0].to_numpy(np.float64)
-        return RowGame(y, strata, self.ratios, lambda known, stop: likelihoods[known:stop], learns=False)
+    def game(self, rows: Sequenced) -> RowGame:
+        return RowGame(self, rows, lambda known, stop: self.likelihoods(rows), learns=False)
 
 
 def plan_given(likelihoods: Array, target: Target) -> GivenPlan:
-    ratios = likelihood_ratios(likelihoods, target.values, target.strata)
-    return GivenPlan(ratios, Forecast.of_ratios(ratios))
+    ratios = likelihood_ratios(likelihoods, target.values, target.strata, target.weights)
+    return GivenPlan(unchanged, ratios, Forecast.of_ratios(ratios, target.tally))

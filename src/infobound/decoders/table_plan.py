@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from infobound.betting.stakes import Forecast
 from infobound.data.checks import Array, row_codes
 from infobound.data.schema import as_numbers, kind_of
+from infobound.decoders.base import Plan, Sequenced
 from infobound.decoders.models.counts import Cells, CountTable, blur_kernel, fit_counts, tabulate
 from infobound.decoders.quantisers import Bins, Quantiser, fit_bins
 from infobound.decoders.table_games import BlockCounts, TableGame, table_forecast
@@ -42,11 +42,9 @@ def _codes(values: Array, bins: Bins | None) -> Array:
 
 
 @dataclass(frozen=True)
-class TablePlan:
+class TablePlan(Plan):
     bins: Bins | None
     """None counts each value apart."""
-    quantiser: Quantiser
-    forecast: Forecast
     blur: tuple[Array | None, Array] | None = None
 
     @property
@@ -58,12 +56,26 @@ class TablePlan:
         cells, index = tabulate(_codes(values, self.bins), self.quantiser(y), strata)
         return replace(cells, blur=self.blur), index
 
-    def game_on(self, values: Array, y: Array, strata: Array | None, pilot: int) -> TableGame:
-        cells, index = self.tabulate(values, y, strata)
-        return TableGame(cells, BlockCounts.of_rows(index, pilot))
+    def _counted(self, rows: Sequenced) -> tuple[Cells, Array, BlockCounts]:
+        cells, index = self.tabulate(column_values(rows.t)[0], rows.y, rows.strata)
+        return cells, index, BlockCounts.of_rows(index, rows.pilot, rows.weights)
 
-    def game(self, t: pd.DataFrame, y: Array, strata: Array | None, pilot: int) -> TableGame:
-        return self.game_on(column_values(t)[0], y, strata, pilot)
+    def likelihoods(self, rows: Sequenced) -> Array:
+        cells, index, counted = self._counted(rows)
+        return fit_counts(cells, counted.pilot).likelihood[index[rows.pilot :]]
+
+    def game(self, rows: Sequenced) -> TableGame:
+        cells, _, counted = self._counted(rows)
+        return TableGame(cells, counted)
+
+    def table(self, values: Array, target: Target) -> tuple[Array, Array]:
+        """For the pilot rows that the plan saw: each row's code, and the law of the level for every code."""
+        codes, levels = _codes(values, self.bins), self.quantiser(target.values)
+        shape = int(codes.max()) + 1, int(levels.max()) + 1
+        code, level = np.indices(shape).reshape(2, -1)
+        cells = Cells(code, level, np.zeros(shape[1], np.int64), self.blur)
+        table = fit_counts(cells, target.tally.merged(codes * shape[1] + levels, len(code)))
+        return codes, table.likelihood.reshape(shape)
 
 
 def _kernel(bins: Quantiser, levels: Array, counts: Array | None, width: float) -> Array:
@@ -74,8 +86,8 @@ def _kernel(bins: Quantiser, levels: Array, counts: Array | None, width: float) 
 
 def _betting_promise(cells: Cells, table: CountTable, test_rows: int) -> float:
     # A table goes on learning from the test rows, but a sparse one's deficit is no guide to how much.
-    rows = table.counts.sum()
-    dense = rows >= 3 * len(table.counts) or (cells.blur is not None and table.deficit < table.score / 5)
+    rows = table.tally.effective_rows
+    dense = rows >= 3 * len(table.ratios) or (cells.blur is not None and table.deficit < table.score / 5)
     learnt = table.score + dense * table.deficit * test_rows / (test_rows + 3 * rows)
     return learnt - len(cells.stratum) / (2 * test_rows)  # the price of not knowing p(y)
 
@@ -98,9 +110,9 @@ def plan_table(
         if width:
             over_codes = None if bins is None else _kernel(bins, codes, target.counts, width)
             cells = replace(cells, blur=(over_codes, _kernel(quantiser, labels, target.counts, width)))
-        table = fit_counts(cells, np.bincount(index, target.counts))
+        table = fit_counts(cells, target.tally.merged(index))
         return promise(cells, table, test_rows), lambda: TablePlan(
-            bins, quantiser, table_forecast(table), cells.blur
+            quantiser, table.ratios[index], table_forecast(table), bins, cells.blur
         )
 
     attempts = []

@@ -7,6 +7,7 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
+from infobound.betting.forecasts import Tally
 from infobound.data.checks import Array, as_frame, check_choice, no_missing, row_codes
 from infobound.data.errors import InputError
 from infobound.data.holdout import Part, cached_by_part, folds
@@ -84,11 +85,21 @@ class Target:
     counts: Array | None = None
     """How many rows hold each value, if not one."""
     strata: Array | None = None
+    weights: Array | None = None
+    """Sampling weights, for rows that are given one by one."""
+    fixed_levels: int | None = None
+    """The only number of levels to try, where several decoders must read the label alike."""
+    fixed_bins: Quantiser | None = None
+    """The same for a number whose levels were chosen elsewhere."""
     _centroids: dict[tuple[int, int | None], Centroids] = field(default_factory=dict, repr=False)
 
     @property
     def rows(self) -> int:
         return len(self.values) if self.counts is None else int(self.counts.sum())
+
+    @cached_property
+    def tally(self) -> Tally:
+        return Tally.of_rows(self.rows, self.weights) if self.counts is None else Tally.of_counts(self.counts)
 
     @cached_property
     def fold(self) -> Array:
@@ -111,7 +122,10 @@ class Target:
     @cached_property
     def ladder(self) -> list[tuple[Quantiser, Array]]:
         """Quantisers from coarse to fine, each with its labels for the pilot rows."""
+        if self.fixed_bins is not None:
+            return [(self.fixed_bins, self.fixed_bins(self.values))]
         levels = [count for count in LEVELS if count <= max(2, self.rows / 8)]
+        levels = [self.fixed_levels] if self.fixed_levels else levels
         quantisers: list[Quantiser] = [unchanged]
         if self.kind == "numeric":
             quantisers = list(fit_bins(self.values, levels, self.counts))
@@ -136,6 +150,12 @@ class Labels:
             self.examples = known[np.unique(self.values, return_index=True)[1][order]]
             self.values = np.argsort(order)[self.values]
 
+    @property
+    def name(self) -> str:
+        """As a sentence calls it."""
+        name = str(self.frame.columns[0])
+        return "the label" if self.frame.shape[1] > 1 or name in ("x0", "0") else name
+
     @cached_by_part
     def on(self, part: Part) -> Array:
         """Class numbers, numbers or standardised vectors."""
@@ -151,4 +171,4 @@ class Labels:
     @cached_by_part
     def target(self, part: Part) -> Target:
         """What decoders are fitted to. ``part`` must hold no test row."""
-        return Target(self.kind, self.on(part), part.streams)
+        return Target(self.kind, self.on(part), part.streams, weights=part.weights)

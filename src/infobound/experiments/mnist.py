@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from infobound.betting.stakes import Forecast
+from infobound.betting.forecasts import Forecast
 from infobound.data.checks import Array, check_count
 from infobound.data.holdout import Holdout
 from infobound.data.parallel import Progress, silent

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from infobound.betting.stakes import Forecast
+from infobound.betting.forecasts import Forecast
 from infobound.data.checks import Array
 from infobound.data.errors import InputError
 from infobound.data.parallel import Progress, silent

@@ -44,6 +44,12 @@ class SavedFolder:
         """The saved files other than the certificate, as relative paths with forward slashes."""
         return _listed(self.certificate)
 
+    def within(self, subfolder: str) -> "SavedFolder":
+        """The files under a subfolder, by their names there."""
+        checksums, start = self.certificate["checksums"], f"{subfolder}/"
+        own = {name.removeprefix(start): checksums[name] for name in self.names if name.startswith(start)}
+        return SavedFolder(self.path / subfolder, {**self.certificate, "checksums": own})
+
     def read(self, name: str) -> bytes:
         if name not in self.names:
             raise InputError(f"{self.path} is incomplete: it holds no {name}.")

@@ -60,7 +60,9 @@ def _read_texts(
 ) -> tuple[pd.Series, pd.Series | pd.DataFrame | None]:
     if _has_lines(path):
         if column or groups:
-            raise InputError(f"{path.name} holds one text a line: --column and --groups need a table.")
+            raise InputError(
+                f"{path.name} holds one text a line: --column, --groups and --weights need a table."
+            )
         return pd.Series(
             [one_spelling(line).strip() for line in _read_lines(path, options)], dtype=object
         ), None

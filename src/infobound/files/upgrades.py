@@ -18,6 +18,11 @@ def _name_metrics(certificate: Certificate) -> Certificate:
         each["metric"] = "information" if each["unit"] else name.removesuffix("@10")
         several = sum(bool(other["unit"]) for other in certificate["requirements"]) > 1
         each["label"] = name[len("I(T;") : -1] if several else None
+        if each.get("share"):  # a percentage only set the floor, and the number was what was certified
+            each["after"] = f" ({100 * each['share']:g}% of the estimated {each['reference']:.4g})"
+            each["caveat"] = (
+                "The percentage only set the floor: what is certified is the number, not the share."
+            )
     return certificate
 
 

@@ -1,13 +1,13 @@
 """Mutual information with bounds that hold at every sample size."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from infobound.betting.games import Game
+from infobound.betting.games import Game, cut
 from infobound.data.checks import (
     Array,
     as_array,
@@ -22,6 +22,7 @@ from infobound.data.holdout import Holdout, group_codes
 from infobound.data.sampling import Sampling
 from infobound.data.schema import kind_of
 from infobound.data.streams import Seed, Streams
+from infobound.decoders.base import Sequenced
 from infobound.decoders.methods import BETTING, Method, method_named
 from infobound.decoders.models.counts import tabulate
 from infobound.decoders.plans import MAX_PILOT
@@ -32,8 +33,17 @@ from infobound.information.pairs import Pairs, first_rows
 from infobound.measures.units import nats_per, rounded_down, rounded_up
 from infobound.results.sampled import Sampled
 
-Exact = tuple[Array, Array, Array | None, Array | None]
-"""Codes and labels with nothing merged, then strata and counts if there are any."""
+
+class Exact(NamedTuple):
+    """Codes and labels with nothing merged: distinct pairs with their counts, or rows in random order."""
+
+    codes: Array
+    labels: Array
+    strata: Array | None = None
+    counts: Array | None = None
+    weights: Array | None = None
+    pilot: int = 0
+    """With weights: so many of the first rows set their cap, and are not bet on."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -91,7 +101,7 @@ def sample_of_pairs(pairs: Pairs, rng: Seed, method: Method, target_type: str, s
     if pairs.counts.sum() < 2:
         raise InputError("At least 2 independent rows are needed, but there is 1.")
     streams = pairs.streams(rng)
-    exact = pairs.t, pairs.y, None, pairs.counts
+    exact = Exact(pairs.t, pairs.y, counts=pairs.counts)
     return Sample(pairs.game(streams, method, target_type), streams, exact, sampling)
 
 
@@ -106,8 +116,9 @@ def sample_of_rows(
     exact_codes: bool = False,
     independent: bool = False,
     unit: str = "nats",
+    weights: Any = None,
 ) -> Sample:
-    rows = same_rows(t=t, y=y, given=given, groups=groups)
+    rows = same_rows(t=t, y=y, given=given, groups=groups, weights=weights)
     inputs, labels = as_frame(t, "t"), label_frame(y)
     strata = None if given is None else _discrete_codes(as_frame(given, "given"), "given")
     check_choice(target_type, ("auto", "class", "numeric"), "target_type")
@@ -115,13 +126,13 @@ def sample_of_rows(
         raise InputError("target_type is 'numeric', but the label does not hold numbers.")
     groups = group_codes(groups)
     sampling = review_rows(inputs, labels, groups, independent=independent, unit=unit)
-    single = inputs.shape[1] == labels.shape[1] == 1 and strata is None
+    single = inputs.shape[1] == labels.shape[1] == 1 and strata is None and weights is None
     if single and groups is None:
         return sample_of_pairs(
             Pairs.of_columns(inputs.iloc[:, 0], labels.iloc[:, 0]), rng, method, target_type, sampling
         )
 
-    holdout = Holdout.of(rows, rng, inputs, labels, strata, groups=groups)
+    holdout = Holdout.of(rows, rng, inputs, labels, strata, groups=groups, weights=weights)
     streams, order = holdout.streams, holdout.independent()
     inputs, labels = inputs.iloc[order], labels.iloc[order]
     if single or len(order) < 2:
@@ -130,11 +141,18 @@ def sample_of_rows(
     strata = None if strata is None else strata[order]
     share = 0.45 if labels.shape[1] > 1 else 0.3 if inputs.shape[1] > 1 else len(order) ** -0.2
     pilot = int(np.clip(share * len(order), 1, min(MAX_PILOT, len(order) - 1)))
+    holdout = replace(holdout, sampling=sampling).in_sequence(order, pilot)
+    weighing = holdout.weights_of(order)
     kind, values = read_target(labels, pilot, target_type)
-    target = Target(kind, values[:pilot], streams, strata=None if strata is None else strata[:pilot])
-    plan = method.plan(inputs.iloc[:pilot], target, len(order) - pilot)
-    codes = (row_codes(inputs), row_codes(labels), strata, None) if exact_codes else None
-    return Sample(plan.game(inputs, values, strata, pilot), streams, codes, sampling)
+    first = slice(pilot)
+    target = Target(kind, values[first], streams, strata=cut(strata, first), weights=cut(weighing, first))
+    plan = method.plan(inputs.iloc[first], target, len(order) - pilot)
+    exact = (
+        Exact(row_codes(inputs), row_codes(labels), strata, None, weighing, pilot) if exact_codes else None
+    )
+    return Sample(
+        plan.game(Sequenced(inputs, values, pilot, strata, weighing)), streams, exact, holdout.drawn
+    )
 
 
 def _discrete_codes(frame: pd.DataFrame, name: str) -> Array:
@@ -175,17 +193,25 @@ def upper_bound(exact: Exact, labels: int | None, delta: float, streams: Streams
 
     With None, it is for the label in which all values that the pilot rows lack are one.
     """
-    *codes, strata, weights = exact
-    cells, index = tabulate(codes[0], codes[1], strata)
-    counts, rng = np.bincount(index, weights).astype(np.int64), streams("upper bound")
-    pilot = draw_counts(counts, first_rows(int(counts.sum())), rng)
+    codes, values, strata, counts, weights, first = exact
+    if weights is None:  # rows that are alike are drawn as counts
+        index = tabulate(codes, values, strata)[1]
+        row, counts = np.unique(index, return_index=True)[1], np.bincount(index, counts).astype(np.int64)
+        codes, values, strata = codes[row], values[row], None if strata is None else strata[row]
+        rng = streams("upper bound")
+        pilot = draw_counts(counts, first_rows(int(counts.sum())), rng)
+    else:
+        pilot = np.arange(len(codes)) < first
     if labels is None:
-        row = np.unique(index, return_index=True)[1]  # One of each cell.
-        met = np.bincount(codes[1][row], pilot) > 0
-        merged, labels = (np.cumsum(met) * met)[codes[1][row]], int(met.sum()) + 1
-        cells, index = tabulate(codes[0][row], merged, None if strata is None else strata[row])
-        pilot, counts = (np.bincount(index, part).astype(np.int64) for part in (pilot, counts))
-    return max(0.0, -UpperGame(cells, BlockCounts.of_counts(pilot, counts, rng), labels).lower(delta))
+        met = np.bincount(values, pilot) > 0
+        values, labels = (np.cumsum(met) * met)[values], int(met.sum()) + 1
+    cells, index = tabulate(codes, values, strata)
+    if weights is None:
+        before, total = (np.bincount(index, each).astype(np.int64) for each in (pilot, counts))
+        counted = BlockCounts.of_counts(before, total, rng)
+    else:
+        counted = BlockCounts.of_rows(index, first, weights)
+    return max(0.0, -UpperGame(cells, counted, labels).lower(delta))
 
 
 def mutual_information(
@@ -195,6 +221,7 @@ def mutual_information(
     counts: Any = None,
     given: Any = None,
     groups: Any = None,
+    weights: Any = None,
     independent: bool = False,
     side: str = "lower",
     labels: Any = None,
@@ -212,6 +239,7 @@ def mutual_information(
         counts: In place of ``t`` and ``y``, the number of rows with each code (row) and label (column).
         given: A discrete C, to bound I(T;Y|C).
         groups: Marks rows that are not independent. One random row of each group is used.
+        weights: Sampling weights. The bound is then about the population that they describe.
         independent: Vouches for the rows. Otherwise nothing is certified if they are evidently dependent.
         side: "both" adds an upper bound, for discrete T and declared labels; the two share δ.
         labels: Every value that Y can take. A boolean type declares them too. With a categorical type or
@@ -227,11 +255,13 @@ def mutual_information(
     delta, size = check_fraction(delta), nats_per(unit)
     test = method_named(method)
     both = check_choice(side, ("lower", "both"), "side") == "both"
-    if both or given is not None:
-        test.require_betting("side or given")
+    if both or given is not None or weights is not None:
+        test.require_betting("side, given or weights")
     if counts is not None:
-        if any(part is not None for part in (t, y, given, groups, labels)):
-            raise InputError("counts stands in place of t, y, given, groups and labels: pass it alone.")
+        if any(part is not None for part in (t, y, given, groups, weights, labels)):
+            raise InputError(
+                "counts stands in place of t, y, given, groups, weights and labels: pass it alone."
+            )
         sample = sample_of_pairs(
             Pairs.of_table(counts), rng, test, "class", Sampling(vouched=bool(independent))
         )
@@ -242,7 +272,7 @@ def mutual_information(
         if both:
             declared, target_type = _declared_labels(y, labels), "class"
             _discrete_codes(as_frame(t, "t"), "t")
-        sample = sample_of_rows(t, y, given, groups, rng, test, target_type, both, independent, unit)
+        sample = sample_of_rows(t, y, given, groups, rng, test, target_type, both, independent, unit, weights)
 
     lower = test.evidence(sample.game).lower(delta / 2 if both else delta)
     estimate, upper, merged_after = max(lower, sample.game.overall().estimate), None, None

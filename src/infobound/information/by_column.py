@@ -1,21 +1,21 @@
 """Every column of a table against one label, with bounds that hold together."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
 from infobound.data.checks import as_frame, check_fraction, row_codes, same_rows
 from infobound.data.errors import InputError
-from infobound.data.holdout import group_codes
+from infobound.data.holdout import group_codes, sampling_weights
 from infobound.data.parallel import Progress, silent, sweep
 from infobound.data.sampling import Sampling
 from infobound.data.schema import kind_of
 from infobound.data.streams import Seed, Streams
 from infobound.decoders.targets import label_frame
 from infobound.dependence.review import review_rows
-from infobound.information.bound import mutual_information
+from infobound.information.bound import Information, mutual_information
 from infobound.measures.units import rounded_down
 from infobound.results.page import Section
 from infobound.results.sampled import Sampled
@@ -76,9 +76,8 @@ class ColumnInformation(Sampled):
         ]
 
 
-def _bound(name: str, t: Any, y: Any, settings: dict[str, Any]) -> tuple[dict[str, Any], int]:
-    found = mutual_information(t, y, **settings)
-    return {"name": name, "estimate": found.estimate, "lower": found.lower}, found.rows
+def _bound(t: Any, y: Any, settings: dict[str, Any]) -> Information:
+    return mutual_information(t, y, **settings)
 
 
 def information_by_column(
@@ -87,6 +86,7 @@ def information_by_column(
     *,
     vectors: Mapping[str, Sequence[str]] | None = None,
     groups: Any = None,
+    weights: Any = None,
     independent: bool = False,
     delta: float = 0.05,
     method: str = "betting",
@@ -102,7 +102,7 @@ def information_by_column(
     table; if they are evidently dependent, every lower bound is 0.
     """
     labels = label_frame(y)
-    same_rows(X=X, y=y, groups=groups)
+    same_rows(X=X, y=y, groups=groups, weights=weights)
     frame = as_frame(X, "X")
     if target_type != "numeric" and all(kind_of(values) == "category" for _, values in labels.items()):
         labels, target_type = pd.DataFrame(row_codes(labels)), "class"
@@ -111,6 +111,7 @@ def information_by_column(
     sampling = review_rows(frame, labels, groups, independent=independent, unit=unit)
     settings = {
         "groups": groups,
+        "weights": sampling_weights(weights),
         "independent": True,  # checked above
         "delta": check_fraction(delta) / len(variables),
         "method": method,
@@ -118,10 +119,18 @@ def information_by_column(
         "unit": unit,
         "rng": Streams.of(rng).seed,
     }
-    columns, rows = [], 0
-    for column, rows in sweep(_bound, ((name, t, labels, settings) for name, t in variables.items()), n_jobs):  # noqa: B007
-        columns.append({**column, "lower": 0.0} if sampling.withheld else column)
+    columns: list[dict[str, Any]] = []
+    caps, bounds = [], sweep(_bound, ((t, labels, settings) for t in variables.values()), n_jobs)
+    for name, found in zip(variables, bounds, strict=True):
+        columns.append(
+            {"name": name, "estimate": found.estimate, "lower": 0.0 if sampling.withheld else found.lower}
+        )
+        caps.append(found.sampling.weight_cap or 0)
         progress("Bounding", len(columns), len(variables))
+    rows, sampling = (
+        found.rows,
+        replace(sampling, weight_cap=min(caps) or None),
+    )  # each column has its own split
     columns.sort(key=lambda column: -column["estimate"])
     return ColumnInformation(tuple(columns), rows, float(delta), unit, method, sampling)
 

@@ -54,6 +54,7 @@ def rows_needed(
     power: float = 0.8,
     given: Any = None,
     groups: Any = None,
+    weights: Any = None,
     independent: bool = False,
     target_type: str = "auto",
     unit: str = "nats",
@@ -66,12 +67,12 @@ def rows_needed(
     delta, power, size = check_fraction(delta), check_fraction(power, "power"), nats_per(unit)
     requirement = Requirement.of(floor, unit)
     sample = sample_of_rows(
-        t, y, given, groups, rng, target_type=target_type, independent=independent, unit=unit
+        t, y, given, groups, rng, target_type=target_type, independent=independent, unit=unit, weights=weights
     )
     game, sampling = sample.game, sample.sampling
     game.lower(delta)
     forecast = game.overall()
-    level = requirement.resolved(forecast.estimate / size).floor
+    level = requirement.share * forecast.estimate / size if requirement.share else requirement.floor
     if level is None:
         raise InputError("rows_needed needs a floor.")
     tested = forecast.rows_for(level * size, delta, power) if level > 0 and not sampling.withheld else None

@@ -24,3 +24,7 @@ def rounded_down(value: float) -> str:
 
 def rounded_up(value: float) -> str:
     return _rounded(value, ROUND_CEILING)
+
+
+def percent_down(share: float) -> str:
+    return f"{rounded_down(100 * share)}%"

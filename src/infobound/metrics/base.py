@@ -1,14 +1,14 @@
 """What a metric may ask of a candidate, and what `certify` asks of a metric."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Protocol
+from typing import Any, ClassVar, NamedTuple, Protocol
 
 import pandas as pd
 
+from infobound.betting.forecasts import Outlook
 from infobound.betting.games import Evidence
-from infobound.betting.stakes import Forecast
 from infobound.data.checks import Array
 from infobound.data.errors import InputError
 from infobound.data.holdout import Part
@@ -24,28 +24,61 @@ class Decoding(NamedTuple):
     """q(y|t) of each row's own label, for a q that sums to at most one over the labels."""
     levels: Array | None = None
     """Those labels, if the decoder reads a quantised label."""
+    floors: Array | None = None
+    """For each code and label: the least that q can be. Like ``ceilings``, it makes shares easier to show."""
+    ceilings: Array | None = None
+    """For each code and label: the most that the baseline's probability can be, over every input."""
+    codes: Array | int = 0
+    """Each row's place in those tables."""
 
 
 class Candidate:
     """An encoder, as its output on the rows of a part. It overrides what it can give.
 
-    On the rank part that output must come from models that were not fitted on the row.
+    On the rank part that output should come from models that were not fitted on the row.
     """
 
-    def codes(self, part: Part) -> pd.DataFrame:
-        raise InputError("This candidate has no codes whose information could be measured.")
+    def codes(self, part: Part) -> pd.DataFrame | None:
+        """For a metric to fit a decoder to. A candidate without codes has a `decoding`."""
+        return None
 
     def decoding(self, part: Part) -> Decoding | None:
-        """None leaves it to the metric to fit a decoder to the codes."""
         return None
 
     def predictions(self, part: Part) -> Array:
-        """For each row, a probability for each class."""
+        """For each row, a probability for each class, or a number."""
         raise InputError("This candidate makes no predictions.")
 
     def recalls(self, part: Part) -> Array:
         """For each row as a query, the share of its true neighbours that its code finds."""
         raise InputError("This candidate searches for no neighbours.")
+
+    def scores(self, part: Part) -> Array:
+        """The user's own score for each row."""
+        raise InputError("This candidate has no scores of its own.")
+
+    def determines(self, baseline: "Candidate") -> bool:
+        """Whether the baseline's output is a function of this code, which then keeps all that it knows."""
+        return self is baseline
+
+    def lead(self, name: Hashable) -> str | None:
+        """How a certificate begins, such as "these 6 segments keep"; None quotes the name."""
+        return None
+
+
+@dataclass(frozen=True)
+class Baseline:
+    """What shares and differences are measured against."""
+
+    candidate: Candidate
+    title: str
+    """As a sentence calls it, such as "the full model"."""
+    decoder_title: str = ""
+    """The same for its `Candidate.decoding`, if that is not just its predictions."""
+    caveat: str = ""
+
+    def fetch(self) -> Candidate:
+        return self.candidate
 
 
 @dataclass(frozen=True)
@@ -57,17 +90,33 @@ class Task:
     rank: Part
     test_rows: int
     method: Method = BETTING
+    baseline: Baseline | None = None
+    """Without one, a share is of the best candidate."""
+    score_range: tuple[float, float] = (0.0, 1.0)
+    """Of the user's own scores."""
 
 
 class Prepared(Protocol):
     """What a metric learnt about one candidate on the rank part."""
 
     @property
-    def forecast(self) -> Forecast: ...
+    def forecast(self) -> Outlook: ...
+
+
+Fetched = tuple[Hashable, Callable[[], Candidate], Any]
+"""A candidate's name, a way to get it, and what `Metric.prepare` gave for it."""
 
 
 class Metric(ABC):
-    """A quantity that is better when higher, with a valid test of whether it reaches a level."""
+    """A quantity that is better when higher, with a valid test of whether it reaches a level.
+
+    Forecasts and evidence are on the metric's inner scale, and requirements on the user's.
+    """
+
+    title: ClassVar[str] = ""
+    """As a sentence calls it."""
+    keeps_learning: ClassVar[bool] = False
+    """Whether the test may find much more than the rank part does, so that no level is hopeless."""
 
     def __init__(self, requirement: Requirement, task: Task) -> None:
         self.requirement, self.task = requirement, task
@@ -84,6 +133,24 @@ class Metric(ABC):
     def evidence(self, prepared: Any, candidate: Candidate, test: Part) -> Evidence:
         """``prepared`` is what `prepare` gave for this candidate."""
 
-    def obstacle(self, requirement: Requirement, test: Part) -> str | None:
+    def compare(self, everyone: Sequence[Fetched]) -> list[Prepared]:
+        """A last look at all candidates together, before the test."""
+        return [prepared for _, _, prepared in everyone]
+
+    def inner(self, level: float) -> float:
+        return level
+
+    def outer(self, value: float) -> float:
+        return value
+
+    def figures(self, prepared: Any) -> dict[str, float]:
+        """A candidate's estimates, for its row of the table."""
+        return {self.requirement.column: self.outer(prepared.forecast.estimate)}
+
+    def worded(self, requirement: Requirement) -> Requirement:
+        """With the words that say exactly what a passed test has proved."""
+        return requirement
+
+    def obstacle(self, requirement: Requirement) -> str | None:
         """Why no candidate at all could meet the requirement, if that is so."""
         return None

@@ -8,46 +8,72 @@ import pandas as pd
 from infobound.betting.games import Evidence
 from infobound.data.checks import Array
 from infobound.data.holdout import Part
-from infobound.decoders.plans import Plan
+from infobound.decoders.base import Plan, Sequenced
 from infobound.decoders.row_games import plan_given
-from infobound.decoders.targets import Target
+from infobound.decoders.targets import Labels, Target
 from infobound.metrics.base import Candidate, Metric
 from infobound.metrics.requirement import Requirement
 
 
+def _read(candidate: Candidate, labels: Labels, part: Part) -> tuple[pd.DataFrame, Array]:
+    """What the decoder reads, and the labels that it decodes."""
+    if (codes := candidate.codes(part)) is not None:
+        return codes, labels.on(part)
+    own = candidate.decoding(part)
+    assert own is not None
+    return pd.DataFrame(own.likelihoods), labels.on(part) if own.levels is None else own.levels
+
+
+def sequenced(candidate: Candidate, labels: Labels, rank: Part, test: Part) -> Sequenced:
+    codes, values = zip(_read(candidate, labels, rank), _read(candidate, labels, test), strict=True)
+    weights = None if rank.weights is None or test.weights is None else np.append(rank.weights, test.weights)
+    return Sequenced(pd.concat(codes, ignore_index=True), np.concatenate(values), len(rank), weights=weights)
+
+
+def constant_label(labels: Labels) -> str | None:
+    first = labels.frame.iloc[0]
+    if (labels.values != labels.values[0]).any() or (labels.frame != first).any(axis=None):
+        return None
+    return f"{labels.name} is {first.iloc[0]} in every row, so there is nothing to keep."
+
+
 class MutualInformation(Metric):
-    def _rows(self, candidate: Candidate, part: Part) -> tuple[pd.DataFrame, Array]:
-        """What the decoder reads, and the labels that it decodes."""
-        own = candidate.decoding(part)
-        if own is None:
-            return candidate.codes(part), self.labels.on(part)
-        return pd.DataFrame(own.likelihoods), self.labels.on(part) if own.levels is None else own.levels
+    keeps_learning = True
 
     def prepare(self, candidate: Candidate) -> Plan:
-        rank = self.task.rank
-        own = candidate.decoding(rank)
-        if own is None:
-            return self.task.method.plan(candidate.codes(rank), self.labels.target(rank), self.task.test_rows)
-        self.task.method.require_betting("a candidate's own likelihoods")
-        levels = self.labels.on(rank) if own.levels is None else own.levels
-        return plan_given(own.likelihoods, Target("class", levels, rank.streams))
+        rank, method = self.task.rank, self.task.method
+        if rank.weights is not None:
+            method.require_betting("sampling weights")
+        if (codes := candidate.codes(rank)) is not None:
+            return method.plan(codes, self.labels.target(rank), self.task.test_rows)
+        method.require_betting("a candidate's own likelihoods")
+        likelihoods, levels = _read(candidate, self.labels, rank)
+        return plan_given(
+            likelihoods.to_numpy()[:, 0], Target("class", levels, rank.streams, weights=rank.weights)
+        )
 
     def evidence(self, prepared: Plan, candidate: Candidate, test: Part) -> Evidence:
-        rank = self.task.rank
-        codes, labels = zip(self._rows(candidate, rank), self._rows(candidate, test), strict=True)
-        game = prepared.game(pd.concat(codes, ignore_index=True), np.concatenate(labels), None, len(rank))
-        return self.task.method.evidence(game)
+        return self.task.method.evidence(
+            prepared.game(sequenced(candidate, self.labels, self.task.rank, test))
+        )
 
-    def obstacle(self, requirement: Requirement, test: Part) -> str | None:
+    def inner(self, level: float) -> float:
+        return level * self.requirement.size
+
+    def outer(self, value: float) -> float:
+        return value / self.requirement.size
+
+    def obstacle(self, requirement: Requirement) -> str | None:
         if self.labels.kind != "class" or requirement.floor is None:
+            return constant_label(self.labels)
+        if requirement.floor <= self.outer(math.log(len(self.labels.examples))):
             return None
-        classes = max(len(self.labels.examples), int(self.labels.on(test).max()) + 1)
-        most = math.log(classes) / requirement.size
-        if requirement.floor <= most:
-            return None
-        label = f"{classes} classes" if classes > 1 else "one class"
+        classes = len(self.labels.frame.drop_duplicates())
+        most = self.outer(math.log(classes))
+        if classes == 1 or requirement.floor <= most:
+            return constant_label(self.labels)
         hint = f" Did you mean {requirement.floor:g}%?" if 10 <= requirement.floor <= 100 else ""
         return (
-            f"{requirement} is out of reach, since a label with {label} holds at most "
+            f"{requirement} is out of reach, since a label with {classes} classes holds at most "
             f"{requirement.amount(most)}.{hint}"
         )

@@ -46,7 +46,7 @@ class VariationalEncoder(CertifiedEncoder):
         networks: Sequence[Network],
         training: dict[str, Any],
     ) -> Self:
-        return cls(selection, inputs, only_heads(networks, selection.certified), training)
+        return cls(selection, inputs, only_heads(networks, selection.available), training)
 
     def _kept(self) -> list[Hashable]:
         return [name for network in self.networks for name in network.names]

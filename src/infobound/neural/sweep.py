@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Self
 
@@ -45,10 +46,11 @@ class TrainedGrid:
         self, terms: Terms, holdout: Holdout, labels: Labels, candidates: Mapping[str, Candidate]
     ) -> Ranking[Candidate]:
         """The candidates ranked, each with its rate as its cost."""
-        cost_name = f"{self.networks[0].heads.rate_name} ({terms.unit})"
-        ranking: Ranking[Candidate] = Ranking.of(terms, holdout, {None: labels}, cost_name)
-        for name, candidate in candidates.items():
-            ranking.add(name, candidate, self.rates[name] / nats_per(terms.unit))
+        ranking: Ranking[Candidate] = Ranking.of(
+            terms, holdout, {None: labels}, f"{self.networks[0].heads.rate_name} ({terms.unit})"
+        )
+        rates = [self.rates[name] / nats_per(terms.unit) for name in candidates]
+        ranking.add_all({name: partial(candidates.__getitem__, name) for name in candidates}, rates)
         return ranking
 
     def likelihoods(

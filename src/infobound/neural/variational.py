@@ -51,6 +51,7 @@ def variational_ib(
     learning_rate: float = 3e-3,
     augment: Callable[[Tensor], Tensor] | None = None,
     groups: Any = None,
+    weights: Any = None,
     independent: bool = False,
     test_share: float | None = None,
     target_type: str = "auto",
@@ -74,7 +75,7 @@ def variational_ib(
     Args:
         X: A table, an array with one entry a row (images too), or a Dataset of x or of (x, y).
         y: Classes, numbers or vectors. Left out, the Dataset's own labels.
-        floor: An amount of information; a share of the best candidate's estimate, such as "90%"; or
+        floor: An amount of information; a share of what the best candidate knows, such as "90%"; or
             None for a menu of simultaneous bounds.
         code: "gaussian" or "categorical".
         size: A Gaussian code's dimensions, or a categorical code's symbols. By default set by the labels.
@@ -85,6 +86,7 @@ def variational_ib(
         epochs: By default 10 to 100, the more the fewer rows there are. The best epoch is kept.
         augment: Changes each training batch, such as `Jitter`. Never applied to other rows.
         groups: Marks rows that are not independent. One random row of each test group is used.
+        weights: Sampling weights. The certificate is then about the population that they describe.
         independent: Vouches for the rows. Otherwise nothing is certified if they are evidently dependent.
         test_share: The share of rows that tests, by default 0.3 up to 100,000 rows.
         target_type: "class" or "numeric" overrides the guess for a label of numbers.
@@ -98,8 +100,8 @@ def variational_ib(
         raise InputError(f"trunk must be a torch.nn.Module, not a {type(trunk).__name__}.")
     if checkpoint is not None and rng is None:
         raise InputError("A run with rng=None cannot be resumed: give a seed, or leave out checkpoint.")
-    source, content, frame = _read(X, y, groups)
-    holdout = _split(Holdout.of(len(frame), rng, content, frame, groups=groups), test_share)
+    source, content, frame = _read(X, y, groups, weights)
+    holdout = _split(Holdout.of(len(frame), rng, content, frame, groups=groups, weights=weights), test_share)
     sampling = review_rows(_columns(source), frame, holdout.groups, independent=independent, unit=unit)
     holdout = replace(holdout, sampling=sampling)
     train, rank, streams = holdout.train, holdout.rank, holdout.streams
@@ -169,7 +171,9 @@ def _columns(source: Source) -> pd.DataFrame:
         )
 
 
-def _read(X: Any, y: Any, groups: Any) -> tuple[Source, Array | pd.DataFrame | str, pd.DataFrame]:
+def _read(
+    X: Any, y: Any, groups: Any, weights: Any
+) -> tuple[Source, Array | pd.DataFrame | str, pd.DataFrame]:
     """The inputs, what stands for them in the data's hash, and the labels."""
     # A data set may draw random numbers as it reads, and must hash alike on every run.
     with seeded(np.random.default_rng(0), torch.device("cpu")):
@@ -178,5 +182,5 @@ def _read(X: Any, y: Any, groups: Any) -> tuple[Source, Array | pd.DataFrame | s
     if y is None and own_labels[0] is None:
         raise InputError("y is needed, unless X is a Dataset of (input, label) pairs.")
     y = own_labels if y is None else y
-    same_rows(X=X, y=y, groups=groups)
+    same_rows(X=X, y=y, groups=groups, weights=weights)
     return source, content, label_frame(y)

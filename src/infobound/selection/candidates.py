@@ -16,6 +16,7 @@ from infobound.data.streams import Hashed, fingerprint
 from infobound.decoders.methods import Method
 from infobound.measures.plugin import entropy
 from infobound.metrics.base import Candidate, Decoding
+from infobound.metrics.requirement import is_number
 from infobound.selection.costs import Cost, code_cost
 
 _ROUNDING = 1e-2
@@ -181,6 +182,45 @@ class Likelihoods(Output):
 
     def decoding(self, part: Part) -> Decoding:
         return Decoding(self.q[part.rows])
+
+
+class Scores(Output):
+    """Your own score for each row or query, such as recall, nDCG, agreement, or pass and fail.
+
+    Higher is better. No score that could ever occur may lie outside ``low`` to ``high``, so take these from
+    the score's definition and not from the data. For a loss, pass its negative.
+
+    Example:
+        >>> from infobound import select
+        >>> select({"small": Scores([1] * 480 + [0] * 20)}, floor=0.9).chosen
+        'small'
+    """
+
+    def __init__(self, values: Any, low: float = 0.0, high: float = 1.0) -> None:
+        if not (is_number(low) and is_number(high) and low < high):
+            raise InputError(f"low and high must be numbers with low < high, not {low!r} and {high!r}.")
+        values = as_floats(values, "Scores")
+        self.values = as_floats(values[:, 0] if values.shape[1:] == (1,) else values, "Scores", 1).astype(
+            np.float64
+        )
+        self.range = float(low), float(high)
+        slack = 1e-6 * (high - low)  # a score computed in single precision can overshoot by a hair
+        outside = (self.values < low - slack) | (self.values > high + slack)
+        if outside.any():
+            raise InputError(
+                f"Row {outside.argmax()} has the score {self.values[outside][0]:g}, outside {low:g} to "
+                f"{high:g}: give the score's whole possible range as low and high."
+            )
+        self.values = self.values.clip(low, high)
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def _content(self) -> tuple[Hashed, ...]:
+        return (self.values,)
+
+    def scores(self, part: Part) -> Array:
+        return self.values[part.rows]
 
 
 @dataclass(frozen=True)

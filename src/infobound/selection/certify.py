@@ -1,160 +1,163 @@
-"""IB-MHT once candidates are ranked: keep the front, test it, and return the cheapest that passes."""
+"""IB-MHT once candidates are ranked: keep the front, test it, and return the cheapest that passes.
 
-import math
+This is the one place that divides δ among tests.
+"""
+
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from infobound.data.parallel import Progress, silent
-from infobound.decoders.methods import method_named
-from infobound.metrics.requirement import Requirement
+from infobound.selection.advice import explained
 from infobound.selection.procedures import STARTS, bonferroni, fixed_sequence, holm, pareto_front
 from infobound.selection.ranking import Contender, Ranking
-from infobound.selection.result import Outcome, Selection
+from infobound.selection.result import Fallback, Outcome, Selection
+
+_HOPELESS = -3.0
+"""Standard errors. A level that the best candidate misses by more is not worth the test rows."""
 
 
-def _floors(requirements: Sequence[Requirement]) -> dict[int, float]:
-    return {at: each.floor * each.size for at, each in enumerate(requirements) if each.floor is not None}
+@dataclass
+class _Findings:
+    """By a candidate's place in the order of testing."""
+
+    passed: dict[int, bool] = field(default_factory=dict)
+    bounds: dict[int, list[float]] = field(default_factory=dict)
+    """In a menu: one for each requirement, on its metric's inner scale."""
+    reached: float | None = None
+    """What the first candidate did show of its hardest requirement, if it failed."""
 
 
-def _test(
-    ranking: Ranking, sequence: Sequence[Contender], floors: dict[int, float], progress: Progress
-) -> dict[int, bool]:
-    """A candidate fails if it misses any floor, so each of its tests may use its whole level."""
-    terms = ranking.terms
-    if terms.procedure == "fixed-sequence":
+def _margins(ranking: Ranking, contender: Contender) -> dict[int, float]:
+    rows, delta = ranking.holdout.test_rows, ranking.terms.delta
+    return {at: contender.forecasts[at].margin(level, rows, delta) for at, level in ranking.levels.items()}
 
-        def passes(index: int, level: float) -> bool:
-            progress("Testing", index, len(sequence))
-            return all(
-                ranking.evidence(sequence[index], at).passes(floor, level) for at, floor in floors.items()
-            )
 
-        return fixed_sequence(passes, len(sequence), terms.delta)
+def _order(ranking: Ranking, contenders: Sequence[Contender]) -> list[Contender]:
+    """The Pareto front, the likeliest to pass first."""
+    axes, rows, delta = list(ranking.levels) or [0], ranking.holdout.test_rows, ranking.terms.delta
+    merits = np.array([[each.forecasts[at].merit(rows, delta) for at in axes] for each in contenders])
+    front = pareto_front([each.cost for each in contenders], merits, [str(each.name) for each in contenders])
 
-    def p_value(index: int) -> float:
-        progress("Testing", index, len(sequence))
-        return max(ranking.evidence(sequence[index], at).p_value(floor) for at, floor in floors.items())
-
-    if terms.procedure == "multi-start":
-        return fixed_sequence(
-            lambda index, level: p_value(index) <= level, len(sequence), terms.delta, STARTS
+    def promise(index: int) -> float:
+        return (
+            float(merits[index, 0]) if len(axes) == 1 else min(_margins(ranking, contenders[index]).values())
         )
-    correction = holm if terms.procedure == "holm" else bonferroni
-    return dict(
-        enumerate(correction(np.array([p_value(i) for i in range(len(sequence))]), terms.delta).tolist())
+
+    return [contenders[index] for index in sorted(front, key=promise, reverse=True)]
+
+
+def _hopeless(ranking: Ranking, contender: Contender) -> bool:
+    margins = _margins(ranking, contender)
+    return any(
+        margin < _HOPELESS and not ranking.metrics[at].keeps_learning for at, margin in margins.items()
     )
 
 
-def _explained(result: Selection, best: Contender, ranking: Ranking) -> Selection:
-    """Say why nothing was certified, from the ranking rows."""
-    floors, holdout = _floors(result.requirements), ranking.holdout
-    if holdout.sampling.withheld:
-        return replace(result, reason=holdout.sampling.withheld)
-    at = min(
-        floors, key=lambda i: (best.forecasts[i].estimate - floors[i]) / best.forecasts[i].spread, default=0
-    )
-    requirement, forecast = result.requirements[at], best.forecasts[at]
-    size = requirement.size
-    supported = forecast.evident * forecast.supported(holdout.test_rows, result.delta) / size
-    test_rows = forecast.rows_for(floors[at], result.delta) if floors.get(at) else None
-    needed = None if test_rows is None else math.ceil(max(test_rows / holdout.test_rows, 1.5) * holdout.units)
-    estimate = f"the best estimate is {requirement.amount(forecast.estimate / size)}"
+def _menu(ranking: Ranking, order: Sequence[Contender], progress: Progress) -> _Findings:
+    offered = [place for place, each in enumerate(order) if each.forecasts[0].estimate > 0]
+    found, metrics = _Findings(), range(len(ranking.metrics))
+    for done, place in enumerate(offered):
+        progress("Testing", done, len(offered))
+        level = ranking.terms.delta / (len(offered) * len(metrics))
+        found.bounds[place] = [ranking.evidence(order[place], at).lower(level) for at in metrics]
+        found.passed[place] = found.bounds[place][0] > 0
+    return found
 
-    if obstacle := ranking.metrics[at].obstacle(requirement, ranking.test or holdout.rank):
-        reason = obstacle
-    elif not forecast.evident:
-        reason = f"no candidate shows any clear information on the {len(holdout.rank):,} ranking rows."
-    elif not floors:
-        reason = f"{holdout.test_rows:,} test rows are too few for a positive bound; {estimate}."
-    elif needed is None:
-        reason = f"no candidate seems to reach {requirement}; {estimate}, and more rows are unlikely to help."
+
+def _test(ranking: Ranking, order: Sequence[Contender], hardest: int, progress: Progress) -> _Findings:
+    """A candidate fails if it misses any level, so each of its tests may use the candidate's whole δ."""
+    terms, levels, found = ranking.terms, ranking.levels, _Findings()
+
+    def passes(place: int, delta: float) -> bool:
+        progress("Testing", place, len(order))
+        left = dict(levels)
+        if place == 0:
+            reached = ranking.evidence(order[0], hardest).reach(left[hardest], delta)
+            if reached < left.pop(hardest):
+                found.reached = reached
+                return False
+        return all(ranking.evidence(order[place], at).passes(level, delta) for at, level in left.items())
+
+    def p_value(place: int) -> float:
+        progress("Testing", place, len(order))
+        return max(ranking.evidence(order[place], at).p_value(level) for at, level in levels.items())
+
+    if terms.procedure == "fixed-sequence":
+        found.passed = fixed_sequence(passes, len(order), terms.delta)
+    elif terms.procedure == "multi-start":
+        found.passed = fixed_sequence(lambda at, delta: p_value(at) <= delta, len(order), terms.delta, STARTS)
     else:
-        reason = f"{holdout.test_rows:,} test rows could not show {requirement}; {estimate}."
-    if advice := method_named(result.method).advice:
-        return replace(result, reason=reason + advice)
-    if floors and supported * size >= floors[at]:
-        fell = " The test rows fell short of the estimate, by chance or because the estimate flatters."
-        return replace(result, reason=reason + fell)
-    if supported > 0 and floors:
-        reason += f" Data like these would probably support a floor of {requirement.amount(supported)}."
-    return replace(result, reason=reason, supported_floor=supported, rows_needed=needed)
+        correction = holm if terms.procedure == "holm" else bonferroni
+        p_values = np.array([p_value(place) for place in range(len(order))])
+        found.passed = dict(enumerate(correction(p_values, terms.delta).tolist()))
+    return found
+
+
+def _outcome(ranking: Ranking, contender: Contender, place: int | None, found: _Findings) -> Outcome:
+    figures: dict[str, float] = {}
+    for metric, prepared in zip(ranking.metrics, contender.prepared, strict=True):
+        figures |= {name: value for name, value in metric.figures(prepared).items() if name not in figures}
+    estimate, place = figures.pop(next(iter(figures))), -1 if place is None else place
+    bounds = [
+        metric.outer(bound)
+        for metric, bound in zip(ranking.metrics, found.bounds.get(place, ()), strict=False)
+    ]
+    return Outcome(
+        contender.name,
+        estimate,
+        contender.cost,
+        front=place >= 0,
+        tested=place in found.passed,
+        passed=bool(found.passed.get(place, False)),
+        lower=bounds[0] if bounds else None,
+        others=figures,
+        other_bounds=bounds[1:],
+        lead=contender.lead,
+    )
 
 
 def certify(ranking: Ranking, *, own_split: bool = True, progress: Progress = silent) -> Selection:
     """The one path to a certificate. ``own_split`` says that no candidate can have seen a test row."""
-    terms, holdout, requirements = ranking.terms, ranking.holdout, ranking.terms.requirements
-    contenders = sorted(
-        ranking.contenders,
-        key=lambda contender: (contender.cost, -contender.forecasts[0].estimate, str(contender.name)),
-    )
-    estimates = np.array(
-        [[forecast.estimate for forecast in contender.forecasts] for contender in contenders]
-    )
-    highest = estimates.max(axis=0)
-    highest[0] = max(highest[0], ranking.reference)
-    sizes = np.array([each.size for each in requirements])
-    requirements = [
-        each.resolved(best) for each, best in zip(requirements, (highest / sizes).tolist(), strict=True)
-    ]
-    floors = _floors(requirements)
-    axes = list(floors) or [0]
-    front = pareto_front([e.cost for e in contenders], estimates[:, axes], [str(e.name) for e in contenders])
-
-    def promise(index: int) -> float:
-        if len(axes) == 1:
-            return float(estimates[index, axes[0]])
-        return min(
-            (estimates[index, at] - floors[at]) / contenders[index].forecasts[at].spread for at in axes
-        )
-
-    order = sorted(front, key=promise, reverse=True)
-    bounds: dict[int, float] = {}
-    passed: dict[int, bool] = {}
-    if holdout.sampling.withheld:
-        pass  # the test rows stay unopened
-    elif not floors:
-        offered = [index for index in order if estimates[index, 0] > 0]
-        for done, index in enumerate(offered):
-            progress("Testing", done, len(offered))
-            bounds[index] = ranking.evidence(contenders[index], 0).lower(terms.delta / len(offered)) / float(
-                sizes[0]
-            )
-        passed = {index: bound > 0 for index, bound in bounds.items()}
-    elif min(floors.values()) > 0:  # a percentage of nothing is not worth certifying
-        outcomes = _test(ranking, [contenders[index] for index in order], floors, progress)
-        passed = {order[position]: bool(outcome) for position, outcome in outcomes.items()}
+    terms, holdout = ranking.terms, ranking.holdout
+    requirements = tuple(m.worded(each) for m, each in zip(ranking.metrics, terms.requirements, strict=True))
+    contenders = sorted(ranking.contenders, key=lambda e: (e.cost, -e.forecasts[0].estimate, str(e.name)))
+    order = _order(ranking, contenders)
+    margins = _margins(ranking, order[0])
+    hardest = min(margins, key=margins.__getitem__, default=0)
+    obstacle = holdout.sampling.withheld or ranking.metrics[hardest].obstacle(requirements[hardest])
+    if obstacle or all(_hopeless(ranking, contender) for contender in order):
+        found = _Findings()  # the test rows stay unopened
+    elif not margins:
+        found = _menu(ranking, order, progress)
+    else:
+        found = _test(ranking, order, hardest, progress)
     progress("Testing", len(order), len(order))
 
-    names, on_front = [each.name for each in requirements], set(front)
-    candidates = tuple(
-        Outcome(
-            contender.name,
-            row[0],
-            contender.cost,
-            front=index in on_front,
-            tested=index in passed,
-            passed=passed.get(index, False),
-            lower=bounds.get(index),
-            others=dict(zip(names[1:], row[1:], strict=True)),
-        )
-        for index, (contender, row) in enumerate(zip(contenders, (estimates / sizes).tolist(), strict=True))
-    )
+    places = {contender.name: place for place, contender in enumerate(order)}
+    candidates = tuple(_outcome(ranking, each, places.get(each.name), found) for each in contenders)
     result = Selection(
-        chosen=next((outcome.name for outcome in candidates if outcome.passed and floors), None),
+        chosen=next((outcome.name for outcome in candidates if outcome.passed and margins), None),
         candidates=candidates,
-        requirements=tuple(requirements),
+        requirements=requirements,
         delta=terms.delta,
         unit=terms.unit,
         cost_name=ranking.cost_name,
         method=terms.method,
-        procedure=terms.procedure if floors else "menu",
+        procedure=terms.procedure if margins else "menu",
         ranking_rows=len(holdout.rank),
         test_rows=holdout.test_rows,
-        sampling=holdout.sampling,
+        sampling=holdout.drawn,
         own_split=own_split,
+        baseline_caveat=baseline.caveat if (baseline := ranking.metrics[0].task.baseline) else "",
         seed=holdout.streams.seed,
         data_hash=holdout.streams.data_hash,
     )
-    return result if result.certified else _explained(result, contenders[order[0]], ranking)
+    if result.certified:
+        return result
+    if found.reached is not None and found.reached > order[0].forecasts[hardest].least:
+        level = ranking.metrics[hardest].outer(found.reached)
+        shown = tuple(each.at(level if at == hardest else None) for at, each in enumerate(requirements))
+        result = replace(result, fallback=Fallback(order[0].name, shown))
+    return replace(result, reason=obstacle) if obstacle else explained(result, ranking, order[0], hardest)

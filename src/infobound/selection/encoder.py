@@ -53,7 +53,7 @@ class CertifiedEncoder(HasSelection, Result):
 
     def _kept(self) -> Collection[Hashable]:
         """The certified candidates whose encoders are at hand."""
-        return self.certified
+        return self.selection.available
 
     def choose(self, name: Hashable) -> Self:
         """The same result with another certified candidate as its encoder."""

@@ -17,7 +17,8 @@ from infobound.data.parallel import Progress, silent
 from infobound.decoders.methods import method_named
 from infobound.decoders.plans import MAX_PILOT
 from infobound.decoders.targets import Labels
-from infobound.selection.candidates import Likelihoods, Output
+from infobound.metrics.base import Baseline
+from infobound.selection.candidates import Likelihoods, Output, Scores
 from infobound.selection.costs import common_scale
 from infobound.selection.ranking import Ranking, Terms
 
@@ -30,11 +31,30 @@ class Pool:
     fetchers: dict[Hashable, Callable[[], Output]] = field(default_factory=dict)
     wide: bool = False
     decoded: bool = False
+    score_ranges: set[tuple[float, float] | None] = field(default_factory=set)
+    """None stands for the candidates that are not `Scores`."""
+    baseline: Baseline | None = None
     _spill: IO[bytes] | None = None
 
-    def add(self, name: Hashable, candidate: Output, spill: bool = False) -> None:
+    def _note(self, candidate: Output) -> None:
         self.wide |= candidate.width > 1
         self.decoded |= isinstance(candidate, Likelihoods)
+        self.score_ranges.add(candidate.range if isinstance(candidate, Scores) else None)
+        if len(self.score_ranges) > 1:
+            raise InputError(
+                "If one candidate or the baseline is Scores, all must be, with one low and high."
+            )
+
+    def set_baseline(self, baseline: Output) -> None:
+        self._note(baseline)
+        self.baseline = Baseline(baseline, "the baseline")
+
+    @property
+    def score_range(self) -> tuple[float, float] | None:
+        return next(iter(self.score_ranges))
+
+    def add(self, name: Hashable, candidate: Output, spill: bool = False) -> None:
+        self._note(candidate)
         if not spill:
             self.fetchers[name] = lambda: candidate
             return
@@ -52,6 +72,10 @@ class Pool:
         """Count tables go on learning during the test, so a few ranking rows are enough for them."""
         if fixed := method_named(terms.method).ranking_share:
             return fixed
+        if (
+            self.score_range and len(self.fetchers) == 1
+        ):  # there is nothing to rank, and stakes learn as they go
+            return min(0.05, 20 / rows)
         if self.wide or vector_label:
             return min(0.45, MAX_PILOT / rows)
         if any(each.share for each in terms.requirements):
@@ -63,7 +87,10 @@ class Pool:
         if None not in costs:
             return common_scale([cost for cost in costs if cost is not None], unit)
         if len(costs) > 1:
-            raise InputError("A Decoded candidate has no default cost: pass cost={name: number}.")
+            kind = "Scores have" if self.score_range else "A Decoded candidate has"
+            raise InputError(
+                f"{kind} no default cost: pass cost={{name: number}} (--cost on the command line)."
+            )
         return [0.0], "cost"
 
     def rank(
@@ -87,7 +114,9 @@ class Pool:
         target_type = "class" if self.decoded else target_type
         read = {name: Labels(frame, holdout.rank.rows, target_type) for name, frame in labels.items()}
         prices, cost_name = costs or self._default_costs(holdout.rank.rows, x, terms.unit)
-        ranking: Ranking[Output] = Ranking.of(terms, holdout, read, cost_name)
+        ranking: Ranking[Output] = Ranking.of(
+            terms, holdout, read, cost_name, self.baseline, self.score_range or (0, 1)
+        )
         ranking.add_all(self.fetchers, prices, n_jobs, progress)
         estimates = {contender.forecasts[0].estimate for contender in ranking.contenders}
         if costs is None and len(set(prices)) == 1 and len(estimates) > 1:

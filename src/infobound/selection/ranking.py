@@ -1,18 +1,18 @@
 """`Ranking`: what each requirement's metric makes of each candidate, before any test row is read."""
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Generic, Self, TypeVar
 
+from infobound.betting.forecasts import Outlook
 from infobound.betting.games import Evidence
-from infobound.betting.stakes import Forecast
 from infobound.data.checks import check_choice, check_fraction
 from infobound.data.holdout import Holdout, Part
 from infobound.data.parallel import Progress, silent, sweep
 from infobound.decoders.methods import method_named
 from infobound.decoders.targets import Labels
 from infobound.measures.units import nats_per
-from infobound.metrics.base import Candidate, Metric, Prepared, Task
+from infobound.metrics.base import Baseline, Candidate, Metric, Prepared, Task
 from infobound.metrics.catalogue import METRICS
 from infobound.metrics.requirement import Requirement
 from infobound.selection.procedures import PROCEDURES
@@ -30,6 +30,12 @@ class Terms:
     method: str = "betting"
     procedure: str = "fixed-sequence"
 
+    def with_shares(self) -> Self:
+        """For a job with a baseline: a menu then bounds each candidate's share of it as well."""
+        if any(each.binding for each in self.requirements):
+            return self
+        return replace(self, requirements=[*self.requirements, replace(self.requirements[0], metric="share")])
+
     def __post_init__(self) -> None:
         object.__setattr__(self, "delta", check_fraction(self.delta))
         nats_per(self.unit)
@@ -46,14 +52,17 @@ class Contender(Generic[Kind]):
     fetch: Callable[[], Kind]
     prepared: Sequence[Prepared]
     """One for each requirement."""
+    lead: str | None = None
 
     @property
-    def forecasts(self) -> list[Forecast]:
+    def forecasts(self) -> list[Outlook]:
         return [each.forecast for each in self.prepared]
 
 
-def _prepare(metrics: Sequence[Metric], candidate: Candidate) -> list[Prepared]:
-    return [metric.prepare(candidate) for metric in metrics]
+def _prepare(
+    metrics: Sequence[Metric], name: Hashable, candidate: Candidate
+) -> tuple[list[Prepared], str | None]:
+    return [metric.prepare(candidate) for metric in metrics], candidate.lead(name)
 
 
 @dataclass
@@ -63,8 +72,6 @@ class Ranking(Generic[Kind]):
     metrics: Sequence[Metric]
     """One for each requirement."""
     cost_name: str
-    reference: float = 0.0
-    """The uncompressed input's information, in nats, if it was estimated."""
     contenders: list[Contender[Kind]] = field(default_factory=list)
     test: Part | None = None
     """The test rows, once `certify` has opened them."""
@@ -76,46 +83,56 @@ class Ranking(Generic[Kind]):
         holdout: Holdout,
         labels: Mapping[str | None, Labels],
         cost_name: str,
-        reference: float = 0.0,
+        baseline: Baseline | None = None,
+        score_range: tuple[float, float] = (0.0, 1.0),
     ) -> Self:
-        task = Task(labels, holdout.rank, holdout.test_rows, method_named(terms.method))
+        task = Task(
+            labels, holdout.rank, holdout.test_rows, method_named(terms.method), baseline, score_range
+        )
         return cls(
-            terms,
-            holdout,
-            [METRICS[each.metric](each, task) for each in terms.requirements],
-            cost_name,
-            reference,
+            terms, holdout, [METRICS[each.metric](each, task) for each in terms.requirements], cost_name
         )
 
+    @property
+    def levels(self) -> dict[int, float]:
+        """Of the requirements that have one, by their number and on each metric's inner scale."""
+        asked = enumerate(each.level for each in self.terms.requirements)
+        return {at: self.metrics[at].inner(level) for at, level in asked if level is not None}
+
     def add(self, name: Hashable, candidate: Kind, cost: float) -> Contender[Kind]:
-        self.contenders.append(Contender(name, cost, lambda: candidate, _prepare(self.metrics, candidate)))
+        """For a job with a baseline, or with no share among its requirements."""
+        self.contenders.append(
+            Contender(name, cost, lambda: candidate, *_prepare(self.metrics, name, candidate))
+        )
         return self.contenders[-1]
 
     def add_all(
         self,
         fetchers: Mapping[Any, Callable[[], Kind]],
         costs: Sequence[float],
-        n_jobs: int | None = None,
+        n_jobs: int | None = 1,
         progress: Progress = silent,
     ) -> None:
         """Rank candidates in parallel, fetching each only when its turn comes."""
-        ranked = sweep(_prepare, ((self.metrics, fetch()) for fetch in fetchers.values()), n_jobs)
-        for (name, fetch), cost, prepared in zip(fetchers.items(), costs, ranked, strict=True):
-            self.contenders.append(Contender(name, cost, fetch, prepared))
-            progress("Ranking", len(self.contenders), len(fetchers))
-
-    def suffices(self, forecasts: Sequence[Forecast]) -> bool:
-        """Whether a candidate is all but sure to pass, so that larger ones need not be built."""
-        binding = [
-            (each, f) for each, f in zip(self.terms.requirements, forecasts, strict=False) if each.binding
+        added = []
+        ranked = sweep(_prepare, ((self.metrics, name, fetch()) for name, fetch in fetchers.items()), n_jobs)
+        for (name, fetch), cost, found in zip(fetchers.items(), costs, ranked, strict=True):
+            added.append(Contender(name, cost, fetch, *found))
+            progress("Ranking", len(added), len(fetchers))
+        compared = [
+            metric.compare([(each.name, each.fetch, each.prepared[at]) for each in added])
+            for at, metric in enumerate(self.metrics)
         ]
-        for requirement, forecast in binding:
-            size = requirement.size
-            floor = requirement.resolved(max(self.reference, forecast.estimate) / size).floor or 0.0
-            rows = min(self.holdout.test_rows, forecast.rows)
-            if forecast.supported(rows, self.terms.delta, power=0.999) <= floor * size:
-                return False
-        return bool(binding)
+        self.contenders += [replace(each, prepared=own) for each, *own in zip(added, *compared, strict=True)]
+
+    def suffices(self, contender: Contender[Kind]) -> bool:
+        """Whether a candidate is all but sure to pass, so that larger ones need not be built."""
+        levels, forecasts = self.levels, contender.forecasts
+        return bool(levels) and all(
+            forecasts[at].supported(min(self.holdout.test_rows, forecasts[at].rows), self.terms.delta, 0.999)
+            > level
+            for at, level in levels.items()
+        )
 
     def evidence(self, contender: Contender[Kind], at: int) -> Evidence:
         """What the test rows say of a contender, for the requirement of that number."""

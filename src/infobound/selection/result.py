@@ -1,7 +1,8 @@
 """What a selection found, and the guarantee that comes with it."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
+from itertools import zip_longest
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -31,7 +32,19 @@ class Outcome:
     lower: float | None = None
     """In a menu only: after a test against a floor, a bound of the winner's own would not hold at δ."""
     others: dict[str, float] = field(default_factory=dict)
-    """Estimates for the requirements after the first."""
+    """Further estimates, by their heading."""
+    other_bounds: Sequence[float] = ()
+    """In a menu: the bounds for the requirements after the first."""
+    lead: str | None = None
+    """How a certificate for it begins, if not with its quoted name."""
+
+
+@dataclass(frozen=True)
+class Fallback:
+    """The lower level that the first candidate did show, under the same δ, when it missed the one asked."""
+
+    name: Hashable
+    requirements: tuple[Requirement, ...]
 
 
 def _plain(name: Hashable) -> Any:
@@ -61,10 +74,13 @@ class Selection(Sampled):
     seed: int
     data_hash: str
     reason: str | None = None
-    supported_floor: float | None = None
-    """When nothing is certified: a floor that as many new rows would probably pass."""
+    supported_floor: float | str | None = None
+    """When nothing is certified: a floor, percentage or margin that as many new rows would probably pass."""
     rows_needed: int | None = None
     """When nothing is certified: about how many rows in all the floor needs, if any number will do."""
+
+    fallback: Fallback | None = None
+    baseline_caveat: str = ""
 
     title = "Certified selection"
     kind = "selection"
@@ -74,34 +90,61 @@ class Selection(Sampled):
         return [outcome.name for outcome in self.candidates if outcome.passed]
 
     @property
+    def available(self) -> list[Hashable]:
+        """The names that `choose` takes."""
+        return self.certified or ([self.fallback.name] if self.fallback else [])
+
+    @property
     def floor(self) -> Any:
-        """A number in ``unit``; a dict if there are several labels; None for a menu."""
-        floors = {each.label: each.floor for each in self.requirements if each.unit}
+        """A number in ``unit``; a dict if there are several labels; None for a menu.
+
+        For a percentage it is only an estimate of the amount that the certified share comes to.
+        """
+        floors = {each.label: each.floor for each in self.requirements if each.label is not None}
         return floors if len(floors) > 1 else self.requirements[0].floor
 
     @property
     def table(self) -> pd.DataFrame:
         return pd.DataFrame(self._rows())
 
+    def _other_bounds(self, outcome: Outcome) -> dict[str, float | None]:
+        bounded = self.requirements[1:] if self.procedure == "menu" else ()
+        return {
+            f"{each.column}, lower bound": bound for each, bound in zip_longest(bounded, outcome.other_bounds)
+        }
+
     def _rows(self) -> list[dict[str, Any]]:
-        hidden = {"others"} if self.procedure == "menu" else {"others", "lower"}
+        shown = ["name", "estimate", "cost", "front", "tested", "passed"] + ["lower"] * (
+            self.procedure == "menu"
+        )
         return [
-            {**{key: value for key, value in vars(outcome).items() if key not in hidden}, **outcome.others}
+            {key: getattr(outcome, key) for key in shown} | outcome.others | self._other_bounds(outcome)
             for outcome in self.candidates
         ]
 
+    def _outcome(self, name: Hashable) -> Outcome | None:
+        return next((outcome for outcome in self.candidates if str(outcome.name) == str(name)), None)
+
     def choose(self, name: Hashable) -> Self:
-        """Take any certified candidate. From a menu, its bound becomes the floor."""
-        found = [outcome for outcome in self.candidates if str(outcome.name) == str(name)]
-        offered = ", ".join(repr(str(name)) for name in self.certified[:20]) or "none"
-        if not found:
+        """Take any certified candidate. From a menu or as a fallback, what it showed becomes the floor."""
+        found = self._outcome(name)
+        offered = ", ".join(repr(str(name)) for name in self.available[:20]) or "none"
+        if found is None:
             raise InputError(f"There is no candidate {name!r}; the certified ones are: {offered}.")
-        if not found[0].passed:
+        if found.name not in self.available:
             raise NotCertifiedError(f"{name!r} is not certified; the certified ones are: {offered}.")
+        if self.fallback:
+            candidates = tuple(replace(each, passed=each is found) for each in self.candidates)
+            explanation: dict[str, Any] = dict.fromkeys(
+                ("reason", "supported_floor", "rows_needed", "fallback")
+            )
+            shown = self.fallback.requirements
+            return replace(self, chosen=found.name, candidates=candidates, requirements=shown, **explanation)
         requirements = self.requirements
         if self.procedure == "menu":
-            requirements = (replace(requirements[0], floor=found[0].lower), *requirements[1:])
-        return replace(self, chosen=found[0].name, requirements=requirements)
+            bounds = [found.lower, *(bound or None for bound in found.other_bounds)]
+            requirements = tuple(each.at(bound) for each, bound in zip_longest(requirements, bounds))
+        return replace(self, chosen=found.name, requirements=requirements)
 
     def winner(self) -> Hashable:
         """The chosen name, or an error that says why there is none."""
@@ -111,62 +154,106 @@ class Selection(Sampled):
                 f"on the command line, such as {str(self.certified[-1])!r}."
             )
         if self.chosen is None:
-            raise NotCertifiedError(str(self))
+            raise NotCertifiedError(self.statement)
         return self.chosen
+
+    def _claim(self, name: Hashable, requirements: Sequence[Requirement]) -> str:
+        outcome = self._outcome(name)
+        lead = (outcome and outcome.lead) or f"{str(name)!r} keeps"
+        kept = " and ".join(str(each) for each in requirements if each.binding)
+        return f"{lead} {kept}{self._unseen}, wrong {self._risk}"
+
+    @property
+    def _unseen(self) -> str:
+        return "" if self.own_split else " on rows unseen in training"
+
+    @property
+    def _risk(self) -> str:
+        return f"with probability at most {self.delta:g}, {self.sampling.ending}."
+
+    def _failure(self) -> str:
+        text = f"Nothing certified{' at that level' if self.fallback else ''}: {self.reason}"
+        if self.rows_needed:
+            units = self.sampling.units
+            text += f" The floor asked for needs about {float(f'{self.rows_needed:.2g}'):,.0f} {units}."
+        if self.fallback:
+            name = str(self.fallback.name)
+            text += f" The test did show that {self._claim(name, self.fallback.requirements)}"
+            text += f" To take that, use choose({name!r}), or --choose on the command line."
+        return text
 
     @property
     def statement(self) -> str:
         if not self.certified:
-            units = self.sampling.units
-            advice = f" The floor asked for needs about {float(f'{self.rows_needed or 0:.2g}'):,.0f} {units}."
-            return f"Nothing certified: {self.reason}{advice if self.rows_needed else ''}"
-        unseen = "" if self.own_split else " on rows unseen in training"
-        risk = f"with probability at most {self.delta:g}, {self.sampling.ending}."
+            return self._failure()
+        first = self.requirements[0]
         if self.chosen is None:
+            bounded = " and on its ".join(each.column for each in self.requirements)
             return (
                 f"Menu: each of {len(self.certified)} candidates keeps at least its lower bound on "
-                f"I(T;Y){unseen}, and any of these bounds is wrong {risk}"
+                f"{bounded if first.unit else f'its {bounded}'}{self._unseen}, and any of these "
+                f"bounds is wrong {self._risk}"
             )
-        kept = " and ".join(str(each) for each in self.requirements if each.floor is not None)
-        return f"Certified: {str(self.chosen)!r} keeps {kept}{unseen}, wrong {risk}"
+        text = f"Certified: {self._claim(self.chosen, self.requirements)}"
+        if first.is_share and first.binding:
+            text += f" That is an estimated {first.floor:.3g} of {first.reference:.3g} {self.unit}."
+        return text
 
     def assumptions(self) -> list[str]:
-        listed = super().assumptions()
+        listed = super().assumptions()[0 if self.requirements[0].unit else 1 :]  # the first explains I(T;Y)
         if not self.own_split:
             listed.insert(1, "No candidate was trained or tuned on any of these rows.")
-        if any(each.share for each in self.requirements):
-            listed.append(
-                "The percentage only set the floor: what is certified is the number, not the share."
-            )
         return [
             *listed,
-            "Only the floor is certified. Estimates, costs and other figures describe the sample.",
+            *filter(None, [self.baseline_caveat]),
+            *dict.fromkeys(each.caveat for each in self.requirements if each.caveat),
+            "Only what is stated is certified. Estimates, costs and other figures describe the sample.",
         ]
 
     def record(self) -> dict[str, Any]:
+        fallback = self.fallback and {**asdict(self.fallback), "name": _plain(self.fallback.name)}
         return {
-            **asdict(replace(self, candidates=())),
+            **asdict(replace(self, candidates=(), fallback=None)),
             "grouped": self.grouped,
             "chosen": _plain(self.chosen),
             "certified": [_plain(name) for name in self.certified],
             "floor": self.floor,
+            "floor_is_estimate": self.requirements[0].is_share,
             "requirements": [asdict(each) for each in self.requirements],
-            "candidates": [{**vars(outcome), "name": _plain(outcome.name)} for outcome in self.candidates],
+            "candidates": [
+                {**vars(each), "name": _plain(each.name), "other_bounds": list(each.other_bounds)}
+                for each in self.candidates
+            ],
+            "fallback": fallback and fallback | {"requirements": list(fallback["requirements"])},
         }
 
     @classmethod
     def from_dict(cls, record: Mapping[str, Any]) -> Self:
-        candidates = tuple(Outcome(**outcome) for outcome in record["candidates"])
-        requirements = tuple(Requirement(**each) for each in record["requirements"])
-        return super().from_dict({**record, "candidates": candidates, "requirements": requirements})
+        def requirements(holder: Mapping[str, Any]) -> tuple[Requirement, ...]:
+            return tuple(Requirement(**each) for each in holder["requirements"])
+
+        fallback = record.get("fallback")
+        rebuilt = {
+            "candidates": tuple(Outcome(**outcome) for outcome in record["candidates"]),
+            "requirements": requirements(record),
+            "fallback": fallback and Fallback(fallback["name"], requirements(fallback)),
+        }
+        return super().from_dict({**record, **rebuilt})
+
+    @property
+    def _in_unit(self) -> str:
+        return f" ({self.unit})" if self.requirements[0].unit else ""
 
     def plot(self) -> "Figure":
         """The information plane: the front, the floor, passed and failed tests, and the winner."""
         from infobound.results.plots.information import information_plane
 
         first = self.requirements[0]
-        label = f"estimated {first.name} ({self.unit})"
-        return information_plane(self._rows(), self.chosen, first.floor, self.cost_name, label)
+        floor = first.floor
+        if first.relative and floor is not None and first.reference is not None:
+            floor += first.reference
+        label = f"estimated {first.name}{self._in_unit}"
+        return information_plane(self._rows(), self.chosen, floor, self.cost_name, label)
 
     def candidate_section(self, front_only: bool = False) -> Section:
         def result(outcome: Outcome) -> str:
@@ -178,8 +265,12 @@ class Selection(Sampled):
 
         def row(outcome: Outcome) -> dict[str, Any]:
             lower = None if outcome.lower is None else float(rounded_down(outcome.lower))
-            ending = {"lower bound": lower} if self.procedure == "menu" else {"test": result(outcome)}
-            estimates = {f"estimate ({self.unit})": outcome.estimate, **outcome.others}
+            ending: dict[str, Any] = (
+                {"lower bound": lower, **self._other_bounds(outcome)}
+                if self.procedure == "menu"
+                else {"test": result(outcome)}
+            )
+            estimates = {f"estimate{self._in_unit}": outcome.estimate, **outcome.others}
             return {"candidate": str(outcome.name), self.cost_name: outcome.cost, **estimates, **ending}
 
         shown = [outcome for outcome in self.candidates if outcome.front or not front_only]
@@ -191,7 +282,7 @@ class Selection(Sampled):
         return Section("Candidates", text, [row(outcome) for outcome in shown])
 
     def plane_section(self) -> Section:
-        return Section("Information plane", figure=self.plot, file="plane.png")
+        return Section("What each candidate keeps", figure=self.plot, file="plane.png")
 
     def sections(self) -> list[Section]:
         return [self.plane_section(), self.candidate_section(len(self.candidates) > 60)]

@@ -114,7 +114,8 @@ class CertifiedSearch(HasSelection, MetaEstimatorMixin, TransformerMixin, BaseEs
     n_jobs: int | None = None
     random_state: Seed = 0
 
-    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, groups: Any = None, weights: Any = None) -> Self:
+        """Sampling ``weights`` shape the certificate. The estimator is fitted without them."""
         terms = Terms(
             [Requirement.of(self.floor, self.unit)], self.delta, self.unit, procedure=self.procedure
         )
@@ -123,10 +124,10 @@ class CertifiedSearch(HasSelection, MetaEstimatorMixin, TransformerMixin, BaseEs
             raise InputError("cost must be a function that takes a fitted candidate and returns a number.")
         if y is None:
             raise InputError("CertifiedSearch needs the label y.")
-        rows = same_rows(X=X, y=y, groups=groups)
+        rows = same_rows(X=X, y=y, groups=groups, weights=weights)
         labels = label_frame(y)
         X, y = indexable(*(as_array(part, "X") if hasattr(part, "detach") else part for part in (X, y)))
-        holdout = Holdout.of(rows, self.random_state, joblib.hash(X), labels, groups=groups)
+        holdout = Holdout.of(rows, self.random_state, joblib.hash(X), labels, groups=groups, weights=weights)
         sampling = review_rows(
             readable_columns(X), labels, holdout.groups, independent=self.independent, unit=self.unit
         )
@@ -157,8 +158,8 @@ class CertifiedSearch(HasSelection, MetaEstimatorMixin, TransformerMixin, BaseEs
         )
         own = not any(_prefitted(estimator) for estimator, _, _ in fitted.values())
         self.selection_ = selection = certify(ranking, own_split=own)
-        self._widths = {name: fitted[str(name)][1].width for name in selection.certified}
-        self._estimators = {name: fitted[str(name)][0] for name in selection.certified}
+        self._widths = {name: fitted[str(name)][1].width for name in selection.available}
+        self._estimators = {name: fitted[str(name)][0] for name in selection.available}
         return self
 
     @property

@@ -1,6 +1,6 @@
 """`select`: the cheapest of the user's own candidates that provably meets a floor."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -15,8 +15,9 @@ from infobound.decoders.methods import Method, method_named
 from infobound.decoders.targets import label_frame
 from infobound.dependence.inputs import MOST_COLUMNS, evenly_spaced, side_by_side
 from infobound.dependence.review import review_rows
+from infobound.metrics.catalogue import at_least, within_baseline
 from infobound.metrics.requirement import Floor, Requirement
-from infobound.selection.candidates import Codes, Decoded, Output
+from infobound.selection.candidates import Codes, Decoded, Output, Scores
 from infobound.selection.certify import certify
 from infobound.selection.costs import checked_costs
 from infobound.selection.pool import Pool
@@ -24,11 +25,13 @@ from infobound.selection.ranking import Terms
 from infobound.selection.result import Selection
 
 
-def _parse(name: Hashable, value: Any, y: Any, labels: list[pd.DataFrame], method: Method) -> Output:
-    title = f"candidate {name!r}"
+def _parse(title: str, value: Any, first: Any, labels: list[pd.DataFrame], method: Method) -> Output:
+    """``first`` is the first label or, without labels, an earlier candidate: rows must match its rows."""
     if isinstance(value, Decoded):
         value = value.against(labels[0] if len(labels) == 1 else None, method)
-    same_rows(y=y, **{title: value})
+    if isinstance(value, Scores) == bool(labels):
+        raise InputError("Scores need no label: leave out y." if labels else "select needs the label y.")
+    same_rows(**{"y" if labels else "the first candidate": first, title: value})
     return value if isinstance(value, Output) else Codes(value, title)
 
 
@@ -39,29 +42,37 @@ def _some_columns(output: Output, most: int, copy: bool) -> pd.DataFrame:
     return frame.copy() if copy else frame
 
 
-def _requirements(y: Any, floor: Any, unit: str) -> tuple[list[Requirement], dict[str | None, Any]]:
+def _requirements(
+    y: Any, floor: Any, within: Any, unit: str
+) -> tuple[list[Requirement], dict[str | None, Any]]:
     """The requirements, and the label that each is about."""
+    if y is None:
+        near = [] if within is None else [within_baseline("score", within)]
+        return [at_least("score", floor, "A floor on Scores")] * (floor is not None or not near) + near, {}
+    if within is not None:
+        raise InputError("within compares Scores with a baseline's; for codes, give a percentage floor.")
     if not isinstance(floor, Mapping):
         return [Requirement.of(floor, unit)], {None: y}
     known = y.keys() if isinstance(y, Mapping) else list(getattr(y, "columns", ()))
     if not floor or None in floor.values() or any(name not in known for name in floor):
         raise InputError("With several floors, y must be a dict or table with a label for each key of floor.")
-    requirements = [
-        Requirement.of(v, unit, f"I(T;{name})").about(label=str(name)) for name, v in floor.items()
-    ]
+    requirements = [Requirement.of(v, unit, str(name)) for name, v in floor.items()]
     return requirements, {str(name): y[name] for name in floor}
 
 
 def select(
     candidates: Any,
-    y: Any,
+    y: Any = None,
     *,
     floor: Floor | Mapping[Any, Floor] = None,
+    baseline: Any = None,
+    within: float | None = None,
     delta: float = 0.05,
     cost: Mapping[Any, float] | None = None,
     cost_name: str = "cost",
     x: Any = None,
     groups: Any = None,
+    weights: Any = None,
     independent: bool = False,
     method: str = "betting",
     procedure: str = "fixed-sequence",
@@ -79,13 +90,17 @@ def select(
     Args:
         candidates: Names and each encoder's output on every row: an array, a `CategoricalChannel`, a
             `GaussianChannel`, a `Decoded`, or a callable that returns one. A table's columns also serve.
-        y: Classes, numbers or vectors.
-        floor: An amount of information; a share of the best candidate's estimate, such as "90%"; a dict
-            with a floor for each of several labels in ``y``; or None for a menu of simultaneous bounds.
+            Or each one's `Scores`, to certify their mean in place of information.
+        y: Classes, numbers or vectors; None for `Scores`.
+        floor: An amount of information; a share, such as "90%", of what the baseline knows; a dict with a
+            floor for each of several labels in ``y``; a mean score; or None for a menu of bounds.
+        baseline: Given like a candidate. For a share, it is by default the best one on the ranking rows.
+        within: By how much a mean score may fall short of the baseline's.
         cost: A number for each name. Equal costs go to the higher estimate, then to the first name.
         cost_name: What ``cost`` measures, for tables and plots.
         x: The discrete input, to make the default cost of codes I(X;T) in place of H(T).
         groups: Marks rows that are not independent. One random row of each group is used.
+        weights: Sampling weights. The certificate is then about the population that they describe.
         independent: Vouches for the rows. Otherwise nothing is certified if they are evidently dependent.
         method: "betting", or "stefani" for the far weaker test of the IB-MHT paper.
         procedure: "fixed-sequence", "multi-start", "holm" or "bonferroni".
@@ -93,8 +108,6 @@ def select(
         target_type: "class" or "numeric" overrides the guess for a label of numbers.
         n_jobs: Processes that rank the candidates, as in joblib.
     """
-    if y is None:
-        raise InputError("select needs the label y.")
     if hasattr(candidates, "columns"):
         candidates = {
             name: candidates[name] for name in getattr(candidates, "column_names", candidates.columns)
@@ -105,10 +118,16 @@ def select(
     if any(name is None for name in names) or len({str(name) for name in names}) < len(names):
         raise InputError("Candidates need names that differ when printed, and None is not a name.")
     costs = None if cost is None else (checked_costs(cost, names), cost_name)
-    requirements, given = _requirements(y, floor, unit)
-    terms, first = Terms(requirements, delta, unit, method, procedure), next(iter(given.values()))
-    rows = same_rows(y=first, **{f"label {name}": each for name, each in given.items()}, x=x, groups=groups)
-    labels = {name: label_frame(each) for name, each in given.items()}
+    requirements, given = _requirements(y, floor, within, unit)
+    terms, test = Terms(requirements, delta, unit, method, procedure), method_named(method)
+    if not given:
+        test.require_betting("Scores")
+    if baseline is not None and not any(each.is_share or each.relative for each in requirements):
+        raise InputError("A baseline serves a percentage floor, or within for Scores: give one of these.")
+    labels, first = (
+        {name: label_frame(each) for name, each in given.items()},
+        next(iter(given.values()), None),
+    )
     inputs = None if x is None else row_codes(as_frame(x, "x"))
 
     pool, fingerprints = Pool(), []
@@ -116,18 +135,34 @@ def select(
     with pool.files:
         for done, name in enumerate(names, 1):
             value, lazy = candidates[name], callable(candidates[name])
-            output = _parse(name, value() if lazy else value, first, [*labels.values()], method_named(method))
+            output = _parse(
+                f"candidate {name!r}", value() if lazy else value, first, [*labels.values()], test
+            )
             fingerprints.append(output.fingerprint)
             pool.add(name, output, spill=lazy)
             if output.columns() is not None and not (lazy and len(shown) >= MOST_COLUMNS):
                 shown[str(name)] = _some_columns(output, max(2, MOST_COLUMNS // len(names)), copy=lazy)
+            first = range(len(output)) if first is None else first
             del output  # the next candidate is not made while this one is still in memory
             progress("Reading candidates", done, len(names))
-        holdout = Holdout.of(rows, rng, *labels.values(), *sorted(fingerprints), groups=groups).split()
-        table = side_by_side(shown)
+        if baseline is not None:
+            output = _parse("baseline", baseline, first, [*labels.values()], test)
+            pool.set_baseline(output)
+            fingerprints.append(output.fingerprint)
+        rows = same_rows(
+            y=first,
+            **{f"label {name}": each for name, each in given.items()},
+            x=x,
+            groups=groups,
+            weights=weights,
+        )
+        holdout = Holdout.of(
+            rows, rng, *labels.values(), *sorted(fingerprints), groups=groups, weights=weights
+        ).split()
+        table = side_by_side(shown) if labels else None  # scores are taken as they are, and nothing is learnt
         reviews = [
             review_rows(table, each, holdout.groups, independent=independent, unit=unit)
-            for each in labels.values()
+            for each in labels.values() or [pd.DataFrame()]
         ]
         worst = max(reviews, key=lambda review: (bool(review.withheld), review.left_out is not None))
         ranking = pool.rank(

@@ -59,7 +59,8 @@ class FloorSolution(Result):
 def floor_in_nats(floor: float | str, total: float, unit: str) -> float:
     """A floor given as a number in ``unit``, or as a percentage of the table's ``total`` nats."""
     scale = nats_per(unit)
-    asked = Requirement.of(floor, unit).resolved(total / scale).floor
+    wanted = Requirement.of(floor, unit)
+    asked = wanted.share * total / scale if wanted.share else wanted.floor
     if asked is None:
         raise InputError("A floor is needed: a positive number, or a percentage such as '90%'.")
     nats = asked * scale

@@ -71,7 +71,7 @@ def test_the_saved_model_gives_the_vectors_that_were_tested(distill, texts, tmp_
     assert result.chosen == "L1-w16-lambda0.2"
     assert "triples do not touch" in str(result)
     result.save(tmp_path)
-    seen, codes = tested[-1][0][-20:].tolist(), tested[-1][1][-20:]
+    seen, codes = tested[-2][0][-20:].tolist(), tested[-2][1][-20:]  # the teacher's come last
     assert LONG in seen
     vectors = SentenceTransformer(str(tmp_path)).encode(seen)
     assert vectors.dtype == np.float32

@@ -7,21 +7,23 @@ from typer import Option
 
 from infobound.cli.app import app
 from infobound.cli.inputs import FileColumns, read_inputs, read_labels
-from infobound.cli.jobs import Ending, Guarantee, Workers, parse_costs
+from infobound.cli.jobs import Ending, Guarantee, Workers, parse_costs, parse_pairs
 from infobound.cli.options import Costs, File, Floor, Labels, TableFlags, bundled, parse_floor
 from infobound.cli.output import note
 from infobound.data.errors import InputError
+from infobound.files.names import find_columns
 
 
-def _vectors(data: FileColumns, flags: TableFlags) -> Any:
+def _vectors(data: FileColumns, flags: TableFlags, predicted: list[str]) -> Any:
     """A file with one array or list column of vectors may hold ids and texts beside it."""
-    if len(data.vectors) > 1:
+    vectors = {name: columns for name, columns in data.vectors.items() if columns != predicted}
+    if len(vectors) > 1:
         raise InputError(
-            f"The file holds several sets of vectors ({', '.join(data.vectors)}): name one with --keep."
+            f"The file holds several sets of vectors ({', '.join(vectors)}): name one with --keep."
         )
-    for name, columns in data.vectors.items() if not flags.keep else ():
+    for name, columns in vectors.items() if not flags.keep else ():
         note(f"Compressing the vectors {name!r}.")
-        return data.X[columns]
+        return data.X[columns + predicted]
     return data.X
 
 
@@ -41,17 +43,33 @@ def compress(
     max_size: Annotated[int | None, Option(min=1, help="The most segments, rules, columns or bytes.")] = None,
     cost: Costs = None,
     labels: Labels = None,
-    min_accuracy: Annotated[float | None, Option(help="With --by bytes: also certify this accuracy.")] = None,
-    min_recall: Annotated[float | None, Option(help="With --by bytes: also certify this recall@10.")] = None,
+    baseline: Annotated[
+        list[str] | None,
+        Option(
+            metavar="COLS",
+            help="Your own model's predictions, in place of the full model: one column, or one for each "
+            "class in sorted order.",
+        ),
+    ] = None,
+    within: Annotated[
+        list[str] | None,
+        Option(
+            metavar="METRIC=MARGIN",
+            help="Be no worse than the full model by more: auc, accuracy, brier, log_loss or mae.",
+        ),
+    ] = None,
+    min_accuracy: Annotated[float | None, Option(help="Certify this accuracy.")] = None,
+    min_auc: Annotated[float | None, Option(help="Certify this AUC, for two classes.")] = None,
+    min_recall: Annotated[float | None, Option(help="With --by bytes: certify this recall@10.")] = None,
     time: Annotated[
         str | None,
         Option(metavar="COL", help="Set the latest fifth aside, and show what the code keeps on it."),
     ] = None,
     keep_ids: Annotated[bool, Option("--keep-ids", help="Use columns that look like row ids.")] = False,
 ) -> None:
-    """Find the smallest code of a table that provably keeps a floor.
+    """Find the smallest code of a table that provably keeps what you ask.
 
-    Without --floor, print a menu of codes whose lower bounds hold together.
+    With no requirement, print a menu of codes whose lower bounds hold together.
     """
     from infobound.compression import compress as library
     from infobound.compression.families.catalogue import FAMILIES
@@ -63,8 +81,13 @@ def compress(
     if target is None and labels is None and not family.reads_vectors:
         raise InputError("Name the outcome with --target; only --by bytes works without one.")
     wanted = parse_floor(floor)
-    data = read_inputs(file, target, flags, aside=time)
-    X = _vectors(data, flags) if family.reads_vectors else data.X
+    margins = parse_pairs(within, "--within", "auc=0.01")
+    data = read_inputs(
+        file, target, replace(flags, keep=flags.keep and [*flags.keep, *(baseline or ())]), aside=time
+    )
+    predicted = find_columns(baseline or (), [*data.X.columns, *data.vectors], file.name)
+    predicted = [column for name in predicted for column in data.vectors.get(name, [name])]
+    X = _vectors(data, flags, predicted) if family.reads_vectors else data.X
     costs = parse_costs(cost, list(X.columns), file.name)
     with workers.started() as running:
         result = library.compress(
@@ -73,11 +96,15 @@ def compress(
             by=by,
             floor=wanted,
             groups=data.groups,
+            weights=data.weights,
             time=data.aside,
             cost=costs and dict.fromkeys(X.columns, 1.0) | costs,
             max_size=max_size,
             min_accuracy=min_accuracy,
+            min_auc=min_auc,
             min_recall=min_recall,
+            within=margins,
+            baseline=predicted or None,
             keep_ids=keep_ids,
             target_type=flags.target_type,
             **running,

@@ -8,7 +8,7 @@ from infobound.cli.output import note, progress_bar
 
 @app.command()
 @bundled
-def demo(ending: Ending, guarantee: Guarantee, floor: Floor = "80%") -> None:
+def demo(ending: Ending, guarantee: Guarantee, floor: Floor = "90%") -> None:
     """Compress handwritten digits into certified segments."""
     from sklearn.datasets import load_digits
 

@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 from infobound.cli.app import app
 from infobound.cli.jobs import Ending, Guarantee
-from infobound.cli.options import Floor, Groups, ReadFlags, StudentFlags, bundled, parse_floor
+from infobound.cli.options import Floor, Groups, ReadFlags, StudentFlags, Weights, bundled, parse_floor
 from infobound.cli.output import note, progress_bar
 from infobound.files.options import ReadOptions
 
@@ -37,6 +37,7 @@ def distill(
     cost: Annotated[Literal["size", "hsic"], Option(help="What to minimise.")] = "size",
     column: Annotated[str | None, Option(metavar="COL", help="The table's column of texts.")] = None,
     groups: Groups = None,
+    weights: Weights = None,
     batch_size: Annotated[int, Option(help="Texts or triples in a training step.")] = 128,
     learning_rate: Annotated[
         float | None, Option(help="By default 0.01 in the fast mode and 0.0001 in the full.")
@@ -48,6 +49,7 @@ def distill(
 
     wanted = parse_floor(floor)
     lines, grouping = read_texts(texts, flags.options, column, groups)
+    weighing = read_texts(texts, flags.options, column or str(lines.name), [weights])[1] if weights else None
     note(f"Read {len(lines):,} texts from {texts.name}.")
     rows = None if triples is None else read_triples(triples, ReadOptions(encoding=flags.encoding))
     with progress_bar() as progress:
@@ -61,6 +63,7 @@ def distill(
             triples=rows,
             cost=cost,
             groups=grouping,
+            weights=weighing,
             batch_size=batch_size,
             learning_rate=learning_rate,
             progress=progress,

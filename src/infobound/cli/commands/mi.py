@@ -28,6 +28,7 @@ def mi(
             data.y,
             vectors=data.vectors,
             groups=data.groups,
+            weights=data.weights,
             method=method,
             target_type=flags.target_type,
             **running,

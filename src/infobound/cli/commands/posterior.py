@@ -67,7 +67,6 @@ def posterior(
     trials: Annotated[
         str | None, Option(metavar="COL", help="The target counts successes among these.")
     ] = None,
-    weights: Annotated[str | None, Option(metavar="COL", help="Sampling weights.")] = None,
     prior_scale: Annotated[float, Option(help="The prior's sd for each standardised coefficient.")] = 1.0,
     covariance: Annotated[Literal["full", "diagonal"], Option(help="diagonal is mean-field.")] = "full",
     noise: Annotated[float | None, Option(help="The sd of a linear model's noise, if known.")] = None,
@@ -93,7 +92,7 @@ def posterior(
     check_fraction(order, "order")
     if offset and exposure:
         raise InputError("--offset and --exposure both set the offset: give one of them.")
-    roles = {"offset": offset or exposure, "trials": trials, "weights": weights}
+    roles = {"offset": offset or exposure, "trials": trials}
     data, columns = _read(file, target, flags, {role: name for role, name in roles.items() if name})
     source: dict[str, Any] = {"target": data.target, "reading": data.reading}
     if "offset" in columns:
@@ -113,6 +112,7 @@ def posterior(
             covariance=covariance,
             noise=noise,
             groups=data.groups,
+            weights=data.weights,
             independent=guarantee.independent,
             rng=seed,
             **columns,

@@ -1,48 +1,84 @@
 """infobound select"""
 
-from typing import Annotated, Literal
+from dataclasses import replace
+from typing import Annotated, Any, Literal
 
 from typer import Option
 
 from infobound.cli.app import app
 from infobound.cli.inputs import read_inputs
 from infobound.cli.jobs import Ending, Guarantee, Workers, parse_costs
-from infobound.cli.options import Costs, File, Floor, Method, TableFlags, Target, bundled, parse_floor
+from infobound.cli.options import Costs, File, Floor, Method, TableFlags, bundled, parse_floor
+from infobound.data.errors import InputError
+from infobound.files.names import find_column
+
+
+def _scores(name: str, values: Any, low: float, high: float) -> Any:
+    from infobound.selection.candidates import Scores
+
+    try:
+        return Scores(values, low, high)
+    except InputError as error:
+        raise InputError(f"Column {name!r}: {error}") from None
 
 
 @app.command()
 @bundled
 def select(
     file: File,
-    target: Target,
     flags: TableFlags,
     ending: Ending,
     guarantee: Guarantee,
     workers: Workers,
+    target: Annotated[
+        str | None, Option(metavar="COL", help="The outcome that the codes should keep.")
+    ] = None,
+    scores: Annotated[
+        bool, Option("--scores", help="Each column holds a score for each row, and there is no target.")
+    ] = False,
     floor: Floor = None,
+    baseline: Annotated[
+        str | None, Option(metavar="COL", help="What a percentage or --within is measured against.")
+    ] = None,
+    within: Annotated[
+        float | None, Option(help="By how much a mean score may fall short of the baseline's.")
+    ] = None,
+    low: Annotated[float, Option(help="The lowest score that could occur.")] = 0.0,
+    high: Annotated[float, Option(help="The highest score that could occur.")] = 1.0,
     cost: Costs = None,
     method: Method = "betting",
     procedure: Annotated[
         Literal["fixed-sequence", "multi-start", "holm", "bonferroni"], Option(help="How the tests share δ.")
     ] = "fixed-sequence",
 ) -> None:
-    """Pick the cheapest of your own codes that keeps a floor.
+    """Pick the cheapest of your own codes, or of your settings by their scores, that keeps a floor.
 
     Each other column, or array of an .npz, is a candidate. None may have been trained on these rows.
     """
     from infobound.information.by_column import variables_of
     from infobound.selection import select as library
 
+    if scores == (target is not None):
+        raise InputError("Name the outcome with --target or, if the columns are scores, give --scores alone.")
     wanted = parse_floor(floor)
+    flags = replace(flags, keep=flags.keep and [*flags.keep, *filter(None, [baseline])])
     data = read_inputs(file, target, flags)
     candidates = variables_of(data.X, data.vectors)
+    if scores:
+        candidates = {name: _scores(name, values, low, high) for name, values in candidates.items()}
+    reference = (
+        None if baseline is None else candidates.pop(find_column(baseline, list(candidates), file.name))
+    )
     with workers.started() as running:
         result = library.select(
             candidates,
             data.y,
             floor=wanted,
+            baseline=reference,
+            within=within,
             cost=parse_costs(cost, list(candidates), file.name),
             groups=data.groups,
+            weights=data.weights,
             method=method,
             procedure=procedure,
             target_type=flags.target_type,

@@ -8,33 +8,39 @@ from typing import Any, ClassVar, Literal, Self
 
 import pandas as pd
 
+from infobound.compression.families.given import GivenModel
+from infobound.compression.families.quality import quality
 from infobound.data.checks import Array
 from infobound.data.errors import InputError
 from infobound.data.holdout import Holdout, Part, cached_by_part
 from infobound.data.parallel import Progress
 from infobound.data.schema import Schema
-from infobound.decoders.table_plan import TablePlan
 from infobound.decoders.targets import Labels, Target
 from infobound.files.folder import SavedFolder
 from infobound.files.sql import SqlWriter
-from infobound.metrics.base import Candidate, Decoding
+from infobound.metrics.base import Baseline, Candidate, Decoding
 from infobound.results.page import Section
 from infobound.selection.ranking import Ranking, Terms
 
 Details = dict[str, Any]
-"""Plain data about one candidate: "quality" (held-out figures), and "parts" (a table) where it has any."""
+"""Plain data about one candidate: "quality" (held-out figures), a "summary", and perhaps "parts"."""
 
 MAX_COLUMNS = 10_000
 DESCRIBED_ROWS = 100_000
-"""Held-out figures and descriptions use at most this many test rows."""
+"""Descriptions use at most this many test rows."""
 
 
-class Encoder(Candidate, ABC):
+class Encoder(Candidate):
     """A candidate of a family, or the uncompressed model that it is compared with."""
 
-    @abstractmethod
-    def describe(self, test: Part, prepared: Any) -> Details:
-        """``prepared`` is the plan by which its information was tested."""
+    study: "Study"
+
+    def quality(self, test: Part) -> dict[str, float]:
+        """Familiar figures of its predictions on the test rows. They carry no guarantee."""
+        return quality(self.predictions(test), self.study.labels.on(test), test.weights)
+
+    def describe(self, test: Part) -> Details:
+        return {}
 
 
 @dataclass(frozen=True)
@@ -50,31 +56,44 @@ class Study:
     cost: Mapping[str, float] | None
     n_jobs: int | None
     progress: Progress
+    unusable: Sequence[str] = ()
+    """Columns that no family may fit to: ids, and the predictions of the user's model."""
+    given: GivenModel | None = None
+
+    def usable(self, rows: pd.DataFrame) -> pd.DataFrame:
+        return rows.drop(columns=list(self.unusable)) if self.unusable else rows
+
+    @cached_property
+    def training(self) -> pd.DataFrame:
+        return self._table.take(self.holdout.train)
 
     @cached_property
     def frame(self) -> pd.DataFrame:
-        """The training rows."""
-        return self._table.take(self.holdout.train)
+        """The usable columns of the training rows."""
+        return self.usable(self.training)
 
     @cached_property
     def target(self) -> Target:
         """Their label."""
-        return Target(self.labels.kind, self.labels.values, self.holdout.streams)
+        holdout = self.holdout
+        return Target(
+            self.labels.kind, self.labels.values, holdout.streams, weights=holdout.weights_of(holdout.train)
+        )
 
     @cached_by_part
     def inputs(self, part: Part) -> pd.DataFrame:
         return self._table.take(part.rows)
 
-    def ranking(self, holdout: Holdout, cost_name: str, reference: float) -> Ranking[Encoder]:
+    def ranking(self, holdout: Holdout, cost_name: str, baseline: Baseline) -> Ranking[Encoder]:
         """An empty ranking on the rank part of ``holdout``."""
-        return Ranking.of(self.terms, holdout, {None: self.labels}, cost_name, reference)
+        return Ranking.of(self.terms, holdout, {None: self.labels}, cost_name, baseline)
 
 
 @dataclass(frozen=True)
 class Proposal:
     family: "Family"
     ranking: Ranking[Encoder]
-    full_model: Encoder
+    baseline: Encoder
 
 
 class Family(ABC):
@@ -83,6 +102,8 @@ class Family(ABC):
     kind: ClassVar[str]
     options: ClassVar[tuple[str, ...]] = ()
     """The arguments of `compress` that only some families take."""
+    reads_baseline: ClassVar[bool] = False
+    """Whether its codes are made from the predictions of the user's model, where these are given."""
     reads_vectors: ClassVar[bool] = False
     """The columns are then one vector, none is left out as an id, and the vectors may be their own label."""
     output: ClassVar[Literal["added", "kept", "replaced"]] = "added"
@@ -107,6 +128,14 @@ class Family(ABC):
     @abstractmethod
     def encode(self, data: Any, name: str) -> Any:
         """The codes that a candidate gives to the rows."""
+
+    @abstractmethod
+    def keep(self, name: str, encoder: Any) -> None:
+        """Take over from a certified candidate what `predict` needs."""
+
+    @abstractmethod
+    def predict(self, data: Any, name: str) -> Array | None:
+        """The candidate's `Candidate.predictions` for new rows; None if it has none."""
 
     @abstractmethod
     def pack(self, names: Sequence[str]) -> dict[str, bytes]:
@@ -158,7 +187,7 @@ def counted(count: int, noun: str) -> str:
     return f"{count} {noun}{'' if count == 1 else 's'}"
 
 
-def label_bins(plan: Any) -> Details:
-    """The bins of a numeric label, if the test counted them in a table: `check` needs them again."""
-    edges = plan.label_edges if isinstance(plan, TablePlan) else None
-    return {} if edges is None else {"label_edges": edges.tolist()}
+def these(count: int, noun: str, which: str = "") -> str:
+    """How a certificate begins."""
+    subject = counted(count, noun) + (f" ({which})" if which else "")
+    return f"this {subject} keeps" if count == 1 else f"these {subject} keep"

@@ -1,6 +1,6 @@
 """What segments and rules share: each row gets one of a few codes, which is tested and described alike."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -8,44 +8,65 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from infobound.compression.families.base import DESCRIBED_ROWS, Details, Encoder, label_bins
+from infobound.betting.forecasts import Tally
+from infobound.compression.families.base import DESCRIBED_ROWS, Details, Encoder, Family, Study, these
 from infobound.compression.families.conditions import Grid, best_masks, slot_sums
-from infobound.compression.families.full_model import FullModel
-from infobound.compression.families.quality import code_quality
+from infobound.compression.families.model import TableModel
 from infobound.data.checks import Array
 from infobound.data.holdout import Part, cached_by_part
+from infobound.decoders.quantisers import medians_by
+from infobound.files.folder import SavedFolder, pack_arrays
+from infobound.metrics.base import Decoding
+from infobound.solvers.clusters import pool
 
 _PROFILED_CELLS = 400_000
 _TRAITS = 3
+_STRENGTHS = np.array([1e6, 3000, 300, 50, 10, 2])
+_OUTCOMES = "outcomes.npz"
 
 
 @dataclass(frozen=True)
 class Profiler:
-    """Says in words what sets a part apart. All partitions of a study share one."""
+    """Says what a part is like. All partitions of a study share one."""
 
-    model: FullModel
+    model: TableModel
+    """The one that the partitions follow."""
+    baseline: TableModel
 
-    def mix(self, inside: Array, everyone: Array) -> dict[str, Any]:
+    @cached_property
+    def expected(self) -> Array:
+        """The baseline's laws for the first ranking rows, each times the row's weight."""
+        rank, calibration = self.model.holdout.rank, self.baseline.calibration
+        rows = slice(max(5000, 2 * _PROFILED_CELLS // calibration.bounds()[0].size))
+        weights = Tally.of_rows(len(rank), rank.weights).mass[rows, None]
+        return calibration.laws(self.baseline.output(rank)[rows]) * weights
+
+    def mix(self, y: Array, weights: Array, inside: Array) -> dict[str, Any]:
         """Lift compares a part's mean, or the share of its first listed class, with that of all rows."""
         if self.model.target.kind == "numeric":
-            mean = float(inside.mean()) if len(inside) else None
-            scaled = mean is not None and everyone.min() >= 0 and everyone.max() > 0
+            mean = float(np.average(y[inside], weights=weights[inside])) if inside.any() else None
+            scaled = mean is not None and y.min() >= 0 and y.max() > 0
             return {
                 "mean": mean,
-                "lift": mean / float(everyone.mean()) if scaled and mean is not None else None,
+                "lift": mean / float(np.average(y, weights=weights)) if scaled and mean is not None else None,
             }
         classes = self.model.study.classes
-        shares = np.bincount(inside, minlength=len(classes))[: len(classes)] / max(len(inside), 1)
+        counts = np.bincount(y[inside], weights[inside], len(classes))
+        shares = counts[: len(classes)] / max(counts.sum(), 1e-300)
         listed = [1] if len(classes) == 2 else [at for at in np.argsort(-shares)[:3] if shares[at] >= 0.02]
-        if not len(inside) or not listed:
+        if not inside.any() or not listed:
             return {"label mix": None, "lift": None}
-        overall = float((everyone == listed[0]).mean())
+        overall = float(np.average(y == listed[0], weights=weights))
         mix = ", ".join(f"{classes[at]} {shares[at]:.1%}" for at in listed)
         return {"label mix": mix, "lift": float(shares[listed[0]]) / overall if overall else None}
 
     @cached_property
     def _profile(self) -> tuple[Grid, Array, Array]:
-        frame = self.model.frame
+        frame = (
+            self.model.frame
+            if self.model.frame.shape[1]
+            else self.model.study.inputs(self.model.holdout.rank)
+        )
         frame = frame.iloc[: max(2000, _PROFILED_CELLS // frame.shape[1])]
         grid = Grid.fit(frame)
         slots = grid.slots(frame)
@@ -74,8 +95,22 @@ class Partition(Encoder):
     profiler: Profiler
     assign: Callable[[Part], Array]
     count: int
+    noun: str
     rules: Sequence[str] = ()
     """Without any, parts are described by their traits."""
+    ceilings: Array | None = None
+    """The most probability that the baseline can give each label within each part, if that is known."""
+
+    @property
+    def study(self) -> Study:  # type: ignore[override]
+        return self.profiler.model.study
+
+    @property
+    def _rank(self) -> Part:
+        return self.profiler.model.holdout.rank
+
+    def lead(self, name: Hashable) -> str:
+        return these(self.count, self.noun)
 
     @cached_by_part
     def parts(self, part: Part) -> Array:
@@ -84,10 +119,50 @@ class Partition(Encoder):
     def codes(self, part: Part) -> pd.DataFrame:
         return pd.DataFrame({"code": pd.Categorical.from_codes(self.parts(part), range(self.count))})
 
-    def describe(self, test: Part, prepared: Any) -> Details:
-        profiler, model = self.profiler, self.profiler.model
-        known, tested = self.parts(model.holdout.rank), self.parts(test)[:DESCRIBED_ROWS]
-        y, parts = model.study.labels.on(test)[:DESCRIBED_ROWS], []
+    @cached_property
+    def _laws(self) -> tuple[Array, Array]:
+        """Each part's law of the label, and each ranking row's likelihood with that row left out.
+
+        The labels' counts are drawn toward the mean of the baseline's laws, which has far less noise.
+        """
+        rank, codes = self._rank, self.parts(self._rank)
+        levels, weights = (
+            self.profiler.baseline.quantiser(self.study.labels.on(rank)),
+            Tally.of_rows(len(rank), rank.weights).mass,
+        )
+        expected = self.profiler.expected
+        prior = pool(expected, codes[: len(expected)], self.count) + expected.mean(axis=0) / 100 + 1e-100
+        prior /= prior.sum(axis=1, keepdims=True)
+        counts = np.bincount(codes * prior.shape[1] + levels, weights, prior.size).reshape(prior.shape)
+        sizes, strengths = counts.sum(axis=1), _STRENGTHS * weights.mean() + 1e-100
+        others, rest = np.maximum(counts[codes, levels] - weights, 0), np.maximum(sizes[codes] - weights, 0)
+        left_out = (others + strengths[:, None] * prior[codes, levels]) / (rest + strengths[:, None])
+        fits = np.log(left_out) @ weights
+        best = np.argmax(fits > fits.max() - weights.mean())  # the first that is nearly the best
+        return (counts + strengths[best] * prior) / (sizes[:, None] + strengths[best]), left_out[best]
+
+    def decoding(self, part: Part) -> Decoding:
+        (laws, left_out), codes = self._laws, self.parts(part)
+        levels = self.profiler.baseline.quantiser(self.study.labels.on(part))
+        known = levels < laws.shape[1]
+        likelihoods = laws[codes, levels * known] * known if part.is_test else left_out
+        return Decoding(likelihoods, levels, laws, self.ceilings, codes)
+
+    @cached_property
+    def outcomes(self) -> Array:
+        """What is predicted for each part: a law of the classes, or the median of a number."""
+        if self.study.labels.kind == "class":
+            return self._laws[0]
+        rank = self._rank
+        return medians_by(self.parts(rank), self.study.labels.on(rank), rank.weights, self.count)
+
+    def predictions(self, part: Part) -> Array:
+        return self.outcomes[self.parts(part)]
+
+    def describe(self, test: Part) -> Details:
+        profiler, rows = self.profiler, slice(DESCRIBED_ROWS)
+        known, tested, y = self.parts(self._rank), self.parts(test)[rows], self.study.labels.on(test)[rows]
+        weights, parts = Tally.of_rows(len(test), test.weights).mass[rows] + 1e-100, []
         for code in range(self.count):
             inside = tested == code
             about = (
@@ -95,9 +170,32 @@ class Partition(Encoder):
                 if self.rules
                 else {"sets it apart": profiler.traits(known == code)}
             )
-            size = {"code": code, "rows": int(inside.sum()), "share": float(inside.mean())}
-            parts.append(size | profiler.mix(y[inside], y) | about)
+            size = {
+                "code": code,
+                "rows": int(inside.sum()),
+                "share": float(np.average(inside, weights=weights)),
+            }
+            parts.append(size | profiler.mix(y, weights, inside) | about)
         summary = "Sizes and labels are those of the test rows."
         summary += " A row takes the first rule that it meets." if self.rules else ""
-        figures = code_quality(known, model.target, tested, y)
-        return {"quality": figures, "parts": parts, "summary": summary, **label_bins(prepared)}
+        return {"parts": parts, "summary": summary}
+
+
+class Partitions(Family):
+    """A family of `Partition` candidates."""
+
+    outcomes: dict[str, Array]
+    """For each certified candidate, what each of its parts predicts."""
+
+    def keep(self, name: str, encoder: Partition) -> None:
+        self.outcomes[name] = encoder.outcomes
+
+    def predict(self, data: Any, name: str) -> Array | None:
+        return self.outcomes[name][self.encode(data, name)] if name in self.outcomes else None
+
+    def pack(self, names: Sequence[str]) -> dict[str, bytes]:
+        return {_OUTCOMES: pack_arrays(self.outcomes)}
+
+    @staticmethod
+    def saved_outcomes(saved: SavedFolder) -> dict[str, Array]:
+        return saved.arrays(_OUTCOMES) if _OUTCOMES in saved.names else {}

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
+from infobound.betting.forecasts import Tally
 from infobound.data.checks import Array
 from infobound.measures.plugin import entropy
 
@@ -53,9 +54,8 @@ class CountTable:
     likelihood: Array
     """q(y|t) in each cell. Cells with no count play no part in the fit, and an unseen label gets 0."""
     ratios: Array
-    """q(y|t)/p(y) for a row left out of both, in each cell that has a count."""
-    counts: Array
-    """Those cells' counts."""
+    """q(y|t)/p(y) for a row left out of both, in each cell; 0 in one that has no count."""
+    tally: Tally
     score: float
     """Mean log of the ratios, with a label that occurs once counted as uninformed."""
     deficit: float
@@ -77,32 +77,37 @@ def _blurred(cells: Cells, counts: Array) -> tuple[Array, Array, Array | float]:
     return table[cells.code, cells.label], table.sum(axis=1)[cells.code], np.diag(over_labels)[cells.label]
 
 
-def fit_counts(cells: Cells, counts: Array) -> CountTable:
-    counts = counts.astype(np.float64)
+def fit_counts(cells: Cells, tally: Tally) -> CountTable:
+    counts, seen = tally.mass, tally.mass > 0
     by_label = np.bincount(cells.label, counts, len(cells.stratum))
-    cell_rows, code_rows, own = _blurred(cells, counts)
+    cell_rows, code_rows, spread = _blurred(cells, counts)
     label_rows = by_label[cells.label]
     if cells.blur is not None:
         label_rows = (by_label @ cells.blur[1][: len(by_label)])[cells.label]
     stratum_rows = np.bincount(cells.stratum, by_label)[cells.stratum][cells.label]
 
-    seen = counts > 0
-    rows, others = counts[seen], np.maximum(code_rows[seen] - 1, 0)
-    prior = (label_rows - own)[seen] / np.maximum(stratum_rows[seen] - 1, 1)
+    rows, total = counts[seen], max(counts.sum(), 1e-300)
+    weight = np.divide(
+        tally.squares, counts, out=np.ones(len(counts)), where=seen
+    )  # of a row that is left out
+    strengths = _STRENGTHS * max(tally.squares.sum() / total, 1e-12)
+    others = np.maximum(code_rows - weight, 0)[seen]
+    prior = (label_rows - weight * spread)[seen] / np.maximum(stratum_rows - weight, weight)[seen]
     repeated = prior > 1e-12
-    scaled = np.divide(np.maximum(cell_rows - own, 0)[seen], prior, out=others.copy(), where=repeated)
-    ratios = (scaled + _STRENGTHS[:, None]) / (others + _STRENGTHS[:, None])
-    scores = np.log(ratios) @ rows / rows.sum()
+    scaled = np.divide(
+        np.maximum(cell_rows - weight * spread, 0)[seen], prior, out=others.copy(), where=repeated
+    )
+    ratios = (scaled + strengths[:, None]) / (others + strengths[:, None])
+    scores = np.log(ratios) @ rows / total
     best = int(np.argmax(scores > scores.max() - 1e-12))
 
-    strength = _STRENGTHS[best]
-    marginal = label_rows / np.maximum(stratum_rows, 1)
-    likelihood = (cell_rows + strength * marginal) / (code_rows + strength)
-    fitted = np.log(likelihood[seen] / marginal[seen]) @ rows / rows.sum()
+    marginal = label_rows / np.maximum(stratum_rows, 1e-300)
+    likelihood = (cell_rows + strengths[best] * marginal) / (code_rows + strengths[best])
+    fitted = np.log(likelihood[seen] / marginal[seen]) @ rows / total
     deficit = max(0.0, (fitted - scores[best]) / 2)
-    return CountTable(
-        likelihood, ratios[best] * repeated, rows, float(scores[best]), float(deficit), entropy(by_label)
-    )
+    held_out = np.zeros(len(counts))
+    held_out[seen] = ratios[best] * repeated
+    return CountTable(likelihood, held_out, tally, float(scores[best]), float(deficit), entropy(by_label))
 
 
 def blur_kernel(sizes: Array, width: float) -> Array:

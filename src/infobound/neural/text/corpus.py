@@ -11,7 +11,7 @@ import torch
 
 from infobound.data.checks import Array, as_array, same_rows
 from infobound.data.errors import InputError
-from infobound.data.holdout import Holdout, group_codes
+from infobound.data.holdout import Holdout, group_codes, sampling_weights
 from infobound.data.streams import Seed
 from infobound.decoders.models.nearest import CentroidDecoder
 from infobound.decoders.quantisers import Centroids, fit_centroids
@@ -65,10 +65,11 @@ class GivenTexts:
     triples: Array
     empty_texts: int
     empty_triples: int
+    weights: Array | None
 
     @classmethod
-    def of(cls, texts: Any, triples: Any = None, groups: Any = None) -> Self:
-        same_rows(texts=texts, groups=groups)
+    def of(cls, texts: Any, triples: Any = None, groups: Any = None, weights: Any = None) -> Self:
+        same_rows(texts=texts, groups=groups, weights=weights)
         given, codes = as_texts(texts, "texts"), group_codes(groups)
         if set(TRIPLE_COLUMNS) <= set(getattr(triples, "columns", ())):
             triples = triples[list(TRIPLE_COLUMNS)]
@@ -80,8 +81,16 @@ class GivenTexts:
             raise InputError(
                 f"At least {LEAST_BATCH} triples with no empty text are needed, not {whole.sum()}."
             )
+        weighing = sampling_weights(weights)
         codes = None if codes is None else codes[kept]
-        return cls(given[kept, 0], codes, rows[whole], int((~kept).sum()), int((~whole).sum()))
+        return cls(
+            given[kept, 0],
+            codes,
+            rows[whole],
+            int((~kept).sum()),
+            int((~whole).sum()),
+            None if weighing is None else weighing[kept],
+        )
 
 
 @dataclass(frozen=True)
@@ -126,7 +135,13 @@ def split_corpus(inputs: GivenTexts, rng: Seed) -> tuple[Corpus, Holdout]:
         raise InputError(f"At least {LEAST_TEXTS} {what}{where} are needed, but there are {len(found)}.")
     calibrating, held = (min(share, most / len(found)) for share, most in (_CALIBRATION, _HELD_OUT))
     content = json.dumps([inputs.texts.tolist(), inputs.triples.tolist()])
-    holdout = Holdout.of(len(distinct), rng, content, groups=None if inputs.groups is None else units)
+    holdout = Holdout.of(
+        len(distinct),
+        rng,
+        content,
+        groups=None if inputs.groups is None else units,
+        weights=None if inputs.weights is None else inputs.weights[distinct],
+    )
     holdout = holdout.split(1 - held, always_train=np.flatnonzero(bound)).ranked_on_held(0.5)
     train = holdout.train
     aside = (holdout.folds(round((1 - held) / calibrating), "calibration") == 0) & ~bound[train]

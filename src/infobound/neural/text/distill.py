@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from infobound.data.checks import check_choice
+from infobound.data.checks import Array, check_choice
 from infobound.data.parallel import Progress, silent
 from infobound.data.streams import Seed
 from infobound.decoders.targets import Labels
 from infobound.dependence.review import review_rows
+from infobound.metrics.base import Baseline
 from infobound.metrics.requirement import Floor, Requirement
 from infobound.neural.runtime import Device
 from infobound.neural.text.cache import Cache
@@ -42,6 +43,7 @@ def distill(
     triples: Any = None,
     cost: str = "size",
     groups: Any = None,
+    weights: Any = None,
     independent: bool = False,
     teacher_pooling: str | None = None,
     epochs: int = EPOCHS,
@@ -62,7 +64,7 @@ def distill(
     Args:
         teacher: A Hugging Face name or a folder.
         student: One or more of the same. Each also competes untrained.
-        floor: An amount; a share of the best student's estimate, such as "90%"; or None for a menu.
+        floor: An amount; a share of what the teacher knows, such as "90%"; or None for a menu.
         layers: Depths to cut each student to.
         widths: Lengths of the student's vector. By default a twelfth, a sixth and a third of its own in the
             fast mode, and its own in the full mode.
@@ -72,32 +74,34 @@ def distill(
         cost: "size" or "hsic". Among equals, the most informative wins.
         groups: Marks texts that are not independent, such as the sentences of one document.
         independent: Records that you vouch for the texts, or the groups.
+        weights: Sampling weights for the certificate. A repeated text keeps its first one.
         teacher_pooling: "cls" or "mean" in place of the teacher's own pooling.
         epochs: Of each stage.
         learning_rate: Of the heads in the fast mode (0.01), or of the backbone in the full mode (0.0001).
             The second stage uses a tenth of it.
         cache: The folder for vectors and checkpoints; by default ~/.cache/infobound/text.
     """
-    terms = Terms([Requirement.of(floor, unit)], delta, unit)
+    terms = Terms([Requirement.of(floor, unit)], delta, unit).with_shares()
     check_choice(cost, COST_NAMES, "cost")
     recipe = Recipe.of(student, layers, widths, rate_weights, mode, epochs, batch_size, learning_rate)
-    inputs = GivenTexts.of(texts, triples, groups)
+    inputs = GivenTexts.of(texts, triples, groups, weights)
     store = Cache.at(cache, progress)
     loaded = LoadedModels.load(teacher, teacher_pooling, recipe, device)
     corpus, holdout = split_corpus(inputs, rng)
     teacher_levels, scored = loaded.train(corpus, store, holdout.streams)
-    labels = Labels(pd.DataFrame(teacher_levels.labels), holdout.rank.rows, "class")
+    cells = f"which of {len(teacher_levels.centroids.centres):,} cells its own vector lies in"
+    labels = Labels(pd.DataFrame({cells: teacher_levels.labels}), holdout.train, "class")
     sampling = review_rows(None, pd.DataFrame(), holdout.groups, independent=independent)
     holdout = replace(holdout, sampling=sampling)
-    ranking: Ranking[Likelihoods] = Ranking.of(terms, holdout, {None: labels}, COST_NAMES[cost])
+
+    def on_held_texts(likelihoods: Array) -> Likelihoods:
+        return Likelihoods(np.bincount(corpus.held_out, likelihoods, holdout.rows))
+
+    whole = Baseline(on_held_texts(teacher_levels.likelihoods(teacher_levels.teacher)), "the teacher")
+    ranking: Ranking[Likelihoods] = Ranking.of(terms, holdout, {None: labels}, COST_NAMES[cost], whole)
     for name, each in scored.items():
-        likelihoods = np.zeros(holdout.rows)
-        likelihoods[corpus.held_out] = each.likelihoods
-        ranking.add(
-            name,
-            Likelihoods(likelihoods),
-            each.hsic if cost == "hsic" else each.student.shape.parameters / 1e6,
-        )
+        price = each.hsic if cost == "hsic" else each.student.shape.parameters / 1e6
+        ranking.add(name, on_held_texts(each.likelihoods), price)
     selection = certify(ranking, progress=progress)
     record = DistillationRun(
         teacher=str(teacher),
@@ -110,7 +114,7 @@ def distill(
         counts=_counts(inputs, corpus, count_cut(loaded.shortest_reader, corpus.texts)),
         outside_triples=corpus.in_triples > 0,
     )
-    students = {name: each.student for name, each in scored.items() if name in selection.certified}
+    students = {name: each.student for name, each in scored.items() if name in selection.available}
     return Distillation(selection, record, students)
 
 

@@ -10,8 +10,8 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
-from infobound.betting.stakes import Forecast
-from infobound.compression.families.full_model import FullModel, predictor_target
+from infobound.betting.forecasts import Forecast
+from infobound.compression.families.model import TableModel, predictor_target
 from infobound.data.checks import Array
 from infobound.decoders.models.counts import fit_counts, pair_codes, tabulate
 from infobound.decoders.models.tabular import cross_fit
@@ -36,7 +36,7 @@ def _coarse(values: Array, ordered: bool, bins: int) -> Array:
 
 
 class ColumnSearch:
-    def __init__(self, model: FullModel) -> None:
+    def __init__(self, model: TableModel) -> None:
         self.frame, self.labels = model.frame.iloc[:_SEARCHED_ROWS], model.labels[:_SEARCHED_ROWS]
         self.test_rows = model.holdout.test_rows
         self.target = Target(model.target.kind, model.target.values[:_SEARCHED_ROWS], model.target.streams)
@@ -52,7 +52,7 @@ class ColumnSearch:
 
     def _screen(self, codes: Array, more: Array | None = None) -> float:
         cells, index = tabulate(codes if more is None else pair_codes(codes, more)[0], self.labels)
-        return fit_counts(cells, np.bincount(index)).score
+        return fit_counts(cells, self.target.tally.merged(index)).score
 
     def value(self, subset: Subset) -> float:
         if subset and subset not in self.judged:

@@ -9,10 +9,10 @@ from typing import Any, Self
 
 import numpy as np
 
-from infobound.compression.families.base import Family, Proposal, Study, counted
+from infobound.compression.families.base import Proposal, Study, counted
 from infobound.compression.families.conditions import Condition, Grid, comparable
-from infobound.compression.families.full_model import FullModel
-from infobound.compression.families.partitions import Partition, Profiler
+from infobound.compression.families.model import TableModel, UsersModel
+from infobound.compression.families.partitions import Partition, Partitions, Profiler
 from infobound.compression.families.rules.search import RuleProblem, grow_rules
 from infobound.data.checks import Array
 from infobound.data.holdout import Part
@@ -31,23 +31,31 @@ def _text(rule: Rule) -> str:
 
 
 @dataclass(frozen=True)
-class Rules(Family):
+class Rules(Partitions):
     kind = "rules"
     has_sql = True
     schema: Schema
     lists: dict[str, tuple[Rule, ...]]
+    outcomes: dict[str, Array]
 
     @classmethod
     def propose(cls, study: Study) -> Proposal:
         """The search follows the model's out-of-fold laws, not the labels, and so fits little noise."""
-        model = FullModel.fit(study)
+        model = TableModel.fit(study)
+        baseline = UsersModel.of(study) or model
         frame = model.frame.iloc[
             : int(np.clip(_SEARCHED_CELLS // study.frame.shape[1], 5000, _SEARCHED_ROWS))
         ]
         grid = Grid.fit(frame)
         toll = max(0.5, 3e-4 * model.estimate * len(frame))
-        problem = RuleProblem(grid.slots(frame), grid.nominal, model.laws[: len(frame)], toll)
-        family, ranking, profiler = cls(grid.schema, {}), model.ranking("rules"), Profiler(model)
+        weights = model.target.tally.mass
+        joint = model.laws * (weights / weights.mean())[:, None]
+        problem = RuleProblem(grid.slots(frame), grid.nominal, joint[: len(frame)], toll)
+        family, ranking, profiler = (
+            cls(grid.schema, {}, {}),
+            baseline.ranking(model.holdout, "rules"),
+            Profiler(model, baseline),
+        )
         largest = study.max_size or min(128, max(32, 2 * len(study.classes)))
         for boxes in islice(grow_rules(problem), largest):
             study.progress("Growing rules", len(boxes), largest)
@@ -55,13 +63,13 @@ class Rules(Family):
             rules = tuple(tuple(grid.condition(at, mask) for at, mask in box.items()) for box in boxes)
             family.lists[name] = rules
             partition = Partition(
-                profiler, partial(family._on, study, name), len(rules), [*map(_text, rules)]
+                profiler, partial(family._on, study, name), len(rules), "rule", [*map(_text, rules)]
             )
-            if ranking.suffices(ranking.add(name, partition, len(rules)).forecasts):
+            if ranking.suffices(ranking.add(name, partition, len(rules))):
                 break
         if len(ranking.contenders) > 1:  # a single rule says nothing
             del ranking.contenders[0]
-        return Proposal(family, ranking, model)
+        return Proposal(family, ranking, baseline)
 
     def _on(self, study: Study, name: str, part: Part) -> Array:
         return self.encode(study.inputs(part), name)
@@ -91,7 +99,7 @@ class Rules(Family):
             name: [[{**vars(each), "column": each.column.name} for each in rule] for rule in self.lists[name]]
             for name in names
         }
-        return {"rules.json": json.dumps(plain).encode()}
+        return {"rules.json": json.dumps(plain).encode(), **super().pack(names)}
 
     @classmethod
     def unpack(cls, saved: SavedFolder, schema: Schema) -> Self:
@@ -103,5 +111,7 @@ class Rules(Family):
 
         lists = json.loads(saved.read("rules.json"))
         return cls(
-            schema, {name: tuple(tuple(map(condition, r)) for r in rules) for name, rules in lists.items()}
+            schema,
+            {name: tuple(tuple(map(condition, r)) for r in rules) for name, rules in lists.items()},
+            cls.saved_outcomes(saved),
         )

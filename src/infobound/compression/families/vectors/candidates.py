@@ -1,50 +1,60 @@
 """A codec as a candidate: its decoder, its classifier, and the neighbours that it finds."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
-from infobound.compression.families.base import Details, Encoder, Study, counted
+from infobound.compression.families.base import Details, Encoder, Study, counted, these
 from infobound.compression.families.vectors.codec import Codec
 from infobound.data.checks import Array, as_frame
 from infobound.data.holdout import Part, cached_by_part
 from infobound.data.schema import Schema
+from infobound.decoders.calibration import chances
 from infobound.decoders.models.linear import Linear
 from infobound.decoders.models.nearest import CentroidDecoder
 from infobound.decoders.models.tabular import cross_fit
-from infobound.decoders.quantisers import Centroids
+from infobound.decoders.quantisers import Centroids, Quantiser, medians_by
 from infobound.decoders.targets import Target
 from infobound.metrics.base import Decoding
 
-ACCURACY, RECALL = "accuracy", "recall@10"
+RECALL = "recall@10"
 _QUERIES = 5000
 """Recall is ranked, tested and reported on at most this many."""
 _BATCH = 8192
 
 
 def likelihoods(classifier: Linear, vectors: Array, labels: Array) -> Array:
-    """q(label | vector). A label that the classifier does not know gets 0."""
-    found = np.zeros(len(labels))
-    for at in range(0, len(labels), _BATCH):
-        laws, own = classifier.predict(vectors[at : at + _BATCH]), labels[at : at + _BATCH]
-        found[at : at + _BATCH] = laws[np.arange(len(own)), own % laws.shape[1]] * (own < laws.shape[1])
-    return found
+    blocks = (slice(at, at + _BATCH) for at in range(0, len(labels), _BATCH))
+    return np.concatenate([chances(classifier.predict(vectors[rows]), labels[rows]) for rows in blocks])
+
+
+def predictions(classifier: Linear, vectors: Array, medians: Array) -> Array:
+    """Class probabilities or, given the ``medians`` of a number's levels, the median of their law."""
+    laws = classifier.predict(vectors)
+    if not medians.size:
+        return laws
+    return medians[np.minimum((laws.cumsum(axis=1) < 0.5).sum(axis=1), len(medians) - 1)]
 
 
 class VectorRows:
     """The training rows: projections and decoders are fitted on four fifths, and ranked on the rest."""
 
-    def __init__(self, study: Study, schema: Schema) -> None:
+    def __init__(self, study: Study, schema: Schema, quantiser: Quantiser | None) -> None:
         self.study, self.schema = study, schema
         ranking = study.holdout.folds(5, "training rows") == 0
         self.holdout, _ = study.holdout.ranked_on_train(ranking)
+        self.fitting_rows = study.holdout.train[~ranking]
         self.fitting = np.ascontiguousarray(schema.encode(study.frame)[~ranking])
         self.target = Target(study.target.kind, study.target.values[~ranking], study.holdout.streams)
-        rows_a_level, most = (8, 1024) if self.target.kind == "vector" else (200, 16)
-        self.quantiser = self.target.quantiser(int(np.clip(len(self.fitting) // rows_a_level, 2, most)))
+        self.quantiser = quantiser or self.target.quantiser(int(np.clip(len(self.fitting) // 8, 2, 1024)))
         self.fitting_levels = self.quantiser(self.target.values)
+        numeric = self.target.kind == "numeric"
+        self.medians = (
+            medians_by(self.fitting_levels, self.target.values, count=2) if numeric else np.empty(0)
+        )
+        """Of a numeric label, in each of its levels."""
 
     @cached_by_part
     def vectors(self, part: Part) -> Array:
@@ -66,6 +76,13 @@ class Packed(Encoder):
     rows: VectorRows
     codec: Codec | None
 
+    @property
+    def study(self) -> Study:  # type: ignore[override]
+        return self.rows.study
+
+    def lead(self, name: Hashable) -> str | None:
+        return None if self.codec is None else these(self.codec.size, "byte", repr(name))
+
     def _restored(self, vectors: Array) -> Array:
         return vectors if self.codec is None else self.codec.decode(self.codec.encode(vectors))
 
@@ -84,9 +101,12 @@ class Packed(Encoder):
             decoder = CentroidDecoder.fit(self._fitting, rows.target.values, rows.quantiser)
             return decoder.tuned(self._vectors(rank), rows.levels(rank))
         labels = np.concatenate([rows.fitting_levels, rows.levels(rank)])
+        weights = rows.holdout.weights_of(np.concatenate([rows.fitting_rows, rank.rows]))
         fold = np.repeat([-1, 0], [len(self._fitting), len(rank)])
         frame = as_frame(np.concatenate([self._fitting, self._vectors(rank)]), "X")
-        model = cross_fit(frame, labels, max(2, int(labels.max()) + 1), fold, trees=False)[0].model
+        model = cross_fit(frame, labels, max(2, int(labels.max()) + 1), fold, trees=False, weights=weights)[
+            0
+        ].model
         assert isinstance(model, Linear)
         return model
 
@@ -99,27 +119,26 @@ class Packed(Encoder):
 
     def predictions(self, part: Part) -> Array:
         assert isinstance(self.decoder, Linear)
-        return self.decoder.predict(self._vectors(part))
+        return predictions(self.decoder, self._vectors(part), self.rows.medians)
 
     @cached_by_part
     def recalls(self, part: Part) -> Array:
         found = nearest_rows(self._vectors(part)[:_QUERIES], self._fitting[:MAX_INDEXED])
         return recall(self.rows.neighbours(part), found)
 
-    def describe(self, test: Part, prepared: Any) -> Details:
-        if self.codec is None:
-            return {"quality": {RECALL: 1.0}}
-        figures = {RECALL: float(self.recalls(test).mean())}
-        if self.rows.target.kind == "class":
-            right = self.predictions(test).argmax(axis=1) == self.rows.levels(test)
-            figures = {ACCURACY: float(right.mean()), **figures}
+    def quality(self, test: Part) -> dict[str, float]:
+        figures = {} if self.rows.target.kind == "vector" else super().quality(test)
+        return figures | {RECALL: 1.0 if self.codec is None else float(self.recalls(test).mean())}
+
+    def describe(self, test: Part) -> Details:
+        assert self.codec is not None
         summary = (
             f"{counted(self.codec.size, 'byte')} a row: "
             f"{counted(self.codec.project.dimensions, 'dimension')} of "
             f"{counted(self.codec.bits, 'bit')} each. "
             f"Recall is of the 10 nearest among {min(len(self._fitting), MAX_INDEXED):,} training vectors."
         )
-        return {"quality": figures, "summary": summary}
+        return {"summary": summary}
 
 
 NEIGHBOURS = 10

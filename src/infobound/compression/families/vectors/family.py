@@ -1,43 +1,41 @@
 """Bytes: the fewest bytes for each embedding."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
-from infobound.compression.families.base import Encoder, Family, Proposal, Study
-from infobound.compression.families.full_model import FullModel
-from infobound.compression.families.vectors.candidates import Packed, VectorRows, likelihoods
+from infobound.compression.families.base import Family, Proposal, Study
+from infobound.compression.families.model import TableModel, UsersModel
+from infobound.compression.families.vectors.candidates import Packed, VectorRows, likelihoods, predictions
 from infobound.compression.families.vectors.codec import MAX_WIDTH, Codec
 from infobound.compression.families.vectors.search import CodecSearch, sizes
 from infobound.data.checks import Array, as_frame
 from infobound.data.errors import InputError
 from infobound.data.schema import Schema
 from infobound.decoders.models.linear import Linear
-from infobound.decoders.row_games import plan_given
-from infobound.decoders.targets import Target
 from infobound.files.folder import SavedFolder, pack_arrays
-from infobound.metrics.base import Decoding
+from infobound.metrics.base import Baseline, Decoding
 
 _BATCH_CELLS = 1 << 18
+_MEDIANS = "medians.npz"
 
 
-def _full_model(rows: VectorRows) -> tuple[Encoder, float]:
-    """The uncompressed vectors' model, and its information."""
-    if rows.target.kind == "class":
-        model = FullModel.fit(rows.study, trees=False)
-        return model, model.estimate
-    plain, rank = Packed(rows, None), rows.holdout.rank
-    target = Target("class", rows.levels(rank), rank.streams)
-    return plain, plan_given(plain.decoding(rank).likelihoods, target).forecast.estimate
+def _full_model(study: Study) -> TableModel | None:
+    """None where the label is a vector. A softmax over a number's levels can afford only a few."""
+    if study.target.kind == "vector":
+        return None
+    model = UsersModel.of(study) or TableModel.fit(study, trees=False)
+    levels = int(np.clip(len(study.frame) // 250, 2, 16))
+    return replace(model, bins=study.target.quantiser(levels)) if study.target.kind == "numeric" else model
 
 
 @dataclass(frozen=True)
 class Bytes(Family):
     kind = "bytes"
-    options = ("min_accuracy", "min_recall")
+    options = ("min_recall",)
     reads_vectors = True
     output = "replaced"
     train_shares = (0.7, 0.7)
@@ -47,6 +45,9 @@ class Bytes(Family):
     schema: Schema
     codecs: dict[str, Codec]
     classifiers: dict[str, Linear]
+    """Of the classes, or of the levels of a number."""
+    medians: Array
+    """Of a numeric label in each level; empty for any other."""
 
     @classmethod
     def check_table(cls, frame: pd.DataFrame) -> None:
@@ -67,10 +68,15 @@ class Bytes(Family):
 
     @classmethod
     def propose(cls, study: Study) -> Proposal:
-        family = cls(Schema.fit(study.frame), {}, {})
-        rows = VectorRows(study, family.schema)
-        (model, estimate), rank = _full_model(rows), rows.holdout.rank
-        ranking = study.ranking(rows.holdout, "bytes a row", estimate)
+        schema, model = Schema.fit(study.frame), _full_model(study)
+        rows = VectorRows(study, schema, model.quantiser if model else None)
+        family, rank, whole = (
+            cls(schema, {}, {}, rows.medians),
+            rows.holdout.rank,
+            model or Packed(rows, None),
+        )
+        baseline = model.baseline if model else Baseline(whole, "a decoder of the uncompressed vectors")
+        ranking = study.ranking(rows.holdout, "bytes a row", baseline)
         levels = None if rows.target.kind == "vector" else rows.fitting_levels
         search = CodecSearch(
             rows.fitting, levels, (rows.vectors(rank), rows.levels(rank)), rank.streams("rotations")
@@ -81,13 +87,20 @@ class Bytes(Family):
             study.progress("Trying sizes", done, len(ladder))
             for found in search.finalists(size, faithful):
                 if found.name not in family.codecs:
-                    family.codecs[found.name], candidate = found.codec, Packed(rows, found.codec)
-                    ranking.add(found.name, candidate, found.codec.size)
-                    if rows.target.kind == "class" and isinstance(candidate.decoder, Linear):
-                        family.classifiers[found.name] = candidate.decoder
-            if any(ranking.suffices(contender.forecasts) for contender in ranking.contenders[-2:]):
+                    family.codecs[found.name] = found.codec
+                    ranking.add(found.name, Packed(rows, found.codec), found.codec.size)
+            if any(map(ranking.suffices, ranking.contenders[-2:])):
                 break
-        return Proposal(family, ranking, model)
+        return Proposal(family, ranking, whole)
+
+    def keep(self, name: str, encoder: Packed) -> None:
+        if isinstance(encoder.decoder, Linear):
+            self.classifiers[name] = encoder.decoder
+
+    def predict(self, data: Any, name: str) -> Array | None:
+        if name not in self.classifiers:
+            return None
+        return predictions(self.classifiers[name], self.decode(name, self.encode(data, name)), self.medians)
 
     def encode(self, data: Any, name: str) -> Array:
         frame = self.schema.match(data)
@@ -105,7 +118,7 @@ class Bytes(Family):
         return self.codecs[name].decode(codes)
 
     def classify(self, name: str, codes: Any) -> Array:
-        if name not in self.classifiers:
+        if name not in self.classifiers or self.medians.size:
             raise InputError("classify needs a result that was fitted on classes.")
         return self.classifiers[name].predict(self.decode(name, codes)).argmax(axis=1)
 
@@ -113,24 +126,24 @@ class Bytes(Family):
         return as_frame(self.decode(name, codes), "codes")
 
     def decoding(self, name: str, variables: pd.DataFrame, levels: Array) -> Decoding | None:
-        if name not in self.classifiers:
+        if name not in self.classifiers or self.medians.size:
             return None
         return Decoding(likelihoods(self.classifiers[name], variables.to_numpy(), levels))
 
     def pack(self, names: Sequence[str]) -> dict[str, bytes]:
         files = {f"{name}.npz": pack_arrays(self.codecs[name].to_arrays()) for name in names}
-        classified = [name for name in names if name in self.classifiers]
-        return files | {
-            f"classifiers/{n}.npz": pack_arrays(self.classifiers[n].to_arrays()) for n in classified
+        files |= {
+            f"classifiers/{name}.npz": pack_arrays(each.to_arrays())
+            for name, each in self.classifiers.items()
         }
+        return files | ({_MEDIANS: pack_arrays({"medians": self.medians})} if self.medians.size else {})
 
     @classmethod
     def unpack(cls, saved: SavedFolder, schema: Schema) -> Self:
-        names = saved.certificate["certified"]
-        codecs = {name: Codec.from_arrays(saved.arrays(f"{name}.npz")) for name in names}
-        paths = {name: f"classifiers/{name}.npz" for name in names}
+        names, stored = list(saved.certificate["details"]), saved.within("classifiers")
         return cls(
             schema,
-            codecs,
-            {n: Linear.from_arrays(saved.arrays(p)) for n, p in paths.items() if p in saved.names},
+            {name: Codec.from_arrays(saved.arrays(f"{name}.npz")) for name in names},
+            {file.removesuffix(".npz"): Linear.from_arrays(stored.arrays(file)) for file in stored.names},
+            saved.arrays(_MEDIANS)["medians"] if _MEDIANS in saved.names else np.empty(0),
         )

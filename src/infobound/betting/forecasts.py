@@ -1,0 +1,168 @@
+"""What earlier rows lead one to expect of a test. Forecasts steer bets and advice, and prove nothing."""
+
+import math
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+from scipy.special import ndtri
+
+from infobound.data.checks import Array
+
+MAX_LOSS = 0.9
+"""The largest share of the wealth that one row can take."""
+_MIXES = np.array([1e-6, 1e-5, 1e-4, 1e-3, 3e-3, 0.01, 0.03, 0.1, 0.3, 0.6])
+
+
+class Tally(NamedTuple):
+    """Rows in cells: the sum of their sampling weights in each, the sum of the squares, and their number."""
+
+    mass: Array
+    squares: Array
+    rows: float
+
+    @classmethod
+    def of_counts(cls, counts: Array) -> Self:
+        counts = counts.astype(np.float64)
+        return cls(counts, counts, float(counts.sum()))
+
+    @classmethod
+    def of_rows(cls, rows: int, weights: Array | None = None) -> Self:
+        """Each row in a cell of its own."""
+        return cls.of_counts(np.ones(rows)) if weights is None else cls(weights, weights**2, rows)
+
+    def merged(self, index: Array, cells: int = 0) -> "Tally":
+        """With cell i added to the new cell ``index[i]``."""
+        mass = np.bincount(index, self.mass, cells)
+        return Tally(
+            mass, mass if self.squares is self.mass else np.bincount(index, self.squares, cells), self.rows
+        )
+
+    @property
+    def effective_rows(self) -> float:
+        """How many unweighted rows would be as precise."""
+        return float(self.mass.sum() ** 2 / max(self.squares.sum(), 1e-300))
+
+
+class Outlook(ABC):
+    """How high a level a quantity will probably be shown to reach."""
+
+    rows: float
+    """That the outlook was made from."""
+    least: float
+    """A value that the truth cannot be below."""
+
+    @property
+    @abstractmethod
+    def estimate(self) -> float: ...
+
+    @property
+    @abstractmethod
+    def spread(self) -> float:
+        """The estimate's standard error, times the root of the number of rows."""
+
+    @property
+    @abstractmethod
+    def evident(self) -> bool:
+        """Whether the estimate stands out from the noise of its rows."""
+
+    @abstractmethod
+    def supported(self, rows: float, delta: float, power: float = 0.8) -> float:
+        """A level that ``rows`` test rows would pass with about this ``power``."""
+
+    def merit(self, rows: float, delta: float) -> float:
+        """Of two candidates, the one with more is tested first."""
+        return self.estimate
+
+    def margin(self, level: float, rows: float, delta: float) -> float:
+        """By how many standard errors, the outlook's own included, a test should clear the level."""
+        error = self.spread * math.sqrt(1 / rows + 1 / max(self.rows, 1))
+        return (self.supported(rows, delta, power=0.5) - level) / error
+
+    def rows_for(self, level: float, delta: float, power: float = 0.8) -> int | None:
+        """About how many test rows the level needs; None unless the estimate is evident and above it."""
+        low, high = 1.0, 1e13
+        if not self.evident or self.supported(high, delta, power) < level:
+            return None
+        while high > 1.002 * low:
+            middle = math.sqrt(low * high)
+            low, high = (low, middle) if self.supported(middle, delta, power) >= level else (middle, high)
+        return math.ceil(high)
+
+
+@dataclass(frozen=True)
+class Forecast(Outlook):
+    """The mean and variance of a row's score Z for each choice of the mix ε. Z is at least −depth."""
+
+    mixes: Array
+    depths: Array
+    means: Array
+    variances: Array
+    rows: float
+    mean_weight: float = 1.0
+    """Of the sampling weights, the largest of which is 1."""
+    deficit: float = 0.0
+    """How far the mean is expected to rise as the decoder learns."""
+    least: float = 0.0
+    ceiling: float = math.inf
+    """The label's entropy, which leaving a row out can overshoot by a hair."""
+
+    @classmethod
+    def of_ratios(cls, ratios: Array, tally: Tally | None = None, deficit: float = 0.0) -> Self:
+        """From held-out values of q(y|t)/p(y)."""
+        scores = np.log(_MIXES[:, None] + (1 - _MIXES[:, None]) * ratios)
+        return cls._of(scores, tally, _MIXES, -np.log(_MIXES), deficit=deficit)
+
+    @classmethod
+    def of_scores(cls, scores: Array, depth: float, tally: Tally | None = None, least: float = 0.0) -> Self:
+        return cls._of(scores[None, :], tally, np.zeros(1), np.array([depth]), least=least)
+
+    @classmethod
+    def _of(cls, scores: Array, tally: Tally | None, mixes: Array, depths: Array, **rest: float) -> Self:
+        mass, squares, rows = tally or Tally.of_rows(scores.shape[1])
+        total = max(float(mass.sum()), 1e-6)
+        means = scores @ mass / total
+        variances = (scores - means[:, None]) ** 2 @ squares * rows / total**2
+        return cls.of_moments(mixes, depths, means, variances, max(rows, 1), total / max(rows, 1), **rest)
+
+    @classmethod
+    def of_moments(
+        cls,
+        mixes: Array,
+        depths: Array,
+        means: Array,
+        variances: Array,
+        rows: float,
+        mean_weight: float,
+        **rest: float,
+    ) -> Self:
+        # Half a row at the worst score allows for a loss that has not been seen yet.
+        unseen = (depths + np.maximum(means, 0)) ** 2 / (2 * rows * mean_weight + 2) / mean_weight
+        return cls(mixes, depths, means, variances + unseen, rows, mean_weight, **rest)
+
+    @property
+    def estimate(self) -> float:
+        """What the decoder achieves on held-out rows."""
+        best = min(float(self.means.max()), self.ceiling)
+        return best if best > self.least + 1e-10 else self.least
+
+    @property
+    def spread(self) -> float:
+        return math.sqrt(self.variances[self.bounds(self.rows, 0.05).argmax()])
+
+    @property
+    def evident(self) -> bool:
+        best = self.means.argmax()
+        return bool(self.estimate - self.least > 2 * math.sqrt(self.variances[best] / self.rows))
+
+    def bounds(self, rows: float, delta: float, power: float = 0.5) -> Array:
+        """For each mix, a value that the lower bound from ``rows`` test rows reaches with this chance."""
+        need = -math.log(delta) / rows
+        boldest = self.mean_weight * MAX_LOSS / (self.depths + np.maximum(self.means, 0))
+        rates = np.minimum(np.sqrt(2 * need / self.variances), boldest)
+        expected = self.means - rates * self.variances / 2 - need / rates
+        return expected if power == 0.5 else expected - ndtri(power) * np.sqrt(self.variances / rows)
+
+    def supported(self, rows: float, delta: float, power: float = 0.8) -> float:
+        return max(self.least, float(self.bounds(rows, delta, power).max()))

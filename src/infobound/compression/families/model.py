@@ -1,0 +1,198 @@
+"""A calibrated model of the label from raw columns: the full model, one of some columns, or the user's."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from infobound.compression.families.base import Encoder, Study
+from infobound.compression.families.given import GivenModel
+from infobound.data.checks import Array
+from infobound.data.holdout import Holdout, Part, cached_by_part
+from infobound.decoders.calibration import Calibration, calibrate, single_score
+from infobound.decoders.models.tabular import Predictor, cross_fit, normal_scores
+from infobound.decoders.plans import MAX_PILOT
+from infobound.decoders.quantisers import Quantiser, fit_bins
+from infobound.decoders.row_games import plan_given
+from infobound.decoders.targets import FOLDS, Target
+from infobound.metrics.base import Baseline, Decoding
+from infobound.selection.ranking import Ranking
+
+_SOFT_LEVELS = 12
+_CLEAR_GAIN = 4.0
+"""Nats over all ranking rows. Calibration that gains less than this on the user's model may be luck."""
+
+
+def predictor_target(target: Target) -> tuple[Array, int | None]:
+    """The label and the number of classes as `cross_fit` takes them."""
+    if target.kind == "numeric":
+        return normal_scores(target.values), None
+    return target.values, max(2, int(target.values.max()) + 1)
+
+
+def joint_counts(codes: Array, labels: Array, weights: Array | None = None) -> Array:
+    width = labels.max() + 1
+    return (
+        np.bincount(codes * width + labels, weights, (codes.max() + 1) * width)
+        .reshape(-1, width)
+        .astype(float)
+    )
+
+
+@dataclass(frozen=True)
+class TableModel(Encoder):
+    study: Study
+    holdout: Holdout
+    """Its rank part is the training rows that have an out-of-fold score."""
+    predictor: Predictor | GivenModel
+    scored_rows: pd.Index
+    scored: Array
+    """The out-of-fold scores of those rows of the table."""
+    bins: Quantiser | None = None
+    """The levels of a numeric label, if they must be another model's."""
+
+    title = "the full model"
+
+    @classmethod
+    def fit(cls, study: Study, columns: Sequence[str] | None = None, trees: bool = True) -> Self:
+        rows, holdout = len(study.frame), study.holdout
+        fold = holdout.folds(FOLDS, "reference folds")
+        if rows > 2 * MAX_PILOT:  # one large fold is as precise, and takes one fit in place of five
+            fold = np.where(holdout.folds(max(FOLDS, rows // MAX_PILOT), "reference folds") == 0, 0, -1)
+        frame = study.frame if columns is None else study.frame[list(columns)]
+        running: dict[str, Any] = (
+            {"n_jobs": study.n_jobs, "progress": study.progress} if columns is None else {}
+        )
+        y, classes = predictor_target(study.target)
+        predictor, predictions = cross_fit(
+            frame, y, classes, fold, trees=trees, weights=study.target.weights, **running
+        )
+        scored_rows = pd.Index(holdout.train[fold >= 0])
+        return cls(
+            study, holdout.ranked_on_train(fold >= 0)[0], predictor, scored_rows, single_score(predictions)
+        )
+
+    @property
+    def frame(self) -> pd.DataFrame:
+        """The ranking rows."""
+        return self.study.usable(self.study.inputs(self.holdout.rank))
+
+    @property
+    def target(self) -> Target:
+        return self.study.labels.target(self.holdout.rank)
+
+    @cached_by_part
+    def output(self, part: Part) -> Array:
+        """The model's score, or its probabilities for many classes, before calibration."""
+        if part.is_test:
+            return single_score(self.predictor.predict(self.study.inputs(part)))
+        return self.scored[self.scored_rows.get_indexer(part.rows)]
+
+    @property
+    def out_of_fold(self) -> Array:
+        return self.output(self.holdout.rank)
+
+    def _calibrate(self, probabilities: bool = True) -> tuple[Calibration, Quantiser]:
+        target = replace(self.target, fixed_bins=self.bins) if self.bins else self.target
+        return calibrate(self.out_of_fold, target, self.holdout.test_rows, probabilities)
+
+    @cached_property
+    def _calibrated(self) -> tuple[Calibration, Quantiser]:
+        return self._calibrate()
+
+    @property
+    def calibration(self) -> Calibration:
+        return self._calibrated[0]
+
+    @property
+    def quantiser(self) -> Quantiser:
+        return self._calibrated[1]
+
+    @cached_by_part
+    def decoding(self, part: Part) -> Decoding:
+        levels = self.quantiser(self.study.labels.on(part))
+        likelihoods = self.calibration.likelihoods(self.output(part), levels)
+        return Decoding(likelihoods, levels, *self.calibration.bounds())
+
+    def predictions(self, part: Part) -> Array:
+        return self.calibration.predictions(self.output(part))
+
+    @cached_property
+    def estimate(self) -> float:
+        """What it extracts on the ranking rows, in nats."""
+        rank = self.holdout.rank
+        own = self.decoding(rank)
+        assert own.levels is not None
+        levels = Target("class", own.levels, rank.streams, weights=rank.weights)
+        return plan_given(own.likelihoods, levels).forecast.estimate
+
+    @cached_property
+    def labels(self) -> Array:
+        """Classes, or a few levels of a numeric label."""
+        return self.target.quantiser(_SOFT_LEVELS)(self.target.values)
+
+    @cached_property
+    def laws(self) -> Array:
+        """The model's law of `labels` for each ranking row: the labels with most of their noise removed."""
+        scores = self.out_of_fold
+        if self.target.kind == "class":
+            return self.calibration.laws(scores)
+        codes = fit_bins(scores, [int(np.clip(len(scores) // 100, 4, 48))])[0](scores)
+        counts = joint_counts(codes, self.labels, self.target.weights)
+        return (counts / np.maximum(counts.sum(axis=1, keepdims=True), 1e-300))[codes]
+
+    @property
+    def baseline(self) -> Baseline:
+        return Baseline(self, self.title)
+
+    def ranking(self, holdout: Holdout, cost_name: str) -> Ranking[Encoder]:
+        """An empty ranking on the rank part of ``holdout``, with this model as its baseline."""
+        return self.study.ranking(holdout, cost_name, self.baseline)
+
+
+class UsersModel(TableModel):
+    """Its probabilities are taken as they are, unless calibration clearly improves on them."""
+
+    predictor: GivenModel
+
+    @classmethod
+    def of(cls, study: Study) -> Self | None:
+        if study.given is None:
+            return None
+        holdout, rows = study.holdout.ranked_on_train(np.ones(len(study.frame), bool))[0], study.holdout.train
+        return cls(
+            study, holdout, study.given, pd.Index(rows), single_score(study.given.predict(study.training))
+        )
+
+    @cached_property
+    def _face_value(self) -> Calibration | None:
+        return self.predictor.as_probabilities(self.out_of_fold) if self.target.kind == "class" else None
+
+    @cached_property
+    def _calibrated(self) -> tuple[Calibration, Quantiser]:
+        (fitted, quantiser), plain = self._calibrate(probabilities=False), self._face_value
+        if plain is None:
+            return fitted, quantiser
+        scores, labels, tally = self.out_of_fold, self.target.values, self.target.tally
+        fits = [np.log(each.likelihoods(scores, labels) + 0.25 / len(labels)) for each in (fitted, plain)]
+        gain = np.average(fits[0] - fits[1], weights=tally.mass) * tally.effective_rows
+        return fitted if gain > _CLEAR_GAIN else plain, quantiser
+
+    def predictions(self, part: Part) -> Array:
+        """The user's own numbers wherever they are predictions as they stand."""
+        if self.target.kind == "numeric":
+            return self.output(part)
+        return (self._face_value or self.calibration).laws(self.output(part))
+
+    @property
+    def baseline(self) -> Baseline:
+        title = self.predictor.title
+        return Baseline(
+            self,
+            title if self._face_value or self.target.kind == "numeric" else f"{title} (calibrated)",
+            title if self.calibration is self._face_value else f"{title} (calibrated)",
+            f"The predictions of {title} were made without the labels of these rows.",
+        )

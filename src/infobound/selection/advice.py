@@ -1,0 +1,63 @@
+"""Why nothing was certified and what might be, in the terms in which the user asked."""
+
+import math
+from dataclasses import replace
+
+from infobound.decoders.methods import method_named
+from infobound.metrics.requirement import Requirement
+from infobound.selection.ranking import Contender, Ranking
+from infobound.selection.result import Selection
+
+
+def _estimated(requirement: Requirement, value: float) -> str:
+    if requirement.relative:
+        return f"{abs(value):.2g} {'worse' if value < 0 else 'better'} than the baseline"
+    return f"{min(value, 1):.1%}" if requirement.is_share else requirement.amount(value)
+
+
+def explained(result: Selection, ranking: Ranking, best: Contender, at: int) -> Selection:
+    """From the rank part alone. ``at`` is the number of the hardest requirement."""
+    holdout, metric, level = ranking.holdout, ranking.metrics[at], ranking.levels.get(at)
+    requirement, outlook = result.requirements[at], best.forecasts[at]
+    if not outlook.evident:
+        reason = f"no candidate shows any clear information on the {len(holdout.rank):,} ranking rows."
+        return replace(result, reason=reason if requirement.unit else "the ranking rows are too few to tell.")
+    estimate = f"the best estimate is {_estimated(requirement, metric.outer(outlook.estimate))}"
+    if level is None:
+        reason = f"{holdout.test_rows:,} test rows are too few for a useful bound; {estimate}."
+        return replace(result, reason=reason)
+
+    test_rows = outlook.rows_for(level, result.delta)
+    if test_rows is None:
+        trained = len(holdout.train) > 0
+        more = (
+            "more rows could help only by training better ones"
+            if trained
+            else "more rows are unlikely to help"
+        )
+        reason = f"no candidate seems to keep {requirement}; {estimate}, and {more}."
+    else:
+        verb = "could not" if ranking.test else "are too few to"
+        reason = f"{holdout.test_rows:,} test rows {verb} show {requirement}; {estimate}."
+    if advice := method_named(result.method).advice:
+        return replace(result, reason=reason + advice)
+
+    supported = outlook.supported(holdout.test_rows, result.delta)
+    if supported >= level - 1e-3 * abs(level):
+        fell = " The test rows fell short of the estimate, by chance or because the estimate flatters."
+        return replace(result, reason=reason + fell)
+    if test_rows is not None:
+        result = replace(
+            result, rows_needed=math.ceil(max(test_rows / holdout.test_rows, 1.5) * holdout.units)
+        )
+    if supported > outlook.least:
+        easier = math.floor(200 * supported) / 200 if requirement.is_share else metric.outer(supported)
+        amount = requirement.amount(easier)
+        kind = "margin" if requirement.relative else "floor"
+        reason += f" Data like these would probably support a {kind} of {amount}."
+        result = replace(result, supported_floor=amount if requirement.is_share else float(amount.split()[0]))
+    if ranking.test is None:
+        reason += (
+            " The test rows were left unread, so asking for less with the same seed is still a first attempt."
+        )
+    return replace(result, reason=reason)

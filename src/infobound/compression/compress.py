@@ -111,6 +111,13 @@ def compress(
     time: Any = None,
     cost: Mapping[Any, float] | None = None,
     max_size: int | None = None,
+    min_share: float | None = None,
+    monotone: Mapping[str, int] | None = None,
+    hide: Any = None,
+    max_gap: float | None = None,
+    queries: Any = None,
+    metric: str | None = None,
+    k: int | None = None,
     keep_ids: bool = False,
     target_type: str = "auto",
     unit: str = "nats",
@@ -148,7 +155,9 @@ def compress(
         n_jobs: Processes for the sweeps, as in joblib.
     """
     family = FAMILIES[check_choice(by, FAMILIES, "by")]
-    _check_options(family, cost=cost, min_recall=min_recall)
+    options = {"cost": cost, "min_share": min_share, "monotone": monotone, "hide": hide, "max_gap": max_gap}
+    options |= {"min_recall": min_recall, "queries": queries, "metric": metric, "k": k}
+    _check_options(family, **options)
     scores = score_requirements({"accuracy": min_accuracy, "auc": min_auc, "recall": min_recall}, within)
     terms = Terms([Requirement.of(floor, unit), *scores], delta, unit).with_shares()
     if y is None and not family.reads_vectors:
@@ -172,7 +181,9 @@ def compress(
     label = Label.of(labels, named=y is not None)
     if label.kind == "vector" and not family.reads_vectors:
         raise InputError(f"Compressing by {by} needs a label of classes or of one number, not vectors.")
-    study = Study(frame, labels, label.classes, holdout, terms, max_size, cost, n_jobs, progress, predicted)
+    study = Study(
+        frame, labels, label.classes, holdout, terms, max_size, options, n_jobs, progress, predicted
+    )
     notes = [latest.note] if latest else []
     ids: list[str] = []
     if not family.reads_vectors and study.frame.shape[1]:

@@ -53,7 +53,8 @@ class Study:
     holdout: Holdout
     terms: Terms
     max_size: int | None
-    cost: Mapping[str, float] | None
+    options: Mapping[str, Any]
+    """The arguments that only some families take; None for each that was not given."""
     n_jobs: int | None
     progress: Progress
     unusable: Sequence[str] = ()

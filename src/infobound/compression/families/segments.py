@@ -23,6 +23,7 @@ from infobound.solvers.clusters import laws, log, pool
 from infobound.solvers.partitions import binary_partitions, hard_partitions, nearest, ordered_partitions
 
 _CLUSTERED_ROWS = 20_000
+_BLUNTED_ROWS = 2000
 
 
 def _sizes(largest: int) -> list[int]:
@@ -66,7 +67,9 @@ def _borders(model: TableModel) -> list[Array]:
     if scores.ndim == 1:
         runs = binary_partitions(model.calibration.laws(scores) * weights, sizes[-1])
         return [_cuts(scores, runs[min(size, len(runs)) - 1]) for size in sizes]
-    joint = scores * weights
+    # A few rows show few doubtful cases. Faint, blunted copies of them give such cases segments of their own.
+    blunted = laws(np.sqrt(scores[:_BLUNTED_ROWS])) * weights[:_BLUNTED_ROWS] / 10
+    joint = np.concatenate([scores * weights, blunted])
     tables = (
         pool(joint, labels) for labels in hard_partitions(joint, sizes, study.holdout.streams("segments"))
     )

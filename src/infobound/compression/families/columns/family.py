@@ -37,9 +37,11 @@ _CALIBRATION = "calibration.npz"
 
 
 def _costs(study: Study) -> Array:
-    if study.cost is None:
+    if study.options["cost"] is None:
         return np.ones(study.frame.shape[1])
-    costs = np.array(checked_costs({str(k): v for k, v in study.cost.items()}, list(study.frame.columns)))
+    costs = np.array(
+        checked_costs({str(k): v for k, v in study.options["cost"].items()}, list(study.frame.columns))
+    )
     if (costs < 0).any():
         raise InputError(f"The cost of column {study.frame.columns[costs.argmin()]!r} is negative.")
     return costs
@@ -123,7 +125,7 @@ class Columns(Family):
     def propose(cls, study: Study) -> Proposal:
         costs, model = _costs(study), TableModel.fit(study)
         family, baseline = cls(model.predictor.schema, {}, {}), UsersModel.of(study) or model
-        ranking = baseline.ranking(model.holdout, "columns" if study.cost is None else "cost")
+        ranking = baseline.ranking(model.holdout, "columns" if study.options["cost"] is None else "cost")
         subsets = _finalists(model, costs)
         for done, subset in enumerate(subsets):
             study.progress("Ranking", done, len(subsets))

@@ -119,7 +119,8 @@ def as_frame(value: Any, name: str) -> pd.DataFrame:
     if not all(type(label) is str for label in frame.columns.tolist()):
         frame = frame.set_axis([str(label) for label in frame.columns], axis=1)
     if not (isinstance(frame.index, pd.RangeIndex) and frame.index.start == 0 and frame.index.step == 1):
-        frame = frame.reset_index(drop=True)
+        frame = frame.copy(deep=False)  # Before pandas 3, `reset_index` copies the values.
+        frame.index = pd.RangeIndex(len(frame))
     if frame.columns.has_duplicates:
         raise InputError(f"{name} has two columns named {frame.columns[frame.columns.duplicated()][0]!r}.")
     kinds = {dtype.kind for dtype in set(frame.dtypes)}

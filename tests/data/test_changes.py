@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 from infobound.data.changes import ChangeWatch
+from infobound.data.checks import as_frame
 from infobound.data.schema import Schema
 
 
@@ -68,7 +69,8 @@ def test_a_changed_column_is_named(schema, name, change, rows):
 def test_ordinary_drift_and_subsets_go_through(schema):
     new = table(3000, np.random.default_rng(1))
     later = new.assign(year=2026, day=new.day + pd.Timedelta(days=3000), spend=new.spend * 1.5)
-    later.loc[:450, "plan"] = "a new product"
+    later.loc[:300, "plan"] = "a new product"
+    later.loc[later.plan == "family", "plan"] = "basic"
     subsets = [new[new.spend > 250], new[new.months < 4], new[new.plan == "team"], new[new.spend.isna()]]
     assert [changes(schema, rows) for rows in (later, *subsets, new[:0])] == [[]] * 6
 
@@ -77,6 +79,12 @@ def test_neither_order_nor_batches_matter(schema):
     new = table(2000, np.random.default_rng(1)).sort_values("spend")
     assert changes(schema, *(new[start : start + 100] for start in range(0, 2000, 100))) == []
     assert len(changes(schema, new, new[:1000].assign(months=new.months * 30))) == 1
+
+
+def test_vectors_that_lost_their_scaling_are_stopped():
+    vectors = as_frame(np.random.default_rng(0).normal(size=(4000, 100)), "X")
+    schema = Schema.fit(vectors[:1000])
+    assert (len(changes(schema, vectors[1000:])), len(changes(schema, vectors[1000:] * 10))) == (0, 100)
 
 
 def count_false_alarms(fits, batches):

@@ -56,6 +56,9 @@ FORMATS = {
     "zstd": pa.compress(CSV, "zstd", asbytes=True),
     "gzipped parquet": gzip.compress(FRAME.to_parquet()),
     "json lines": JSON_LINES,
+    "json list": FRAME.to_json(orient="records", indent=2).encode(),
+    "json lines with NaN": JSON_LINES.replace(b"null", b"NaN"),
+    "json lines with n/a": JSON_LINES.replace(b"null", b'"n/a"'),
     "gzipped json lines": gzip.compress(JSON_LINES),
     "feather": written(FRAME.to_feather),
     "stata 114": written(FRAME.to_stata, write_index=False),
@@ -80,6 +83,14 @@ def test_each_format_gives_the_same_table(name, save, tmp_path, monkeypatch):
     assert list(tmp_path.iterdir()) == [path]
     with pytest.raises(InputError, match="damaged"):
         read_table(save(FORMATS[name][: len(FORMATS[name]) * 3 // 5], "table"))
+
+
+def test_json_keeps_long_ids_and_vectors(save):
+    table = read_table(save('{"id": 9007199254740993, "v": [1, 2.5]}\n\n{"v": [3, 4]}\n'))
+    assert (table.frame.id[0], table.frame[table.vectors["v"]].to_numpy().tolist()) == (
+        2**53 + 1,
+        [[1, 2.5], [3, 4]],
+    )
 
 
 def test_a_folder_of_parquet_parts(tmp_path):
@@ -129,7 +140,7 @@ def test_an_archive_is_unpacked_only_up_to_the_limit(save, monkeypatch):
     ("content", "message"),
     [
         (zipped({"a.csv": CSV, "b.csv": CSV}), "'a.csv', 'b.csv'"),
-        (FRAME.to_json(orient="records"), "JSON document"),
+        (FRAME.to_json(indent=2), "JSON other than"),
         (pickle.dumps({}), "pickle"),
         (gzip.compress(b"X\n\0\0\0\3\0\4"), "R data"),
         (b"SQLite format 3\0\x10\0", "SQLite"),
@@ -137,7 +148,7 @@ def test_an_archive_is_unpacked_only_up_to_the_limit(save, monkeypatch):
         (b"$FL2@(#) SPSS DATA FILE", "SPSS"),
         ("% About\n@RELATION iris\n", "ARFF"),
         (FRAME.to_html(), "HTML"),
-        ('{"a": 1}\n{"a": "x"}\n', "JSON lines.*changed from number to string"),
+        ('{"a": 1}\n{"a": }\n', "JSON.*line 2"),
     ],
     ids=range(10),
 )

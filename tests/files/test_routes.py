@@ -16,7 +16,7 @@ import pytest
 import infobound as ib
 from infobound.compression.families.conditions import SLOTS, Grid, comparable
 from infobound.data.checks import as_frame
-from infobound.data.schema import Schema
+from infobound.data.schema import Column, Schema
 from infobound.files.fitted import fitted_rows
 from infobound.files.sql import SqlWriter
 from infobound.files.streaming import stream_table
@@ -222,6 +222,17 @@ def test_sql_fails_on_a_missing_column_or_an_unreadable_value(fitted, table, dat
     assert not any(database.select(pa.table({"x": fitted}), [expression])[0])
     with pytest.raises(RuntimeError, match=r"column|number|date|DOUBLE|double|timestamp"):
         database.select(pa.table(table), [expression])
+
+
+def test_blank_and_padded_levels_of_format_1_stay_apart(database):
+    column, cells = Column("x", "category", ("", " a", "a")), ["", " a", "a", None]
+    np.testing.assert_array_equal(column.encode(pd.Series(cells)), [0, 1, 2, np.nan])
+    writer = SqlWriter(database.dialect)
+    cases = "".join(
+        f"WHEN {writer.among(column, [level])} THEN {at} " for at, level in enumerate(column.levels)
+    )
+    sql = writer.finish(f"CASE {cases}WHEN {writer.is_missing(column)} THEN -1 END")
+    assert database.select(pa.table({"x": cells}), [sql]) == [[0, 1, 2, -1]]
 
 
 def check_whole_job(seed, by, database, command, folder):

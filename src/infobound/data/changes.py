@@ -25,6 +25,7 @@ _FAR_SHARE = 0.2
 _COMMON_SHARE = 0.01
 _WEIGHED_ROWS = 2000
 _BLOCK_CELLS = 1 << 18
+_WIDE = 64
 _SHOWN = 3
 
 
@@ -56,6 +57,8 @@ class _NumberWatch:
 
     def add(self, frame: pd.DataFrame) -> None:
         frame = self.schema.match(frame)
+        if frame.shape[1] > _WIDE and len(frame) > _WEIGHED_ROWS:  # Or this would outlast coding vectors.
+            frame = frame.iloc[::8]
         step = max(1024, _BLOCK_CELLS // frame.shape[1])
         for start in range(0, len(frame), step):
             sizes = np.abs(self.schema.encode(frame.iloc[start : start + step]))
@@ -122,7 +125,8 @@ class _CategoryWatch:
         novel = unlisted + int((counts == 1).sum()) + 1
         rare = max(novel, unlisted + int(counts[counts < _COMMON_SHARE * fitted].sum()))
         common = (counts >= _COMMON_SHARE * fitted) & (counts * rows >= 5 * fitted)
-        gone = [self.column.levels[at] for at in np.flatnonzero(common & (self.counts[:-2] == 0))]
+        absent = np.flatnonzero(common & (self.counts[:-2] == 0))
+        gone = [self.column.levels[at] for at in absent]
 
         def evident(found: int, before: int) -> bool:
             return found >= _COMMON_SHARE * rows and _beyond_chance(found, rows, before, fitted, columns)
@@ -131,7 +135,7 @@ class _CategoryWatch:
         if evident(self.respelled, novel):
             return f"{start} it has {self.respelling[0]!r} where it had {self.respelling[1]!r}."
         new = f"{others / max(rows, 1):.0%} of its values are new, such as {self.example!r}"
-        if gone and evident(others, rare):
+        if gone and others / rows >= counts[absent].sum() / fitted / 2 and evident(others, rare):
             return f"{start} {new}, and {gone[0]!r} is gone."
         if rows >= 10 and others / rows >= (1 + novel / fitted) / 2 and evident(others, novel):
             return f"{start} {new}."

@@ -105,6 +105,14 @@ def as_labels(values: pa.Array) -> pa.Array:
     return pa.array(composed, TEXT).take(encoded.indices)
 
 
+def from_series(values: pd.Series) -> pa.Array:
+    """Objects of several types become text."""
+    try:
+        return pa.array(values, from_pandas=True)
+    except (pa.ArrowException, OverflowError):
+        return pa.array(values.map(as_text, na_action="ignore").astype(object), TEXT, from_pandas=True)
+
+
 def to_frame(columns: dict[str, pa.Array], packed_text: bool = False) -> pd.DataFrame:
     """A data frame. Integers with gaps become floats, unless that would cost them digits.
 

@@ -14,14 +14,22 @@ import pyarrow.compute as pc
 
 from infobound.data.changes import GO_ON, ChangeWatch
 from infobound.data.errors import InputError
-from infobound.data.levels import as_text, level_name
+from infobound.data.levels import level_name
 from infobound.data.schema import Column, kind_of, named_frame, plain_numbers
-from infobound.files.cells import MISSING, as_labels, is_text, missing_spellings, tidy, without_words
+from infobound.files.cells import (
+    MISSING,
+    as_labels,
+    from_series,
+    is_text,
+    missing_spellings,
+    tidy,
+    without_words,
+)
 from infobound.files.columns import Written
 from infobound.files.dates import USUAL_LAST_YEAR
 from infobound.files.names import fold, listing, match_name
 from infobound.files.options import ReadOptions
-from infobound.files.source import TEXT, first_true
+from infobound.files.source import first_true
 
 Reading = Mapping[str, Any]
 """`Table.reading` of the fitted file. After a fit to a data frame, it is `frame_reading` or empty."""
@@ -61,13 +69,6 @@ def find_by_name(
     if absent := [name for name in fitted if name not in places]:
         raise InputError(f"{source} lacks the fitted column(s) {listing(absent)}: it has {listing(found)}.")
     return places
-
-
-def _arrow(values: pd.Series) -> pa.Array:
-    try:
-        return pa.array(values, from_pandas=True)
-    except (pa.ArrowException, OverflowError):  # Objects of several types.
-        return pa.array(values.map(as_text, na_action="ignore"), TEXT, from_pandas=True)
 
 
 @dataclass
@@ -111,7 +112,7 @@ class RowReader:
                 continue
             if kind_of(values) == column.kind and not self.missing:
                 continue
-            cells = tidy(_arrow(values), self.missing)
+            cells = tidy(from_series(values), self.missing)
             if is_text(cells) or pa.types.is_timestamp(cells.type) != (column.kind == "date"):
                 cells, unit = cells if is_text(cells) else as_labels(cells), self._rule(name).get("unit", "")
                 written.append(Written(name, column.kind, cells, unit, self.rows, self.last_year))

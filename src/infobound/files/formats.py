@@ -18,10 +18,10 @@ _SIGNATURES = {
     rb"\xd0\xcf\x11\xe0": "workbook",
     rb"ARROW1\0\0": "feather",
     rb"<stata_dta>|[q-s][\x01\x02]\x01": "stata",
-    rb'(\xef\xbb\xbf)?\s*\{ ?"[^"]*" ?:': "json lines",
+    rb'(\xef\xbb\xbf)?\s*(\[\s*\{\s*|\{ ?)"[^"]*" ?:': "json",
 }
 _NOT_READ = {
-    rb"(\xef\xbb\xbf)?\s*(\[\s*[{\[]|\{\s*[\r\n])": "a JSON document, not one record a line",
+    rb"(\xef\xbb\xbf)?\s*(\[\s*\[|\{\s*[\r\n])": "JSON other than a list of records",
     rb"(?i)(\xef\xbb\xbf)?\s*<(\?xml|!doctype|html|table)": "XML or HTML",
     rb"(?is)(\s*%[^\n]*\n)*\s*@relation\s": "an ARFF file",
     rb"\0{12}\xc2\xea\x81\x60|HEADER RECORD\*{7}": "a SAS file",

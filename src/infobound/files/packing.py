@@ -61,7 +61,7 @@ def first_unpacked_bytes(path: Path) -> bytes:
         return bytes(stream.read(512))
 
 
-def read_unpacked(path: Path, limit: int = MAX_BYTES) -> bytearray:
+def read_unpacked(path: Path, limit: int) -> bytearray:
     """The whole content, if it has no more bytes than the limit."""
     check_size(path.name, path.stat().st_size, limit, "bytes")
     content = bytearray()

@@ -122,7 +122,7 @@ class SqlWriter:
         self._aliases: dict[str, str] = {}
 
     def value(self, column: Column) -> str:
-        """A float, or a day as ISO text, with NULL for a gap; for a category, its text, with '' for NULL."""
+        """A float, or a day as ISO text, with NULL for a gap; for a category, its text, which is never NULL."""
         if column.kind == "category":
             return self._named(column.name, self._category_text(column))
         raw, rule = self._raw(column), rule_of(self.reading, column.name)
@@ -209,17 +209,18 @@ class SqlWriter:
         return self._named(f"{column.name} as {what}", self._fill(template, self._raw(column)))
 
     def _category_text(self, column: Column) -> str:
-        raw = self._raw(column)
+        raw, matcher = self._raw(column), column.matcher
+        gap = _quoted(next((text for text, at in matcher.spellings.items() if at == matcher.gap), ""))
         if any(
             level != level.strip() for level in column.levels
         ):  # Only results of format 1 have such levels.
-            return f"COALESCE(CAST({raw} AS TEXT), '')"
+            return f"COALESCE(CAST({raw} AS TEXT), {gap})"
         text = self._text(raw)
         if any(" " in level for level in column.levels) and not any(
             "\u00a0" in level for level in column.levels
         ):
             text = f"REPLACE({text}, {self.dialect.character}(160), ' ')"
-        return f"COALESCE({text}, '')"
+        return f"COALESCE({text}, {gap})"
 
     def _day(self, raw: str) -> str:
         time = self._fill(self.dialect.time, raw)

@@ -1,10 +1,13 @@
-"""Open the formats whose files declare their columns: Parquet, Feather, Stata and JSON lines."""
+"""Open the formats whose files declare their columns: Parquet, Feather, Stata and JSON."""
 
+import codecs
+import json
 import struct
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,9 +15,18 @@ import pyarrow as pa
 from pyarrow.parquet import ParquetFile
 
 from infobound.data.errors import InputError
+from infobound.files.cells import from_series
 from infobound.files.names import column_names, own_headers
 from infobound.files.packing import read_unpacked
-from infobound.files.source import BATCH_CELLS, MAX_BYTES, MAX_CELLS, MAX_COLUMNS, Source, check_size
+from infobound.files.source import (
+    BATCH_CELLS,
+    MAX_BYTES,
+    MAX_CELLS,
+    MAX_COLUMNS,
+    MAX_JSON_BYTES,
+    Source,
+    check_size,
+)
 
 _UNNAMED_INDEX = "__index_level_"
 
@@ -25,7 +37,7 @@ def _reading(path: Path, kind: str) -> Iterator[None]:
         yield
     except (InputError, PermissionError):
         raise
-    except (pa.ArrowException, OSError, ValueError, struct.error) as error:
+    except (pa.ArrowException, OSError, ValueError, RecursionError, struct.error) as error:
         reason = str(error).partition("\n")[0].rstrip(".")
         raise InputError(f"{path.name} is damaged, or cannot be read as {kind} ({reason}).") from error
 
@@ -129,13 +141,21 @@ def open_stata(path: Path, whole: bool) -> Source:
     return _held(path, pa.Table.from_pandas(frame, preserve_index=False), whole)
 
 
-def open_json_lines(path: Path, whole: bool) -> Source:
-    """JSON has no type for dates, so its text is read like that of a text file."""
-    from pyarrow import json
-
-    content = read_unpacked(path)
-    with _reading(path, "JSON lines"):
-        table = json.read_json(pa.BufferReader(content), json.ReadOptions(block_size=1 << 24))
+def open_json(path: Path, whole: bool) -> Source:
+    """One record a line, or a list of records. JSON has no dates, so its text is read like a text file's."""
+    content = read_unpacked(path, MAX_JSON_BYTES).removeprefix(codecs.BOM_UTF8).strip()
+    records: list[Any] = []
+    with _reading(path, "a JSON list of records"):
+        records += json.loads(content) if content.startswith(b"[") else ()
+    for number, line in enumerate(() if records else content.splitlines(), 1):
+        with _reading(path, f"one JSON record a line, at line {number:,}"):
+            records += [json.loads(line)] if line.strip() else ()
+    if not all(isinstance(record, dict) for record in records):
+        raise InputError(f"{path.name} holds JSON values that are no records with named fields.")
+    names = {name: None for record in records for name in record}
+    check_size(path.name, len(names) * len(records), MAX_CELLS, "cells")
+    frame = pd.DataFrame(records, columns=list(names), dtype=object)
+    table = pa.table({name: from_series(values) for name, values in frame.items()})
     return replace(_held(path, table, whole), typed=False)
 
 
@@ -144,5 +164,5 @@ OPENERS: dict[str, Callable[[Path, bool], Source]] = {
     "parquet parts": open_parquet_parts,
     "feather": open_feather,
     "stata": open_stata,
-    "json lines": open_json_lines,
+    "json": open_json,
 }

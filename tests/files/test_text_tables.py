@@ -233,9 +233,11 @@ def test_columns_aligned_with_spaces(save):
     assert frame.to_numpy().tolist() == [[1.5, 2], [10.5, 30]]
 
 
-def test_apostrophes_are_no_quotation_marks(save):
-    frame = read_table(save('"the ""size""",Ann\'s,y\n' + "0.2,1,class 1\n" * 5)).frame
-    assert list(frame.columns) == ['the "size"', "Ann's", "y"]
+@pytest.mark.parametrize("mark", "'`~")
+def test_other_marks_are_no_quotation_marks(save, mark):
+    header = f'"the ""size""",my {mark}own{mark},your {mark}own{mark},y\n'
+    frame = read_table(save(header + "0.2,03:06:57,30,class 1\n" * 50)).frame
+    assert list(frame.columns) == ['the "size"', f"my {mark}own{mark}", f"your {mark}own{mark}", "y"]
 
 
 def test_tabs_without_quoting(save):

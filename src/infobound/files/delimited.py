@@ -127,8 +127,8 @@ def _find_separator(text: _Text, skip: int) -> str:
     from clevercsv import Detector
 
     sample = "\n".join(line for line in lines if line.strip()).removeprefix("\ufeff").replace("\0", "")
-    # The detector would pair apostrophes as quotation marks, and count the commas within a vector.
-    sample = re.sub(r"\[[-+.,\d\seE]*\]", "v", sample.replace("'", ""))
+    # The detector would try ', ` and ~ as quotation marks, and count the commas within a vector.
+    sample = re.sub(r"\[[-+.,\d\seE]*\]", "v", re.sub("['`~]", "", sample))
     dialect = Detector().detect(sample[:4000] or "x", delimiters=",;\t|")
     return (dialect and dialect.delimiter) or _ONE_COLUMN
 

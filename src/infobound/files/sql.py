@@ -122,7 +122,7 @@ class SqlWriter:
         self._aliases: dict[str, str] = {}
 
     def value(self, column: Column) -> str:
-        """A float, or a day as ISO text, with NULL for a gap; for a category, its text, which is never NULL."""
+        """A float, or a day as ISO text, with NULL for a gap. For a category, its text and never NULL."""
         if column.kind == "category":
             return self._named(column.name, self._category_text(column))
         raw, rule = self._raw(column), rule_of(self.reading, column.name)
@@ -211,14 +211,12 @@ class SqlWriter:
     def _category_text(self, column: Column) -> str:
         raw, matcher = self._raw(column), column.matcher
         gap = _quoted(next((text for text, at in matcher.spellings.items() if at == matcher.gap), ""))
-        if any(
-            level != level.strip() for level in column.levels
-        ):  # Only results of format 1 have such levels.
+        # Only results saved in format 1 have levels with padding or no-break spaces.
+        if any(level != level.strip() for level in column.levels):
             return f"COALESCE(CAST({raw} AS TEXT), {gap})"
         text = self._text(raw)
-        if any(" " in level for level in column.levels) and not any(
-            "\u00a0" in level for level in column.levels
-        ):
+        characters = set("".join(column.levels))
+        if " " in characters and "\u00a0" not in characters:
             text = f"REPLACE({text}, {self.dialect.character}(160), ' ')"
         return f"COALESCE({text}, {gap})"
 

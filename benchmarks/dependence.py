@@ -21,6 +21,7 @@ JOBS = {
     "mi": lambda X, y: ib.mutual_information(X, y).lower,
     "by column": lambda X, y: ib.information_by_column(X, y).table.lower.max(),
     "select": lambda X, y: max(lower_bounds(ib.select({"all": X, "first": X.x0}, y, cost=COSTS))),
+    "posterior": lambda X, y: certified_posterior(X, y).bound is not None,
 }
 COSTS = {"all": 2, "first": 1}
 
@@ -56,6 +57,20 @@ def whole_jobs():
         )
 
 
+def blocks_of_series():
+    print(f"False certificates of `compress`, of {len(SEEDS)} seeds, with blocks of a series as groups")
+    for name in ("random walks", "AR(0.99)"):
+        tables, found = samples(DEPENDENT[name], 1500), {}
+        for block in (5, 10, 25, 50, 100):
+            groups = np.arange(1500) // block
+            found[block] = sum(bool(ib.compress(X, y, groups=groups).certified) for X, y in tables)
+        print(f"  {name:42}", found, flush=True)
+
+
+def certified_posterior(X, y, **options):
+    return ib.tempered_posterior(X, y, "logistic", **options).risk_certificate()
+
+
 def cost(title, call, *data, repeats=5, **options):
     checked, result = cpu_seconds(lambda: call(*data, **options), repeats)
     vouched, _ = cpu_seconds(lambda: call(*data, independent=True, **options), repeats)
@@ -78,6 +93,7 @@ def costs(folder):
         cost(f"mi, {rows:,} rows of 4", ib.mutual_information, X, y)
         cost(f"by column, {rows:,} rows of 4", ib.information_by_column, X, y)
         cost(f"select, {rows:,} rows of 3 codes", ib.select, codes, y, floor=0.05, repeats=25)
+        cost(f"posterior, {rows:,} rows of 4", certified_posterior, X, y)
         cost(f"compress, {rows:,} rows of 4", ib.compress, X, y, floor=0.05)
     for name, (X, y) in public_tables(folder).items() if folder else ():
         cost(f"by column, {name}", ib.information_by_column, X, y)
@@ -101,3 +117,4 @@ if __name__ == "__main__":
     costs(data_folder(__doc__))
     rates()
     whole_jobs()
+    blocks_of_series()

@@ -184,6 +184,16 @@ def test_printing_shows_the_notes():
     assert code._repr_html_().count("Left out as a row id") == 1
 
 
+@pytest.mark.parametrize("make", [tables.copies, tables.copied_categories])
+def test_the_named_flag_works_and_loses_no_column(make, command, tmp_path):
+    X, y = made(make)
+    X.assign(y=y).to_csv(tmp_path / "rows.csv", index=False)
+    arguments = ["mi", tmp_path / "rows.csv", "--target", "y"]
+    flag = re.search(r"\((--groups \S+)\)", command(*arguments)[1])[1]
+    status, printed, _ = command(*arguments, *flag.split())
+    assert (status, f"Each of {X.shape[1]} columns" in printed) == (0, True)
+
+
 @pytest.mark.parametrize("name", ["compress", "mi", "select"])
 def test_commands_withhold_and_take_the_remedy(name, command, tmp_path):
     X, y = made(tables.customers, named=True)

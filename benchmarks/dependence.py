@@ -43,8 +43,8 @@ def rates():
             for rows in SIZES:
                 passed = [sample for sample in samples(make, rows) if not is_withheld(*sample)]
                 false = [JOBS["compress"](*sample) for sample in passed] if title == "Dependent" else []
-                worst = f" ({np.count_nonzero(false)} false, to {max(false):.2f})" if any(false) else ""
-                cells.append(f"{len(SEEDS) - len(passed):2}{worst}".ljust(24))
+                worst = f" ({np.count_nonzero(false)} certified, to {max(false):.2f})" if any(false) else ""
+                cells.append(f"{len(SEEDS) - len(passed):2}{worst}".ljust(28))
             print(f"  {name:42}{''.join(cells)}", flush=True)
 
 
@@ -93,7 +93,7 @@ def costs(folder):
         cost(f"mi, {rows:,} rows of 4", ib.mutual_information, X, y)
         cost(f"by column, {rows:,} rows of 4", ib.information_by_column, X, y)
         cost(f"select, {rows:,} rows of 3 codes", ib.select, codes, y, floor=0.05, repeats=25)
-        cost(f"posterior, {rows:,} rows of 4", certified_posterior, X, y)
+        cost(f"posterior, {rows:,} rows of 4", certified_posterior, X, y, repeats=15)
         cost(f"compress, {rows:,} rows of 4", ib.compress, X, y, floor=0.05)
     for name, (X, y) in public_tables(folder).items() if folder else ():
         cost(f"by column, {name}", ib.information_by_column, X, y)

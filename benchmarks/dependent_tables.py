@@ -176,6 +176,8 @@ HARDER = {
     "SMOTE, 30 columns, 4 decimals": partial(oversampled, smote=True, width=30, decimals=4),
     "customers, 2 rows each": partial(customers, each=2),
     "customers, 40 rows each": partial(customers, each=40),
+    "15 customers, named": lambda rng, rows: customers(rng, rows, noise=0.5, each=rows // 15, named=True),
+    "15 customers in order": lambda rng, rows: customers(rng, rows, each=rows // 15, in_order=True),
     "customers, numeric label": partial(customers, numeric=True),
     "customers, noise 0.1": partial(customers, noise=0.1),
     "customers, noise 0.2": partial(customers, noise=0.2),

@@ -131,7 +131,13 @@ def test_leaving_out_the_clock_works():
 def test_short_blocks_of_a_series_give_no_certificate(block, memory):
     for seed in range(2):
         X, y = made(tables.series, seed=seed, memory=memory)
-        assert not ib.compress(X, y, groups=np.arange(len(y)) // block).certified
+        found = ib.mutual_information(X, y, groups=np.arange(len(y)) // block)
+        assert "the groups are not independent" in str(found)
+
+
+def test_blocks_of_a_series_whose_information_survives_are_about_their_period():
+    X, y = made(tables.series, memory=0.9, signal=2.0)
+    assert "for the period" in str(ib.mutual_information(X, y, groups=np.arange(len(y)) // 24))
 
 
 def test_a_day_is_not_named_as_the_groups_of_a_series():

@@ -17,10 +17,9 @@ from infobound.dependence.sample import (
     Finding,
     Sample,
     count_distinct,
-    windows,
 )
 
-_MOST_ROWS = 64 * WINDOW
+_MOST_SORTED = 65_536
 _FAR = 41
 """How many rows away the rows are that a neighbour is compared with. No calendar has this period."""
 
@@ -73,22 +72,30 @@ def _is_clock(column: Column) -> bool:
     )
 
 
-def _wanders(sample: Sample, columns: list[Column], length: int, is_sorted: bool, least: float) -> bool:
-    """Whether columns are more like the next row than like one further on, more often than the reverse.
+def _votes(column: Column, steps: Array, leaps: Array) -> Array:
+    """1 where a row is more like the next than like one further on, and −1 where it is less so."""
+    size = np.sign if column.kind == "category" else np.positive
+    return np.sign(np.abs(size(leaps)) - np.abs(size(steps)))
 
-    The lead must be a share of at least ``least``. In a sorted file a column must also move as noise does,
-    and not one way, to count.
+
+def _evident(votes: Array, cast: float, least: float, columns: int) -> bool:
+    """Whether the votes lead by a share of at least ``least``, and by more than luck in so many columns."""
+    luck = np.sqrt(2 * np.log(200 * (columns + 1)) * (votes**2).sum())
+    return bool(votes.sum() > max(least * cast, luck))
+
+
+def _wanders(sample: Sample, columns: list[Column], length: int, is_sorted: bool, least: float) -> bool:
+    """Whether columns drift within windows of that ``length``.
+
+    In a sorted file a column must also move as noise does, and not one way, to count.
     """
     far = min(_FAR, max(length // 12, 4))
     total = np.zeros((len(sample) // length, length - far))
-    needed, cast = np.sqrt(2 * np.log(200 * (len(columns) + 1))), 0.0
+    cast = 0.0
     labels = sample.label.reshape(-1, length)
     # Classes that come in blocks make neighbours alike in every column that tells them apart.
     label_sorted = _in_blocks(sample.label)
     comparable = labels[:, :-far] == labels[:, far:] if label_sorted else True
-
-    def evident(votes: Array, cast: float) -> bool:
-        return bool(votes.sum() > max(least * cast, needed * np.sqrt((votes**2).sum())))
 
     for column in columns:
         moves = column.values[1:] != column.values[:-1]
@@ -102,13 +109,12 @@ def _wanders(sample: Sample, columns: list[Column], length: int, is_sorted: bool
             rising = (steps > 0).sum() / max((steps != 0).sum(), 1)
             if moves.mean() < 0.5 or not 0.35 < rising < 0.65 or onward.mean() > 0.65:
                 continue
-        size = np.sign if column.kind == "category" else np.positive
-        votes = np.sign(np.abs(size(leaps)) - np.abs(size(steps[:, : length - far]))) * comparable
+        votes = _votes(column, steps[:, : length - far], leaps) * comparable
         counted = float(np.count_nonzero(votes))
-        if evident(votes, counted) and not label_sorted:
+        if _evident(votes, counted, least, len(columns)) and not label_sorted:
             return True
         total, cast = total + votes, cast + counted
-    return evident(total, cast)
+    return _evident(total, cast, least, len(columns))
 
 
 def _judge(sample: Sample, length: int, order: str) -> Finding | Series | None:
@@ -144,7 +150,7 @@ def _judge(sample: Sample, length: int, order: str) -> Finding | Series | None:
 
 def _orders(sample: Sample) -> Iterator[tuple[Sample, str]]:
     for column in [c for c in sample.fine if c.tells_time and not _one_way(c.values)][:2]:
-        rows = np.argsort(column.values[: 8 * _MOST_ROWS])
+        rows = np.argsort(column.values[:_MOST_SORTED])
         yield sample.take(rows), f"taken in order of {column.name!r}"
     yield sample, "in order"
 
@@ -153,12 +159,33 @@ def find_order(sample: Sample) -> Finding | Series | None:
     for rows, order in _orders(sample):
         if not _label_persists(rows):
             continue
-        whole = len(rows) <= _MOST_ROWS
-        close = rows if whole else rows.take(windows(len(rows), _MOST_ROWS))
-        found = _judge(close, len(rows) if whole else WINDOW, order)
+        close = rows.in_windows
+        found = _judge(close, len(rows) if close is rows else WINDOW, order)
         if not found and len(rows) > 2 * THIN_ROWS and _label_persists(rows.thinned):
             found = _judge(rows.thinned, len(rows.thinned), order)
             found = Series(close, order) if isinstance(found, Series) else found
         if found:
             return found
     return None
+
+
+def rows_at_cuts(groups: Array) -> Array | None:
+    """Where groups come in blocks: the last row of each, then the first and the last row of the next."""
+    cuts = np.flatnonzero(groups[1:] != groups[:-1])[:THIN_ROWS]
+    if not 10 < len(cuts) < len(groups) / 4:
+        return None
+    return np.column_stack([cuts[:-1], cuts[:-1] + 1, cuts[1:]]).ravel()
+
+
+def runs_across_cuts(sample: Sample) -> bool:
+    """Whether each group takes up where the last left off, from the rows of `rows_at_cuts`."""
+    if not _label_persists(sample, slice(None, None, 3), evidence=2):
+        return False
+    votes = []
+    for column in sample.columns:
+        if not _one_way(column.values):
+            last, first, later = column.values.astype(np.float64).reshape(-1, 3).T
+            votes.append(_votes(column, first - last, later - last))
+    tallies = [(each, np.count_nonzero(each)) for each in votes]
+    tallies.append((np.sum(votes, axis=0), np.count_nonzero(votes)))
+    return any(_evident(tally, float(cast), 0.5, len(votes)) for tally, cast in tallies)

@@ -44,7 +44,7 @@ def _candidates(sample: Sample) -> Iterator[tuple[Column, ...]]:
     """Sets of columns whose values may mark a unit, the fewest first."""
     tied = [column for column in sample.columns if 1 < column.distinct <= 0.95 * len(sample)]
     tied.sort(key=lambda column: (not column.is_id, -column.distinct))
-    yield from ((column,) for column in tied[:6] if column.distinct >= MANY)
+    yield from ((column,) for column in tied[:6] if column.distinct >= MANY or column.names_people)
     # Where the columns have fewer combinations than there are rows, repeats are no news.
     if len(tied) > 1 and sum(np.log(column.distinct) for column in tied) > np.log(len(sample)):
         yield tuple(tied)
@@ -125,7 +125,8 @@ def _names_people(key: Sequence[Column]) -> bool:
 
 def _judge(sample: Sample, key: tuple[Column, ...], keys: Array) -> Finding | None:
     _, unit, sizes = np.unique(keys, return_inverse=True, return_counts=True)
-    small = (sizes > 1) & (sizes <= max(len(sample) / MANY, 20))
+    people = _names_people(key)
+    small = (sizes > 1) & (sizes <= max(len(sample) / (2 if people else MANY), 20))
     in_class = np.bincount(sample.label, small[unit]) / np.maximum(len(sample) * sample.shares, 1)
     in_class = in_class[sample.shares * len(sample) >= 2 * _LEAST_UNITS]
     resampled = len(in_class) > 1 and in_class.max() > 0.6 and in_class.min() < 0.02
@@ -133,14 +134,16 @@ def _judge(sample: Sample, key: tuple[Column, ...], keys: Array) -> Finding | No
         return None  # With about as many units as classes, the units are the classes.
     if not resampled and small[unit].mean() < _LEAST_SHARE:
         return None
-    if not _no_lookup(sample, key, sizes, resampled):
+    if not people and not _no_lookup(sample, key, sizes, resampled):
         return None
 
     first, last = np.empty((2, len(sizes)), np.int64)
     first[unit[::-1]], last[unit] = np.arange(len(unit))[::-1], np.arange(len(unit))
-    probes = sample.probes(first[small], _PROBES)
-    inside = sample.label[probes] != sample.label[last[unit[probes]]]
-    purity = _PURITY_OF_PEOPLE if _names_people(key) else _PURITY
+    # The name of such a column is evidence in itself, so a few people may lend several probes each.
+    probes = sample.probes(np.flatnonzero(small[unit]) if people else first[small], _PROBES)
+    related = np.where(last[unit[probes]] == probes, first[unit[probes]], last[unit[probes]])
+    inside = sample.label[probes] != sample.label[related]
+    purity = _PURITY_OF_PEOPLE if people else _PURITY
     if inside.mean() > purity:
         return None
     outside = _missed_outside(sample, key, unit, probes)

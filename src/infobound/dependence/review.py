@@ -9,7 +9,7 @@ from infobound.data.checks import Array, row_codes
 from infobound.data.errors import InputError
 from infobound.data.sampling import Sampling
 from infobound.dependence.neighbours import find_near_repeats
-from infobound.dependence.order import Series, find_order
+from infobound.dependence.order import Series, find_order, rows_at_cuts, runs_across_cuts
 from infobound.dependence.repeats import find_repeats
 from infobound.dependence.sample import MANY, WINDOW, Finding, Sample, windows
 from infobound.dependence.stretches import left_out_nats
@@ -18,6 +18,11 @@ from infobound.measures.units import nats_per
 _MOST_ROWS = 4096 * WINDOW
 _MOST_ROWS_OF_A_CODE = 32 * WINDOW
 """One column of codes is counted so quickly that reading more of it would cost more than the job."""
+_NOTHING_SURVIVES = "no information survives when whole stretches are left out"
+_REMEDY_FOR_SERIES = (
+    "If the rows come from many customers or separate series, pass as groups a column that tells those "
+    "apart. Blocks of one series are not independent: certify its changes from row to row instead"
+)
 
 
 def _rows_to_read(frame: pd.DataFrame, groups: Array | None, rows: Array | None) -> Array | None:
@@ -45,7 +50,20 @@ def _examine(
     frame: pd.DataFrame, labels: pd.DataFrame, groups: Array | None, rows: Array | None
 ) -> Finding | float | None:
     """A reason to withhold, or the left-out nats of a series whose information survives, or None."""
-    sample = Sample.of(frame, labels, _rows_to_read(frame, groups, rows))
+    if groups is not None and (cuts := rows_at_cuts(groups if rows is None else groups[rows])) is not None:
+        # One row from each of a few long blocks is too little to show a series, but their seams show it.
+        seams = Sample.of(frame, labels, cuts if rows is None else rows[cuts])
+        if runs_across_cuts(seams):
+            series = Sample.of(frame, labels, _rows_to_read(frame, None, rows))
+            cause = f"each takes up where the last left off, and {_NOTHING_SURVIVES}"
+            return left_out_nats(series.in_windows) or Finding(cause, _REMEDY_FOR_SERIES)
+    found = _examine_sample(Sample.of(frame, labels, _rows_to_read(frame, groups, rows)))
+    if groups is not None and isinstance(found, Finding):
+        return replace(found, cause=f"even with one row from each, {found.cause}")
+    return found
+
+
+def _examine_sample(sample: Sample) -> Finding | float | None:
     if len(sample) < MANY or sample.shares.max() == 1:
         return None
     if found := find_repeats(sample):
@@ -56,10 +74,9 @@ def _examine(
     if nats := left_out_nats(ordered.sample):
         return find_near_repeats(sample) or nats
     return Finding(
-        f"{ordered.order}, neighbouring rows are alike in the label and in other columns, and no "
-        "information survives when whole stretches are left out",
-        "If the rows come from many customers or separate series, pass as groups a column that tells those "
-        "apart. Blocks of one series are not independent: certify its changes from row to row instead",
+        f"{ordered.order}, neighbouring rows are alike in the label and in other columns, and "
+        f"{_NOTHING_SURVIVES}",
+        _REMEDY_FOR_SERIES,
         _in_runs(sample),
     )
 
@@ -99,10 +116,9 @@ def review_rows(
         return sampling
     if not isinstance(found, Finding):
         return replace(sampling, left_out=found / nats_per(unit))
-    among = "even with one row from each, " if sampling.grouped else ""
     return replace(
         sampling,
-        withheld=f"the {sampling.units} are not independent: {among}{found.cause}. "
+        withheld=f"the {sampling.units} are not independent: {found.cause}. "
         f"{_remedy(found, frame, labels, rows)}. If you know that they are independent, say so with "
         "independent=True (--independent).",
     )

@@ -18,6 +18,7 @@ MANY = 30
 WINDOW = 128
 THIN_ROWS = 2000
 
+_SERIES_ROWS = 64 * WINDOW
 _QUARTILES = np.array([0.25, 0.5, 0.75])
 
 
@@ -117,7 +118,11 @@ def _classes(labels: pd.DataFrame, rows: Array | slice) -> Array:
     if kind_of(first) == "category":
         return row_codes(labels.iloc[rows])
     values = Column.of("", first, rows).values
-    if values.dtype.kind != "f" and values.min() >= 0 and values.max() < 20:
+    if (
+        values.min() >= 0
+        and values.max() < 20
+        and (values.dtype.kind != "f" or (values == np.rint(values)).all())
+    ):
         return values.astype(np.int64, copy=False)
     some = np.sort(values[:: 1 + len(values) // THIN_ROWS])
     if looks_like_classes(some):
@@ -149,6 +154,11 @@ class Sample:
     def thinned(self) -> Self:
         """Evenly spaced rows. Units of thousands of rows, and slow series, look ordinary in size here."""
         return self if len(self) <= THIN_ROWS else self.take(slice(None, None, 1 + len(self) // THIN_ROWS))
+
+    @cached_property
+    def in_windows(self) -> Self:
+        """All rows, or of many only some runs of `WINDOW` neighbours."""
+        return self if len(self) <= _SERIES_ROWS else self.take(windows(len(self), _SERIES_ROWS))
 
     @cached_property
     def shares(self) -> Array:

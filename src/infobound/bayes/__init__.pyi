@@ -1,4 +1,5 @@
 from .certificates.divergence import DivergenceCertificate as DivergenceCertificate
+from .certificates.held_out import HeldOutCertificate as HeldOutCertificate
 from .certificates.risk import RiskCertificate as RiskCertificate
 from .models.custom import Model as Model
 from .models.custom import ModelPosterior as ModelPosterior

@@ -1,9 +1,12 @@
 """The usual measures of a candidate's saved predictions."""
 
 import math
+from typing import Any
 
 import numpy as np
 
+from infobound.betting.binomial import BinomialEvidence
+from infobound.betting.games import Evidence
 from infobound.data.checks import Array
 from infobound.data.errors import InputError
 from infobound.data.holdout import Part, cached_by_part
@@ -18,6 +21,11 @@ class Accuracy(MeanScore):
 
     def scores(self, candidate: Candidate, part: Part) -> Array:
         return candidate.predictions(part).argmax(axis=1) == self.labels.on(part)
+
+    def evidence(self, prepared: Any, candidate: Candidate, test: Part) -> Evidence:
+        if self.requirement.relative or test.weights is not None:
+            return super().evidence(prepared, candidate, test)
+        return BinomialEvidence(int(self.scores(candidate, test).sum()), len(test))
 
 
 class Brier(MeanScore):

@@ -15,6 +15,7 @@ INDEPENDENT = "The rows are independent draws from one population, and new rows 
 _INDEPENDENT_GROUPS = (
     "The groups are independent draws from one population; a new row is a random row of a new group."
 )
+NO_GAIN = ", so this certificate does not show that the model beats guessing"
 ONE_TRY = (
     "The model, its columns and the seed were chosen before the outcomes were seen. "
     "To pick among m fits, divide delta by m."
@@ -29,7 +30,7 @@ def strict(value: Any) -> Any:
 @dataclass(frozen=True, repr=False)
 class PosteriorCertificate(Result):
     subject: str
-    """The distribution of parameters that the bound averages over."""
+    """What the bound is about: predict, or the distribution of parameters that it averages over."""
     delta: float
     conditions: tuple[str, ...]
     sampling: Sampling = field(default_factory=Sampling, kw_only=True)

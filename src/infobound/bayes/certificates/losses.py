@@ -63,22 +63,24 @@ def capped_error(y: Array, shortfall: Shortfall, cap: float) -> Array:
     return np.clip(cap - shortfall(y - cap) + 2 * shortfall(y) - largest + rounding, 0, cap)
 
 
-def _cap_step(y: Array) -> int:
+def usual_cap(y: Array) -> float:
+    """About the distance from the median that covers 99% of ``y``, among five values a decade."""
     distances = np.abs(y - np.median(y, axis=0))
-    return round(5 * math.log10(np.quantile(distances, 0.99) or distances.max() or 1))
+    step = round(5 * math.log10(np.quantile(distances, 0.99) or distances.max() or 1))
+    return float(f"{10 ** (step / 5):.2g}")
 
 
 def choose_cap(y: Array, prior_rows: Array, scale: float | None) -> tuple[float, float]:
-    """The user's cap, or about the distance from the median that covers 99% of ``y``; and its cost in nats.
+    """The user's cap or the usual one, and its cost in nats.
 
-    All rows choose among five caps a decade, so that the cap does not move with the split. A union bound
-    pays for that, with most of δ on the caps nearest to what the prior's rows alone would choose.
+    All rows choose it, so that it does not move with the split. A union bound pays for that, with most of δ
+    on the caps nearest to what the prior's rows alone would choose.
     """
     if scale is not None:
         return check_scale(scale, "scale"), 0.0
-    step = _cap_step(y)
-    apart = abs(step - _cap_step(y[prior_rows]))
-    return float(f"{10 ** (step / 5):.2g}"), math.log(2 * (apart + 1) * (apart + 2) if apart else 2)
+    cap = usual_cap(y)
+    apart = abs(round(5 * math.log10(cap / usual_cap(y[prior_rows]))))
+    return cap, math.log(2 * (apart + 1) * (apart + 2) if apart else 2)
 
 
 def median_error(y: Array, cap: float) -> Array:

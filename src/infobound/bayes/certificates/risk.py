@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from infobound.bayes.certificates.base import (
+    NO_GAIN,
     ONE_TRY,
     PosteriorCertificate,
     check_enough,
@@ -68,10 +69,7 @@ class RiskCertificate(PosteriorCertificate):
         )
         baseline = ""
         if self.baseline is not None:
-            verdict = ", so this certificate does not show that the model beats guessing" * (
-                not self.beats_guessing
-            )
-            baseline = f"{guess} {self.baseline:.4g} on these data{verdict}."
+            baseline = f"{guess} {self.baseline:.4g} on these data{NO_GAIN * (not self.beats_guessing)}."
         return " ".join(filter(None, [text, baseline, self.caveat])) + self.closing
 
 

@@ -23,6 +23,7 @@ class _TemperedEstimator(BaseEstimator):
     fit_intercept: bool = True
     standardize: bool = True
     covariance: str = "full"
+    holdout: float | None = None
     independent: bool = False
     allow_changes: bool = False
     random_state: Seed = 0

@@ -1,15 +1,16 @@
 """`tempered_posterior`: from a user's table to a fitted regression."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from numbers import Real
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
+from infobound.bayes.certificates.held_out import HeldOutClasses, HeldOutNumbers
 from infobound.bayes.gaussian import COVARIANCES
 from infobound.bayes.models.base import MAX_PARAMETERS
-from infobound.bayes.models.outcomes import as_counts, as_measurements, single_column
+from infobound.bayes.models.outcomes import as_counts, single_column
 from infobound.bayes.regression.certify import FittedData
 from infobound.bayes.regression.design import Design, constant_columns, encode
 from infobound.bayes.regression.families import FAMILY_NAMES, family_named
@@ -18,11 +19,13 @@ from infobound.bayes.regression.posterior import TemperedPosterior
 from infobound.bayes.regression.rows import Outcomes
 from infobound.bayes.regression.temperature import USUAL_TEMPERATURE, automatic_temperature, variance_ratios
 from infobound.bayes.theory.inequalities import check_scale, check_temperature
-from infobound.data.checks import as_frame, check_choice, check_range, same_rows
+from infobound.data.checks import Array, as_frame, check_choice, check_fraction, check_range, same_rows
 from infobound.data.errors import InputError
-from infobound.data.holdout import group_codes
+from infobound.data.holdout import Holdout, group_codes, sampling_weights
+from infobound.data.sampling import Sampling
 from infobound.data.schema import Schema
 from infobound.data.streams import Seed, Streams
+from infobound.decoders.targets import Labels
 from infobound.dependence.review import review_rows
 
 MAX_CELLS = 2 * 10**9
@@ -50,25 +53,51 @@ def _check_options(family: str, **options: Any) -> None:
             raise InputError(f"{option} belongs to the {' or '.join(owners)} family, not to {family!r}.")
 
 
-def _read_outcomes(
-    model: Regression, y: Any, offset: Any, trials: Any, weights: Any
-) -> tuple[Regression, Outcomes]:
-    """The outcomes, and the model with what they tell it."""
-    labels, given = single_column(y), {}
+def _row_options(model: Regression, rows: int, offset: Any, trials: Any, weights: Any) -> dict[str, Array]:
+    """Those that were given, as checked arrays."""
+    given = {}
     if offset is not None:
-        given["offset"] = model.outcome.read_offset(offset, len(labels))
+        given["offset"] = model.outcome.read_offset(offset, rows)
     if trials is not None:
-        trials = np.full(len(labels), trials) if isinstance(trials, Real) else trials
+        trials = np.full(rows, trials) if isinstance(trials, Real) else trials
         given["trials"] = as_counts(single_column(trials, "trials"), "trials", least=1)
-    if weights is not None:
-        given["weights"] = as_measurements(single_column(weights, "weights"), "weights")
-        if given["weights"].min() < 0 or not given["weights"].any():
-            raise InputError("weights must not be negative, and not all 0.")
-    values, classes = model.outcome.read(labels, given.get("trials"))
-    return replace(model, classes=classes, given=tuple(given)), Outcomes(values, **given)
+    if (weighing := sampling_weights(weights)) is not None:
+        if not weighing.any():
+            raise InputError("Every weight is 0, so there is nothing to fit.")
+        if not weighing.any():
+            raise InputError("Every weight is 0, so there is nothing to fit.")
+        given["weights"] = weighing
+    return given
 
 
-def _fitted(model: Regression, schema: Schema, sample: FittedData, automatic: bool) -> TemperedPosterior:
+@dataclass(frozen=True, eq=False)
+class _RegressionTable:
+    """What the user gave for each row."""
+
+    frame: pd.DataFrame
+    y: pd.Series
+    given: dict[str, Array]
+    groups: Array | None
+
+    def take(self, rows: Array) -> Self:
+        given = {name: values[rows] for name, values in self.given.items()}
+        groups = None if self.groups is None else pd.factorize(self.groups[rows])[0]
+        return type(self)(self.frame.take(rows).reset_index(drop=True), self.y.take(rows), given, groups)
+
+
+def _fitted(
+    model: Regression, table: _RegressionTable, automatic: bool, seed: int, reviewed: Sampling | None
+) -> TemperedPosterior:
+    y, classes = model.outcome.read(table.y, table.given.get("trials"))
+    model, schema = (
+        replace(model, classes=classes, given=tuple(table.given)),
+        Schema.fit(table.frame, MAX_PARAMETERS + 1),
+    )
+    features = sum(max(1, len(column.levels) - model.intercept) for column in schema.columns)
+    _check_size(schema, len(y), features * model.outcome.predictors)
+    sample = FittedData(
+        encode(schema, table.frame), Outcomes(y, **table.given), table.groups, seed, schema, reviewed
+    )
     constant = constant_columns(schema, sample.values, slice(None)) if model.intercept else []
     design = Design.fit(schema, sample.values, slice(None), model.intercept, model.standardize, constant)
     rows, temperature, reason = sample.rows(design), model.temperature, ""
@@ -80,6 +109,33 @@ def _fitted(model: Regression, schema: Schema, sample: FittedData, automatic: bo
         temperature, reason = automatic_temperature(*ratios, model.outcome.coefficient_names(design.names))
         fit = fit if temperature == model.temperature else model.fit(rows, temperature)
     return TemperedPosterior(model, design, fit, model.prior(rows), temperature, reason, len(rows), sample)
+
+
+def _fitted_with_holdout(
+    model: Regression, table: _RegressionTable, automatic: bool, seed: int, share: float, independent: bool
+) -> TemperedPosterior:
+    """Fit to some rows alone, which also fix the levels and the classes, and predict all."""
+    trials, offset = table.given.get("trials"), table.given.get("offset")
+    y, classes = model.outcome.read(table.y, trials)
+    outcome = pd.DataFrame({"y": y if trials is None else y / trials})
+    sampling = review_rows(table.frame, outcome, table.groups, independent=independent)
+    holdout = Holdout.of(
+        len(y), seed, table.frame, outcome, groups=table.groups, weights=table.given.get("weights")
+    )
+    holdout = replace(holdout, sampling=sampling).split(1 - share)
+    holdout = holdout.ranked_on_train(np.ones(len(holdout.train), bool))[0]
+    if classes and len(np.unique(y[holdout.train])) < 2:
+        raise InputError("The rows left for the fit hold only one class: lower holdout, or leave it out.")
+    if classes and len(np.unique(y[holdout.train])) < 2:
+        raise InputError("The rows left for the fit hold only one class: lower holdout, or leave it out.")
+    posterior = _fitted(model, table.take(np.sort(holdout.train)), automatic, seed, sampling)
+    predicted = posterior.predict(table.frame, offset=offset, allow_changes=True)
+    labels = Labels(outcome, holdout.train, "class" if classes else "numeric")
+    if not classes:
+        return replace(posterior, held_out=HeldOutNumbers(holdout, labels, predicted, trials is not None))
+    predicted = predicted if predicted.ndim == 2 else np.column_stack([1 - predicted, predicted])
+    order = [posterior.classes.index(classes[int(code)]) for code in y[labels.examples]]
+    return replace(posterior, held_out=HeldOutClasses(holdout, labels, predicted[:, order]))
 
 
 def tempered_posterior(
@@ -96,6 +152,7 @@ def tempered_posterior(
     standardize: bool = True,
     covariance: str = "full",
     noise: float | None = None,
+    holdout: float | None = None,
     groups: Any = None,
     independent: bool = False,
     rng: Seed = 0,
@@ -116,10 +173,11 @@ def tempered_posterior(
             False, the prior is N(0, prior_scale²) on every coefficient as it stands.
         covariance: "full", or "diagonal" for a mean-field fit.
         noise: A linear model's noise standard deviation, if known. The posterior is then exact.
-        groups: Rows with the same value are dependent. The automatic temperature and the risk certificate
+        holdout: The share of rows to leave out of the fit, so that `predict` itself can be certified.
+        groups: Rows with the same value are dependent. The automatic temperature and the certificates
             then count groups.
         independent: Vouch for the rows. Otherwise nothing is certified if they are evidently dependent.
-        rng: Seeds the certificates' splits. The fit itself is not random.
+        rng: Seeds the certificates' splits. Without ``holdout``, the fit itself is not random.
 
     Returns:
         The posterior, with its predictions and certificates.
@@ -145,14 +203,14 @@ def tempered_posterior(
         if not isinstance(value, Real)
     }
     count = same_rows(X=X, y=y, groups=groups, weights=weights, **by_row)
-    model, outcomes = _read_outcomes(model, y, offset, trials, weights)
-    frame = as_frame(X, "X")
-    schema = Schema.fit(frame, MAX_PARAMETERS + 1)
-    features = sum(max(1, len(column.levels) - model.intercept) for column in schema.columns)
-    _check_size(schema, count, features * model.outcome.predictors)
-    codes = group_codes(groups)
-    vouched = review_rows(None, pd.DataFrame(), codes, independent=independent)
-    sample = FittedData(
-        encode(schema, frame), outcomes, codes, Streams.of(rng).seed, schema, vouched if independent else None
+    given = _row_options(model, count, offset, trials, weights)
+    table, seed = (
+        _RegressionTable(as_frame(X, "X"), single_column(y), given, group_codes(groups)),
+        Streams.of(rng).seed,
     )
-    return _fitted(model, schema, sample, automatic)
+    if holdout is not None:
+        return _fitted_with_holdout(
+            model, table, automatic, seed, check_fraction(holdout, "holdout"), independent
+        )
+    vouched = review_rows(None, pd.DataFrame(), table.groups, independent=independent)
+    return _fitted(model, table, automatic, seed, vouched if independent else None)

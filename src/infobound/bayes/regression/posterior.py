@@ -11,6 +11,7 @@ import numpy as np
 
 from infobound.bayes.certificates.base import strict
 from infobound.bayes.certificates.divergence import DivergenceCertificate, DivergenceProblem
+from infobound.bayes.certificates.held_out import HeldOutCertificate, HeldOutRows
 from infobound.bayes.certificates.risk import RiskCertificate
 from infobound.bayes.gaussian import Gaussian
 from infobound.bayes.models.base import Posterior
@@ -32,6 +33,8 @@ from infobound.results.base import Result
 from infobound.results.page import Section
 
 _GIVEN = {"offset": "an offset", "trials": "binomial trials", "weights": "sampling weights"}
+_HELD_OUT = "holdout_"
+"""Begins the names of the held-out certificates in the record; the metric follows."""
 _ARRAYS = "posterior.npz"
 _DESIGN = ("source", "level", "fill", "centre", "scale", "origin")
 
@@ -60,6 +63,8 @@ class TemperedPosterior(Posterior):
     """The latest certificate or check of each kind, by its name in the record."""
     source: dict[str, Any] = field(default_factory=dict)
     """For a fit to a file: its "target", the "reading" of its columns, and any "offset_column"."""
+    held_out: HeldOutRows | None = None
+    """The rows that were set aside, if any. They are not saved."""
     saved_sampling: Sampling = field(default_factory=Sampling)
 
     @cached_property
@@ -181,6 +186,26 @@ class TemperedPosterior(Posterior):
         check = self.issued["fit_check"] = FitCheck.of(points @ self._unscaling.T, log_weights)
         return check
 
+    def holdout_certificate(
+        self, delta: float = 0.05, *, metric: str | None = None, unit: str = "nats"
+    ) -> HeldOutCertificate:
+        """Bound what `predict` achieves on new rows. It needs a fit with ``holdout``, and no right model.
+
+        For classes, ``metric`` is "error" (the default), "auc" (of two) or "log-loss": the fall in log loss
+        from the base rate, which bounds the information that the prediction holds about y. For numbers and
+        counts it is "log-loss" (the default) or "error".
+        """
+        held, chosen = self.held_out, metric or ("error" if self.classes else "log-loss")
+        if held is None and not any(name.startswith(_HELD_OUT) for name in self.issued):
+            raise InputError("No rows were set aside: fit with holdout=0.3, or use risk_certificate.")
+
+        def compute() -> HeldOutCertificate:
+            self._data()
+            assert held is not None
+            return held.certificate(chosen, delta, unit)
+
+        return self._issue(f"{_HELD_OUT}{chosen}", compute, {"delta": delta, "unit": unit})
+
     def risk_certificate(
         self, delta: float = 0.05, *, loss: str | None = None, scale: float | None = None
     ) -> RiskCertificate:
@@ -257,8 +282,12 @@ class TemperedPosterior(Posterior):
         return notes
 
     def _findings(self) -> dict[str, Result]:
-        """What was issued, with the default risk certificate if none was asked for."""
-        if "risk_certificate" not in self.issued:
+        """What was issued, with the default certificates if they were not asked for."""
+        if self.held_out is not None:
+            asked = any(name.startswith(_HELD_OUT) for name in self.issued)
+            for metric in () if asked else self.held_out.offered:
+                self.holdout_certificate(metric=metric)
+        elif "risk_certificate" not in self.issued:
             with suppress(InputError):  # with too few rows or groups, the fit is still worth keeping
                 self.risk_certificate()
         return self.issued
@@ -302,6 +331,7 @@ class TemperedPosterior(Posterior):
         settings["classes"], settings["given"] = tuple(record["classes"]), tuple(record.get("given", ()))
         model = Regression(**settings)
         kinds: dict[str, type[Result]] = {
+            **{name: HeldOutCertificate for name in record if name.startswith(_HELD_OUT)},
             "risk_certificate": RiskCertificate,
             "divergence_certificate": DivergenceCertificate,
         }

@@ -67,6 +67,10 @@ def posterior(
     trials: Annotated[
         str | None, Option(metavar="COL", help="The target counts successes among these.")
     ] = None,
+    holdout: Annotated[
+        float | None,
+        Option(metavar="SHARE", help="Set this share of rows aside, and certify the predictions."),
+    ] = None,
     prior_scale: Annotated[float, Option(help="The prior's sd for each standardised coefficient.")] = 1.0,
     covariance: Annotated[Literal["full", "diagonal"], Option(help="diagonal is mean-field.")] = "full",
     noise: Annotated[float | None, Option(help="The sd of a linear model's noise, if known.")] = None,
@@ -111,6 +115,7 @@ def posterior(
             prior_scale=prior_scale,
             covariance=covariance,
             noise=noise,
+            holdout=holdout,
             groups=data.groups,
             weights=data.weights,
             independent=guarantee.independent,
@@ -118,7 +123,10 @@ def posterior(
             **columns,
         )
         progress("Certifying", 0, 0)
-        result.risk_certificate(delta, loss=loss, scale=scale)
+        for metric in result.held_out.offered if result.held_out else ():
+            result.holdout_certificate(delta, metric=metric, unit=guarantee.unit)
+        if holdout is None or loss is not None or scale is not None:
+            result.risk_certificate(delta, loss=loss, scale=scale)
         if assume_model:
             result.divergence_certificate(delta, order, unit=guarantee.unit)
         if check_fit:

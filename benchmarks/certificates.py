@@ -98,27 +98,10 @@ def held_out(seeds: int = 50) -> None:
         print(name, (table.median().round(4).to_dict() | {"ratio": table["ratio"].max()}))
 
 
-def held_out(seeds: int = 50) -> None:
-    print(f"30% held out, medians of {seeds} seeds; the ratio to Clopper–Pearson is the largest")
-    for name, target in (("anes96", "vote"), ("fair", "affairs")):
-        X, found = getattr(datasets, name).load_pandas().data, []
-        y = (X.pop(target) > 0).to_numpy()
-        for seed in range(seeds):
-            p = tempered_posterior(X, y, holdout=0.3, rng=seed)
-            wrong = ((p.predict(X) > 0.5) != y)[p.held_out.holdout.held]
-            bounds = {metric: p.holdout_certificate(metric=metric).bound for metric in p.held_out.offered}
-            exact = stats.beta.ppf(0.95, wrong.sum() + 1, (~wrong).sum())
-            risk = tempered_posterior(X, y, rng=seed).risk_certificate().bound
-            found.append(bounds | {"PAC-Bayes": risk, "ratio": bounds["error"] / exact})
-        table = pd.DataFrame(found)
-        print(name, (table.median().round(4).to_dict() | {"ratio": table["ratio"].max()}))
-
-
 def main() -> None:
     folder = data_folder(__doc__)
     if folder is not None:
         real_tables(folder / "tables")
-    held_out()
     held_out()
     omitted_term()
     right_models()

@@ -122,16 +122,6 @@ def test_holdout_certifies_what_apply_returns(run, frame, tmp_path, capsys):
     assert printed["holdout_error"]["estimate"] == pytest.approx(wrong[p.held_out.holdout.held].mean())
 
 
-def test_holdout_certifies_what_apply_returns(run, frame, tmp_path, capsys):
-    arguments = "--target", "label", "--drop", "count", "--holdout", 0.4, "--delta", 0.1
-    printed = json.loads(run(*arguments, "--json", "--out", tmp_path / "out")[1])
-    p = tempered_posterior(frame[["x", "kind"]], frame["label"], holdout=0.4)
-    assert printed["holdout_auc"] == p.holdout_certificate(0.1, metric="auc").to_dict()
-    assert "risk_certificate" not in printed
-    wrong = (applied(tmp_path, capsys)["chance of yes"] > 0.5) != (frame["label"] == "yes")
-    assert printed["holdout_error"]["estimate"] == pytest.approx(wrong[p.held_out.holdout.held].mean())
-
-
 def test_bad_input_exits_with_2(run):
     for arguments in (
         ["--family", "poisson"],

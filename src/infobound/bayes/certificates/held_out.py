@@ -87,9 +87,6 @@ class _Claim(NamedTuple):
     def outward(self, value: float) -> float:
         return self.top - value if self.top else value
 
-    def outward(self, value: float) -> float:
-        return self.top - value if self.top else value
-
 
 @dataclass(frozen=True, eq=False)
 class HeldOutRows(Candidate, ABC):
@@ -109,12 +106,6 @@ class HeldOutRows(Candidate, ABC):
 
     @abstractmethod
     def claim(self, metric: str, unit: str) -> _Claim: ...
-
-    @cached_property
-    def _everyone(self) -> Part:
-        """One row of each group, fitted or not. It serves the baseline, which no bound depends on."""
-        rows = self.holdout.independent()
-        return Part(rows, self.holdout.streams, weights=self.holdout.weights_of(rows))
 
     @cached_property
     def _everyone(self) -> Part:

@@ -64,8 +64,6 @@ def _row_options(model: Regression, rows: int, offset: Any, trials: Any, weights
     if (weighing := sampling_weights(weights)) is not None:
         if not weighing.any():
             raise InputError("Every weight is 0, so there is nothing to fit.")
-        if not weighing.any():
-            raise InputError("Every weight is 0, so there is nothing to fit.")
         given["weights"] = weighing
     return given
 
@@ -124,8 +122,6 @@ def _fitted_with_holdout(
     )
     holdout = replace(holdout, sampling=sampling).split(1 - share)
     holdout = holdout.ranked_on_train(np.ones(len(holdout.train), bool))[0]
-    if classes and len(np.unique(y[holdout.train])) < 2:
-        raise InputError("The rows left for the fit hold only one class: lower holdout, or leave it out.")
     if classes and len(np.unique(y[holdout.train])) < 2:
         raise InputError("The rows left for the fit hold only one class: lower holdout, or leave it out.")
     posterior = _fitted(model, table.take(np.sort(holdout.train)), automatic, seed, sampling)

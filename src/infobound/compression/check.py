@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
-import numpy as np
 import pandas as pd
 
+from infobound.compression.watching.marks import mark_rows as mark_rows
+from infobound.compression.watching.marks import row_hashes, share_met
 from infobound.data.checks import Array, row_codes
 from infobound.data.errors import InputError
 from infobound.data.sampling import Sampling
@@ -108,37 +109,11 @@ def bounds_on_new_rows(
     )
 
 
-_MARKED, _SURVEYED, _COLUMNS = 64, 50_000, 48
-
-
-def _hashes(frame: pd.DataFrame, schema: Schema, names: Sequence[str]) -> Array:
-    """32 bits for each row, from its values in single precision, which survive a trip through a file."""
-    wanted = set(names[:: 1 + len(names) // _COLUMNS])
-    hashes = np.zeros(len(frame), np.uint64)
-    for column in (column for column in schema.columns if column.name in wanted):
-        values = np.nan_to_num(column.encode(frame[column.name]), nan=np.pi).clip(-1e38, 1e38)
-        hashes = (hashes ^ values.astype(np.float32).view(np.uint32)) * np.uint64(0x9E3779B97F4A7C15)
-        hashes ^= hashes >> np.uint64(29)
-    return hashes >> np.uint64(32)
-
-
-def mark_rows(frame: pd.DataFrame, schema: Schema, names: Sequence[str]) -> dict[str, Any]:
-    """Hashes of a few fitted rows that occur once, and the rate at which chance would repeat such a row."""
-    frame = frame.iloc[:_SURVEYED]
-    hashes, counts = np.unique(_hashes(frame, schema, names), return_counts=True)
-    once, twice = hashes[counts == 1], int((counts == 2).sum())
-    # Good and Turing's estimate of the probability of a value that was met once.
-    return {"hashes": once[:_MARKED].tolist(), "rate": 2 * (twice + 1) / (max(len(once), 1) * len(frame))}
-
-
 def refuse_fitted_rows(
     frame: pd.DataFrame, schema: Schema, names: Sequence[str], marks: dict[str, Any]
 ) -> None:
-    marked = len(marks["hashes"])
-    found = int(np.isin(np.array(marks["hashes"], np.uint64), _hashes(frame, schema, names)).sum())
-    expected = marked * min(1.0, 1.5 * marks["rate"] * len(frame))
-    if found > expected + 4 * np.sqrt(expected) + 2:
+    if share := share_met(marks, row_hashes(frame, schema, names)):
         raise InputError(
-            f"These rows include about {found / marked:.0%} of those that the code was fitted on, which "
+            f"These rows include about {share:.0%} of those that the code was fitted on, which "
             "would flatter it: check new rows only."
         )

@@ -9,6 +9,7 @@ from infobound.compression.check import Check, bounds_on_new_rows, refuse_fitted
 from infobound.compression.families.base import Details, Family
 from infobound.compression.families.catalogue import FAMILIES
 from infobound.compression.label import Label
+from infobound.compression.watching.reference import Reference
 from infobound.data.checks import Array, check_fraction, same_rows
 from infobound.data.errors import InputError
 from infobound.data.holdout import Holdout
@@ -40,6 +41,8 @@ class Compression(CertifiedEncoder):
     notes: tuple[str, ...] = ()
     reading: dict[str, Any] | None = None
     """How the fitted file was read, so that new rows are read alike."""
+    reference: Reference | None = None
+    """What `check` and `monitor` compare new rows with."""
 
     @property
     def by(self) -> str:
@@ -230,6 +233,9 @@ class Compression(CertifiedEncoder):
         """Every certified encoder."""
         entries = {"details": self.details, "schema": self.family.schema.to_dict(), "reading": self.reading}
         files = self.family.pack([str(name) for name in self.selection.available])
+        if self.reference:
+            entries["reference"], more = self.reference.pack(self.family)
+            files |= more
         for dialect in DIALECTS if self.chosen and self.family.has_sql else ():
             stem = self.by if dialect == "sqlite" else f"{self.by}.{dialect}"
             files[f"{stem}.sql"] = f"{self.to_sql(dialect)}\n".encode()
@@ -238,9 +244,11 @@ class Compression(CertifiedEncoder):
     @classmethod
     def restore(cls, saved: SavedFolder) -> Self:
         record = saved.certificate
+        family = FAMILIES[record["kind"]].unpack(saved, Schema.from_dict(record["schema"]))
         rebuilt = {
             "selection": Selection.from_dict(record),
-            "family": FAMILIES[record["kind"]].unpack(saved, Schema.from_dict(record["schema"])),
+            "family": family,
+            "reference": Reference.unpack(saved, family),
             "inputs": tuple(record["inputs"]),
             "label": Label(**record["label"]),
             "notes": tuple(record["notes"]),

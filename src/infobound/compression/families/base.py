@@ -138,6 +138,9 @@ class Family(ABC):
     def predict(self, data: Any, name: str) -> Array | None:
         """The candidate's `Candidate.predictions` for new rows; None if it has none."""
 
+    def encode_and_predict(self, data: Any, name: str) -> tuple[Any, Array | None]:
+        return self.encode(data, name), self.predict(data, name)
+
     @abstractmethod
     def pack(self, names: Sequence[str]) -> dict[str, bytes]:
         """Files from which `unpack` restores these candidates."""
@@ -159,6 +162,10 @@ class Family(ABC):
 
     def decoding(self, name: str, variables: pd.DataFrame, levels: Array) -> Decoding | None:
         """What a saved decoder makes of new rows, if the candidate has one."""
+        return None
+
+    def recalls(self, name: str, indexed: pd.DataFrame, queries: pd.DataFrame) -> Array | None:
+        """For `check`: the share of each query's neighbours among new rows that their codes find."""
         return None
 
     def remarks(self, name: str) -> dict[str, str]:

@@ -191,7 +191,11 @@ class Partitions(Family):
         self.outcomes[name] = encoder.outcomes
 
     def predict(self, data: Any, name: str) -> Array | None:
-        return self.outcomes[name][self.encode(data, name)] if name in self.outcomes else None
+        return self.encode_and_predict(data, name)[1]
+
+    def encode_and_predict(self, data: Any, name: str) -> tuple[Array, Array | None]:
+        codes = self.encode(data, name)
+        return codes, self.outcomes[name][codes] if name in self.outcomes else None
 
     def pack(self, names: Sequence[str]) -> dict[str, bytes]:
         return {_OUTCOMES: pack_arrays(self.outcomes)}

@@ -129,6 +129,15 @@ class Compression(CertifiedEncoder):
         writer = SqlWriter(dialect, self.reading)
         return writer.finish(self.family.sql(self._winner, writer))
 
+    @property
+    def card(self) -> pd.DataFrame:
+        """A scorecard as the usual table: a row for each bin of each column, with its points."""
+        return pd.DataFrame(self.family.card(self._winner))
+
+    def points(self, X: Any, *, allow_changes: bool = False) -> Array:
+        """Each row's total on a scorecard. Without tiers, that is what `transform` gives."""
+        return self.family.points(self._rows(X, allow_changes), self._winner)
+
     def decode(self, codes: Any) -> Array:
         """Packed bytes as float32 vectors in the projected space."""
         return self.family.decode(self._winner, codes)

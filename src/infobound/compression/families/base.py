@@ -183,6 +183,12 @@ class Family(ABC):
         """The code as an expression in the writer's values, which the caller finishes."""
         raise self._lacks("to_sql")
 
+    def card(self, name: str) -> list[dict[str, Any]]:
+        raise self._lacks("card")
+
+    def points(self, data: Any, name: str) -> Array:
+        raise self._lacks("points")
+
     def decode(self, name: str, codes: Any) -> Array:
         raise self._lacks("decode")
 

@@ -184,3 +184,11 @@ def test_stefani_p_value_inverts_its_bound():
     assert evidence.p_value(evidence.lower(0.03)) == pytest.approx(0.03)
     assert evidence.p_value(0.59) == 1
     assert stefani_margin(5000, 5000, 100, 0.1) == math.log(5000)
+
+
+@pytest.mark.parametrize("least", [0.0, -1.0])
+def test_the_lowest_score_cannot_ruin_a_bet(least):
+    game = ScoreGame(np.append(np.full(100, 0.01), np.full(3, least)), 100, least=least)
+    forecast = next(game.rounds(np.array([100, 103]))).forecast
+    stake, _ = choose_stake(forecast, np.array([100, 103]), 0, 1e-9, (0.0, 0.0))
+    assert 1 + stake * least >= 0.1

@@ -27,3 +27,10 @@ def test_ranking_on_training_rows_takes_one_unseen_row_of_each_group():
     ranked, places = holdout.ranked_on_train(unseen)
     assert unseen[places].all()
     assert sorted(groups[ranked.rank.rows]) == sorted(set(groups[holdout.train[unseen]]))
+
+
+def test_a_weight_above_any_before_the_test_is_capped():
+    holdout = Holdout.of(100, 0, weights=np.ones(100)).split(0.5)
+    holdout.weights[holdout.held[0]], holdout.weights[holdout.train[0]] = 50, 4
+    assert holdout.drawn.weight_cap == 4
+    assert holdout.open_test().weights[:2].tolist() == [1, 0.25]

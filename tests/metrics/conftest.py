@@ -39,7 +39,9 @@ class World:
         self.baseline = self._laws(chances if predicted is None else predicted)
         pooled = np.array([self.joint[self.codes == code].sum(axis=0) for code in range(max(codes) + 1)])
         self.decoder = (pooled / pooled.sum(axis=1, keepdims=True))[self.codes]
-        self.ceilings = np.array([self.baseline[self.codes == code].max(axis=0) for code in range(len(pooled))])
+        self.ceilings = np.array(
+            [self.baseline[self.codes == code].max(axis=0) for code in range(len(pooled))]
+        )
 
     @staticmethod
     def _laws(chances):

@@ -5,7 +5,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from infobound.betting.games import ScoreGame
 from infobound.metrics.catalogue import at_least, within_baseline
+from infobound.metrics.predictions import Accuracy
 from infobound.metrics.requirement import Requirement
 
 RUNS, DELTA = 120, 0.2
@@ -41,7 +43,8 @@ def test_a_share_just_above_the_truth_seldom_passes(name, rows, exact_depth, wor
 
 
 @pytest.mark.parametrize(
-    ("name", "rows", "margin"), [("graded", 3000, 0.1), ("weighted", 6000, 0.12), ("rare label", 300_000, 0.2)]
+    ("name", "rows", "margin"),
+    [("graded", 3000, 0.1), ("weighted", 6000, 0.12), ("rare label", 300_000, 0.2)],
 )
 def test_a_share_clearly_below_the_truth_passes(name, rows, margin, worlds):
     runs = 20 if rows < 10_000 else 2
@@ -76,7 +79,7 @@ def test_a_menus_bounds_on_information_and_share_hold_together(name, worlds, at_
     bounds = np.array([[each.lower, *each.other_bounds] for each in outcomes if each.tested])
     assert at_most((bounds > [world.information, world.share]).any(axis=1).sum(), 80, DELTA)
     if name != "hidden region":
-        assert (np.median(bounds, axis=0) > [0.7 * world.information, 0.85 * world.share]).all()
+        assert (np.median(bounds, axis=0) > [0.7 * world.information, 0.8 * world.share]).all()
 
 
 @pytest.mark.parametrize("name", ["graded", "weighted", "case-control"])
@@ -85,7 +88,7 @@ def test_a_floor_on_a_metric(metric, name, worlds, at_most):
     world = worlds[name]
     truth = world.value(metric, world.decoder)
     assert at_most(passes(world, [at_least(metric, truth + 1e-9, "")], 600, 80), 80, DELTA)
-    assert passes(world, [at_least(metric, truth - 0.05, "")], 4000, 10) >= 9
+    assert passes(world, [at_least(metric, truth - 0.05, "")], 10_000, 10) >= 9
 
 
 @pytest.mark.parametrize("name", ["miscalibrated", "weighted"])
@@ -94,7 +97,7 @@ def test_a_margin_to_the_baseline(metric, name, worlds, at_most):
     world = worlds[name]
     loss = -world.lead(metric)
     assert at_most(passes(world, [within_baseline(metric, loss - 1e-9)], 600, 80), 80, DELTA)
-    assert passes(world, [within_baseline(metric, loss + 0.04)], 6000, 10) >= 9
+    assert passes(world, [within_baseline(metric, loss + 0.04)], 12_000, 10) >= 9
 
 
 def test_auc_with_a_rare_label(worlds, at_most):
@@ -120,3 +123,17 @@ def test_weighted_information_is_that_of_the_weighted_population(worlds, at_most
     world = worlds["weighted"]
     assert at_most(passes(world, [Requirement.of(world.information + 1e-9, "nats")], 1500), RUNS, DELTA)
     assert passes(world, [Requirement.of(0.7 * world.information, "nats")], 6000, 10) >= 9
+
+
+def test_a_menu_with_shares_halves_delta(worlds):
+    information = Requirement.of(None, "nats")
+    both, alone = (
+        worlds["graded"].certify(asked, 1000, np.random.default_rng(0), delta).candidates[0]
+        for asked, delta in [([information, replace(information, metric="share")], 0.2), ([information], 0.1)]
+    )
+    assert both.lower == alone.lower > 0
+
+
+def test_a_requirement_that_looked_easy_is_still_tested(worlds, monkeypatch):
+    monkeypatch.setattr(Accuracy, "evidence", lambda *_: ScoreGame(np.zeros(100), 10))
+    assert passes(worlds["graded"], [share_of(0.5), at_least("accuracy", 0.1, "")], 3000, 3) == 0

@@ -17,6 +17,7 @@ GROWTH = 1.4
 
 _P_VALUE_LEVEL = 0.01
 _AIMED_SHARES = np.concatenate([np.arange(1, 23) / 24, 1 - 0.7 ** np.arange(1, 10) / 12])
+_KEPT_SHARES = np.array([0.25, 0.5, 0.7, 0.85, 1.0])
 
 
 class Evidence(ABC):
@@ -77,23 +78,33 @@ class Game(Evidence):
         """Its stakes do not depend on the level at which it will be used."""
         return math.exp(-max(0.0, self._play(_P_VALUE_LEVEL).settled(floor).evidence(floor)))
 
-    def _aim(self, floor: float, delta: float) -> tuple[bool, Bettor]:
-        """Stakes aim at the floor, and the betting stops as soon as the evidence reaches 1/δ."""
-        bettor, edges = Bettor(self.stratum), self._edges(_AIMED_SHARES)
+    def _aim(self, floor: float, delta: float) -> tuple[bool, list[Bettor]]:
+        """Stakes aim at the floor, and the betting stops as soon as the evidence reaches 1/δ.
+
+        Also returns the bettor as it stood at a few points along the way.
+        """
+        bettor, edges, along = Bettor(self.stratum), self._edges(_AIMED_SHARES), []
+        kept = np.searchsorted(edges[1:], self.pilot + _KEPT_SHARES * (self.total - self.pilot))
         for block, played in enumerate(self.rounds(edges)):
             stake, mix = choose_stake(played.forecast, edges, block, delta, (floor, bettor.evidence(floor)))
             bettor = bettor.step(played, stake, mix).settled(floor, tolerance=0.01)
             if bettor.evidence(floor) >= -math.log(delta):
-                return True, bettor
-        return False, bettor
+                return True, along
+            if block in kept:
+                along.append(bettor)
+        return False, along
 
     def passes(self, floor: float, delta: float) -> bool:
         return self._aim(floor, delta)[0]
 
     def reach(self, floor: float, delta: float) -> float:
-        """The bets that missed the floor still refute lower levels, at no further risk."""
-        passed, bettor = self._aim(floor, delta)
-        return floor if passed else min(bettor.lower(delta, self.least), math.nextafter(floor, -math.inf))
+        """The bets that missed the floor still refute lower levels, at no further risk.
+
+        The last bets of a losing game are rash, so the bound is the best at any of several times.
+        """
+        passed, along = self._aim(floor, delta)
+        best = max((bettor.lower(delta, self.least) for bettor in along), default=self.least)
+        return floor if passed else min(best, math.nextafter(floor, -math.inf))
 
 
 def cut(values: Array | None, rows: slice) -> Array | None:

@@ -33,6 +33,8 @@ class Requirement:
     """Which label it is about, if there are several."""
     relative: bool = False
     """Whether the floor is on the lead over the baseline: −0.01 then means "at most 0.01 worse"."""
+    ceiling: bool = False
+    """Whether less is better. ``floor`` is then the most that is allowed, and a bound is an upper one."""
     before: str = ""
     after: str = ""
     """The words on either side of the amount."""
@@ -94,6 +96,8 @@ class Requirement:
             return percent_down(level)
         if self.relative:
             return rounded_up(0.0 - level)
+        if self.ceiling:
+            return rounded_up(level)
         return rounded_down(level) + (f" {self.unit}" if self.unit else "")
 
     def __str__(self) -> str:

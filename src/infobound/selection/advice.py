@@ -25,9 +25,16 @@ def explained(result: Selection, ranking: Ranking, best: Contender, at: int) -> 
     estimate = f"the best estimate is {_estimated(requirement, metric.outer(outlook.estimate))}"
     if level is None:
         reason = f"{holdout.test_rows:,} test rows are too few for a useful bound; {estimate}."
+        if limits := " and ".join(str(each) for each in result.requirements if each.binding):
+            reason = f"{holdout.test_rows:,} test rows could not show that a useful code keeps {limits}."
         return replace(result, reason=reason)
 
     test_rows = outlook.rows_for(level, result.delta)
+    others = " and ".join(
+        str(each) for each in result.requirements if each.binding and each is not requirement
+    )
+    if any(each.ceiling for each in result.requirements):  # one level is met at the other's expense
+        estimate = estimate.replace("the best estimate", f"beside {others}, the best estimate")
     if test_rows is None:
         trained = len(holdout.train) > 0
         more = (
@@ -53,7 +60,7 @@ def explained(result: Selection, ranking: Ranking, best: Contender, at: int) -> 
     if supported > outlook.least:
         easier = math.floor(200 * supported) / 200 if requirement.is_share else metric.outer(supported)
         amount = requirement.amount(easier)
-        kind = "margin" if requirement.relative else "floor"
+        kind = "margin" if requirement.relative else "limit" if requirement.ceiling else "floor"
         reason += f" Data like these would probably support a {kind} of {amount}."
         result = replace(result, supported_floor=amount if requirement.is_share else float(amount.split()[0]))
     if ranking.test is None:

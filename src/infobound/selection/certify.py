@@ -36,14 +36,15 @@ def _margins(ranking: Ranking, contender: Contender) -> dict[int, float]:
 
 def _order(ranking: Ranking, contenders: Sequence[Contender]) -> list[Contender]:
     """The Pareto front, the likeliest to pass first."""
-    axes, rows, delta = list(ranking.levels) or [0], ranking.holdout.test_rows, ranking.terms.delta
+    ceilings = [at for at, each in enumerate(ranking.terms.requirements) if each.ceiling]
+    axes, rows, delta = list(ranking.levels) or [0, *ceilings], ranking.holdout.test_rows, ranking.terms.delta
     merits = np.array([[each.forecasts[at].merit(rows, delta) for at in axes] for each in contenders])
     front = pareto_front([each.cost for each in contenders], merits, [str(each.name) for each in contenders])
 
     def promise(index: int) -> float:
-        return (
-            float(merits[index, 0]) if len(axes) == 1 else min(_margins(ranking, contenders[index]).values())
-        )
+        if len(ranking.levels) < 2:
+            return float(merits[index, 0])
+        return min(_margins(ranking, contenders[index]).values())
 
     return [contenders[index] for index in sorted(front, key=promise, reverse=True)]
 
@@ -62,7 +63,12 @@ def _menu(ranking: Ranking, order: Sequence[Contender], progress: Progress) -> _
         progress("Testing", done, len(offered))
         level = ranking.terms.delta / (len(offered) * len(metrics))
         found.bounds[place] = [ranking.evidence(order[place], at).lower(level) for at in metrics]
-        found.passed[place] = found.bounds[place][0] > 0
+        found.passed[place] = found.bounds[place][0] > 0 and all(
+            each.level is None or bound >= metric.inner(each.level)
+            for each, metric, bound in zip(
+                ranking.terms.requirements, ranking.metrics, found.bounds[place], strict=True
+            )
+        )
     return found
 
 
@@ -126,7 +132,8 @@ def certify(ranking: Ranking, *, own_split: bool = True, progress: Progress = si
     order = _order(ranking, contenders)
     margins = _margins(ranking, order[0])
     hardest = min(margins, key=margins.__getitem__, default=0)
-    obstacle = holdout.sampling.withheld or ranking.metrics[hardest].obstacle(requirements[hardest])
+    obstacles = (metric.obstacle(each) for metric, each in zip(ranking.metrics, requirements, strict=True))
+    obstacle = holdout.sampling.withheld or next(filter(None, obstacles), None)
     if obstacle or all(_hopeless(ranking, contender) for contender in order):
         found = _Findings()  # the test rows stay unopened
     elif not margins:

@@ -30,11 +30,17 @@ class Terms:
     method: str = "betting"
     procedure: str = "fixed-sequence"
 
+    @property
+    def is_menu(self) -> bool:
+        """A ceiling alone picks no winner, since a code that says nothing would meet it."""
+        return not any(each.binding and not each.ceiling for each in self.requirements)
+
     def with_shares(self) -> Self:
         """For a job with a baseline: a menu then bounds each candidate's share of it as well."""
-        if any(each.binding for each in self.requirements):
+        if not self.is_menu:
             return self
-        return replace(self, requirements=[*self.requirements, replace(self.requirements[0], metric="share")])
+        first, *others = self.requirements
+        return replace(self, requirements=[first, replace(first, metric="share"), *others])
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "delta", check_fraction(self.delta))
@@ -96,7 +102,7 @@ class Ranking(Generic[Kind]):
     @property
     def levels(self) -> dict[int, float]:
         """Of the requirements that have one, by their number and on each metric's inner scale."""
-        asked = enumerate(each.level for each in self.terms.requirements)
+        asked = () if self.terms.is_menu else enumerate(each.level for each in self.terms.requirements)
         return {at: self.metrics[at].inner(level) for at, level in asked if level is not None}
 
     def add(self, name: Hashable, candidate: Kind, cost: float) -> Contender[Kind]:

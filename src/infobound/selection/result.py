@@ -110,7 +110,8 @@ class Selection(Sampled):
     def _other_bounds(self, outcome: Outcome) -> dict[str, float | None]:
         bounded = self.requirements[1:] if self.procedure == "menu" else ()
         return {
-            f"{each.column}, lower bound": bound for each, bound in zip_longest(bounded, outcome.other_bounds)
+            f"{each.column}, {'upper' if each.ceiling else 'lower'} bound": bound
+            for each, bound in zip_longest(bounded, outcome.other_bounds)
         }
 
     def _rows(self) -> list[dict[str, Any]]:
@@ -188,7 +189,12 @@ class Selection(Sampled):
             return self._failure()
         first = self.requirements[0]
         if self.chosen is None:
-            bounded = " and on its ".join(each.column for each in self.requirements)
+            bounded = " and on its ".join(each.column for each in self.requirements if not each.ceiling)
+            bounded += "".join(
+                f", and at most its upper bound on the {each.column}{each.after}"
+                for each in self.requirements
+                if each.ceiling
+            )
             return (
                 f"Menu: each of {len(self.certified)} candidates keeps at least its lower bound on "
                 f"{bounded if first.unit else f'its {bounded}'}{self._unseen}, and any of these "

@@ -24,7 +24,7 @@ Seed = int | np.random.Generator | np.random.RandomState | None
 Hashed: TypeAlias = Array | pd.DataFrame | pd.Series | str | None
 
 _FEW_VALUES = 32
-_WIDE = 64
+_WIDE, _VERY_WIDE = 64, 2000
 
 
 def _pattern(values: pd.Series) -> Array:
@@ -50,6 +50,11 @@ def fingerprint(*parts: Hashed) -> str:
             arrays = [part]
         else:
             frame = pd.DataFrame(part)
+            if frame.shape[1] > _VERY_WIDE and not plain_numbers(frame):
+                plain = np.array([isinstance(t, np.dtype) and t.kind in "iuf" for t in frame.dtypes])
+                if plain.any():  # by column, its numbers would take longer than the job
+                    digest.update(fingerprint(frame.loc[:, plain], frame.loc[:, ~plain]).encode())
+                    continue
             if frame.shape[1] > _WIDE and plain_numbers(frame):
                 arrays = (
                     frame.iloc[at : at + 4096].to_numpy(np.float64) for at in range(0, len(frame), 4096)

@@ -5,7 +5,6 @@ from dataclasses import replace
 from functools import cache
 from typing import Any
 
-from infobound.compression.check import mark_rows
 from infobound.compression.families.base import Details, Encoder, Family, Proposal, Study
 from infobound.compression.families.catalogue import FAMILIES
 from infobound.compression.families.given import BaselineColumns, GivenModel, baseline_columns
@@ -14,6 +13,8 @@ from infobound.compression.label import Label
 from infobound.compression.latest import Latest
 from infobound.compression.result import Compression
 from infobound.compression.suspects import copied_rows, screen_columns
+from infobound.compression.watching.marks import mark_rows
+from infobound.compression.watching.reference import Reference
 from infobound.data.checks import as_frame, check_choice, check_count, same_rows
 from infobound.data.errors import InputError
 from infobound.data.holdout import Holdout
@@ -207,6 +208,7 @@ def compress(
     test = proposal.ranking.test
     figures = proposal.baseline.quality(test) if test else {}
     figures |= {RECALL: 1.0} if family.reads_vectors else {}
-    return Compression(
+    result = Compression(
         selection, proposal.family, tuple(frame.columns), label, details, figures, tuple(notes)
     )
+    return replace(result, reference=Reference.of(study, proposal, selection))

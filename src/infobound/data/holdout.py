@@ -264,6 +264,19 @@ class Holdout:
             rows = rows[~np.isin(self.groups[rows], self.groups[self.train])]
         return self.independent(rows, "latest groups")
 
+    def _with_groups(self, rows: Array) -> Array:
+        """For every row of the job, whether it is one of these or shares a group with one."""
+        units = np.arange(self.rows) if self.groups is None else self.groups
+        return np.isin(units, units[rows])
+
+    def searchable(self) -> tuple[Array, Array]:
+        """The rows that a test query may search among, and which of them a ranking query may, too.
+
+        They are independent of the queries: no query finds itself or its own group.
+        """
+        rows = np.setdiff1d(np.flatnonzero(~self._with_groups(self._test)), self.latest, assume_unique=True)
+        return rows, ~self._with_groups(self._rank)[rows]
+
     def open_test(self) -> Part:
         """The test rows, for `certify` alone. Nothing may be fitted, ranked or chosen after this."""
         return Part(self._test, self.streams, is_test=True, weights=self.weights_of(self._test))

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, ClassVar, Literal, Self
 
@@ -85,6 +85,10 @@ class Study:
     def inputs(self, part: Part) -> pd.DataFrame:
         return self._table.take(part.rows)
 
+    def indexed(self, rows: Array) -> pd.DataFrame:
+        """The usable columns of rows that a search index holds. None may be a test row of the ranking."""
+        return self.usable(self._table.take(rows))
+
     def ranking(self, holdout: Holdout, cost_name: str, baseline: Baseline) -> Ranking[Encoder]:
         """An empty ranking on the rank part of ``holdout``."""
         return Ranking.of(self.terms, holdout, {None: self.labels}, cost_name, baseline)
@@ -95,6 +99,8 @@ class Proposal:
     family: "Family"
     ranking: Ranking[Encoder]
     baseline: Encoder
+    exact_figures: Mapping[str, float] = field(default_factory=dict)
+    """What the uncompressed input scores by definition, such as a recall of 1."""
 
 
 class Family(ABC):
@@ -176,6 +182,10 @@ class Family(ABC):
         """What the report shows of a winner, besides its description."""
         return []
 
+    def exports(self, name: str) -> dict[str, bytes]:
+        """Files that let other programs use a winner."""
+        return {}
+
     def _lacks(self, wanted: str) -> InputError:
         return InputError(f"A result by={self.kind!r} has no {wanted}.")
 
@@ -188,6 +198,10 @@ class Family(ABC):
 
     def points(self, data: Any, name: str) -> Array:
         raise self._lacks("points")
+
+    def to_faiss(self, name: str, codes: Array | None) -> Any:
+        """A FAISS index for a candidate, which holds ``codes`` if there are any."""
+        raise self._lacks("to_faiss")
 
     def decode(self, name: str, codes: Any) -> Array:
         raise self._lacks("decode")

@@ -42,6 +42,11 @@ def _class_borders(model: TableModel, sizes: list[int]) -> list[Array]:
     return [log(laws(table[np.argsort(-table.sum(axis=1), kind="stable")])) for table in tables]
 
 
+def borders_for(model: TableModel, sizes: list[int]) -> list[Array]:
+    """The borders of a partition into at most so many segments, for each of the rising ``sizes``."""
+    return numeric_borders(model, sizes) if model.target.kind == "numeric" else _class_borders(model, sizes)
+
+
 def find_borders(model: TableModel) -> list[Array]:
     """The borders of a partition of each size that is worth a try."""
     study, numeric = model.study, model.target.kind == "numeric"
@@ -50,4 +55,4 @@ def find_borders(model: TableModel) -> list[Array]:
     sizes = sizes_up_to(
         study.max_size or max(ample, 2 * len(study.classes), min(128, 5 * len(study.classes)) * demanding)
     )
-    return numeric_borders(model, sizes) if numeric else _class_borders(model, sizes)
+    return borders_for(model, sizes)

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 import infobound as ib
-from benchmarks.dependent_tables import DEPENDENT, HARDER, HONEST, plain
+from benchmarks.dependent_tables import DEPENDENT, HARDER, HONEST, plain, random_honest_table
 from benchmarks.timing import cpu_seconds, data_folder
 from infobound.dependence.review import review_rows
 
@@ -46,6 +46,12 @@ def rates():
                 worst = f" ({np.count_nonzero(false)} certified, to {max(false):.2f})" if any(false) else ""
                 cells.append(f"{len(SEEDS) - len(passed):2}{worst}".ljust(28))
             print(f"  {name:42}{''.join(cells)}", flush=True)
+
+
+def false_alarms(count=3000):
+    rng = np.random.default_rng(1)
+    withheld = sum(is_withheld(*random_honest_table(rng)) for _ in range(count))
+    print(f"Withheld: {withheld} of {count:,} independent tables of random shapes")
 
 
 def whole_jobs():
@@ -116,5 +122,6 @@ def public_tables(folder):
 if __name__ == "__main__":
     costs(data_folder(__doc__))
     rates()
+    false_alarms()
     whole_jobs()
     blocks_of_series()

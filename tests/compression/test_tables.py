@@ -190,7 +190,9 @@ def test_leaks_and_copies_are_named():
         in ib.compress(X.assign(other=X.part * X.rest > 0), X.part * X.rest > 0, floor="50%").notes[0]
     )
     twice = pd.concat([X, X], ignore_index=True)
-    assert "copies" in ib.compress(twice, twice.part + twice.rest > 0, floor="50%").notes[0]
+    assert "repeat another row" in ib.compress(twice, twice.part + twice.rest > 0, floor="50%").statement
+    few = twice[:630]  # too few copies to withhold for
+    assert "copies" in ib.compress(few, few.part + few.rest > 0, floor="50%").notes[0]
 
 
 def test_the_latest_rows_show_drift():

@@ -93,24 +93,9 @@ def test_columns_that_inform_only_together_survive_in_a_series():
     assert reviewed(X, X.x0 * X.x1 > 0).left_out > 0.3
 
 
-def random_honest_table(rng):
-    """Independent rows of any shape, rounded and sorted at random, with a label that may have no noise."""
-    rows, width = rng.choice([30, 100, 200, 600, 1500]), rng.choice([1, 2, 3, 4, 8, 20])
-    z = rng.normal(size=(rows, width))
-    centres = 3 * rng.normal(size=(6, width))[rng.integers(0, 6, rows)]
-    laws = [z, np.exp(2 * z), np.exp(z) * (rng.random(z.shape) < 0.4), centres + z / 3, z[:, :1] + z / 10]
-    X = tables.table(laws[rng.integers(len(laws))].round(rng.choice([1, 2, 9])))
-    first, last = (2 * X[name].rank(pct=True) - 1 for name in X.columns[[0, -1]])
-    signal = [first, first * last, np.sin(6 * first) + last][rng.integers(3)]
-    signal = signal + rng.choice([0, 0.05, 0.5]) * rng.normal(size=rows)
-    X["y"] = [signal, signal > signal.median(), signal > signal.quantile(0.95)][rng.integers(3)]
-    X = X.sort_values([[], ["y"], ["x0"], ["y", "x0"]][rng.integers(4)], ignore_index=True)
-    return X.drop(columns="y"), X.y
-
-
 def test_false_alarms_are_rare_on_tables_of_every_shape():
     rng = np.random.default_rng(0)
-    assert sum(bool(reviewed(*random_honest_table(rng)).withheld) for _ in range(400)) <= 3
+    assert sum(bool(reviewed(*tables.random_honest_table(rng)).withheld) for _ in range(400)) <= 3
 
 
 @pytest.mark.parametrize("seed", range(20))

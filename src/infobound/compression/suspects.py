@@ -9,7 +9,7 @@ from infobound.data.schema import as_numbers, kind_of
 from infobound.data.streams import Streams
 from infobound.decoders.table_plan import column_values, plan_table
 from infobound.decoders.targets import Target, read_target
-from infobound.dependence.sample import ID_NAME
+from infobound.dependence.coded import ID_NAME
 from infobound.measures.plugin import entropy
 
 _MIN_ROWS = 30

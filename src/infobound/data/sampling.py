@@ -52,7 +52,7 @@ class Sampling:
             source = (
                 f"Neighbouring {self.units} are alike, so test rows lie between rows that were learnt from. "
                 "A new period may keep much less. The figure with stretches left out is the better guide to "
-                "that, and is not certified."
+                "that. It is not certified, and it takes a numeric label in quartiles."
             )
         elif self.grouped:
             source = "Groups are independent draws from one source."

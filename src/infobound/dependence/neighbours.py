@@ -7,11 +7,11 @@ from typing import Self
 import numpy as np
 
 from infobound.data.checks import Array
-from infobound.dependence.sample import (
+from infobound.dependence.coded import (
     MANY,
     THIN_ROWS,
+    CodedRows,
     Finding,
-    Sample,
     memorised,
     squared_distances,
     standard_points,
@@ -71,7 +71,7 @@ class _Neighbours:
         """
         return np.diff(np.log(self.squares + 1e-12), axis=1) * np.arange(1, self.rows.shape[1]) / 2
 
-    def likeness(self, sample: Sample) -> tuple[float, float]:
+    def likeness(self, sample: CodedRows) -> tuple[float, float]:
         """How far the nearest and the farthest neighbours share a probe's label: 0 by chance, 1 always."""
         labels = sample.label[self.probes]
         agree = (sample.label[self.rows] == labels[:, None]).mean(axis=0)
@@ -105,7 +105,7 @@ class _Neighbours:
         return ((np.abs(cosines) > _STRAIGHT) & apart).any(axis=1) & slanted, directions[:, :, 0].T
 
 
-def _clusters(sample: Sample, near: _Neighbours) -> Finding | None:
+def _clusters(sample: CodedRows, near: _Neighbours) -> Finding | None:
     probes, related, other = near.across_gaps()
     if len(probes) < len(near.probes) / 4:
         return None
@@ -127,7 +127,7 @@ def _clusters(sample: Sample, near: _Neighbours) -> Finding | None:
     )
 
 
-def _loose_clusters(sample: Sample, points: Array, near: _Neighbours) -> Finding | None:
+def _loose_clusters(sample: CodedRows, points: Array, near: _Neighbours) -> Finding | None:
     """Clusters that touch leave no gap, but the rows thin out around them just where the label is lost."""
     nearest, farthest = near.likeness(sample)
     if nearest < 0.4 or farthest > nearest / 3 or np.count_nonzero(sample.shares) > MANY / 3:
@@ -146,7 +146,7 @@ def _loose_clusters(sample: Sample, points: Array, near: _Neighbours) -> Finding
     )
 
 
-def _interpolated(sample: Sample, near: _Neighbours) -> Finding | None:
+def _interpolated(sample: CodedRows, near: _Neighbours) -> Finding | None:
     straight, directions = near.on_lines()
     labels = sample.label[near.probes]
     probed, lined = np.bincount(labels), np.bincount(labels, straight)
@@ -164,7 +164,7 @@ def _interpolated(sample: Sample, near: _Neighbours) -> Finding | None:
     )
 
 
-def _worth_searching(sample: Sample, few: _Neighbours) -> bool:
+def _worth_searching(sample: CodedRows, few: _Neighbours) -> bool:
     """Whether a few probes show a hint of any of the three."""
     nearest, farthest = few.likeness(sample)
     own, related, other = (sample.label[rows] for rows in few.across_gaps())
@@ -173,7 +173,7 @@ def _worth_searching(sample: Sample, few: _Neighbours) -> bool:
     return bool((few.on_lines()[0] & (sample.label[few.rows[:, 0]] == sample.label[few.probes])).any())
 
 
-def _search(sample: Sample) -> Finding | None:
+def _search(sample: CodedRows) -> Finding | None:
     columns = [column for column in sample.fine if column.kind == "number"]
     if len(columns) < 2 or len(sample) < _LEAST_ROWS:
         return None
@@ -185,5 +185,5 @@ def _search(sample: Sample) -> Finding | None:
     return _interpolated(sample, near) or _clusters(sample, near) or _loose_clusters(sample, points, near)
 
 
-def find_near_repeats(sample: Sample) -> Finding | None:
+def find_near_repeats(sample: CodedRows) -> Finding | None:
     return _search(sample) or (_search(sample.thinned) if len(sample) > 2 * THIN_ROWS else None)

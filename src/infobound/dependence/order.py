@@ -9,13 +9,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from infobound.data.checks import Array
-from infobound.dependence.sample import (
+from infobound.dependence.coded import (
     MANY,
     THIN_ROWS,
     WINDOW,
-    Column,
+    CodedColumn,
+    CodedRows,
     Finding,
-    Sample,
     count_distinct,
 )
 
@@ -25,15 +25,15 @@ _FAR = 41
 
 
 @dataclass(frozen=True)
-class Series:
+class OrderedRows:
     """Rows in which neighbours are alike, in the label and in some column."""
 
-    sample: Sample
+    sample: CodedRows
     order: str
     """Words for how they are ordered."""
 
 
-def _label_persists(sample: Sample, pairs: Array | slice = slice(None), evidence: float = 3) -> bool:
+def _label_persists(sample: CodedRows, pairs: Array | slice = slice(None), evidence: float = 3) -> bool:
     """Whether rows share their label with the next more often than chance, over these ``pairs``."""
     before, after = sample.label[:-1][pairs], sample.label[1:][pairs]
     chance = float(sample.shares @ sample.shares)
@@ -60,7 +60,7 @@ def _in_blocks(values: Array) -> bool:
     return count_distinct(np.sort(runs)) == len(runs)
 
 
-def _is_clock(column: Column) -> bool:
+def _is_clock(column: CodedColumn) -> bool:
     """Whether a sorted column counts time or rows. A measurement would thin out at its ends."""
     if column.tells_time:
         return True
@@ -72,7 +72,7 @@ def _is_clock(column: Column) -> bool:
     )
 
 
-def _votes(column: Column, steps: Array, leaps: Array) -> Array:
+def _votes(column: CodedColumn, steps: Array, leaps: Array) -> Array:
     """1 where a row is more like the next than like one further on, and −1 where it is less so."""
     size = np.sign if column.kind == "category" else np.positive
     return np.sign(np.abs(size(leaps)) - np.abs(size(steps)))
@@ -84,7 +84,9 @@ def _evident(votes: Array, cast: float, least: float, columns: int) -> bool:
     return bool(votes.sum() > max(least * cast, luck))
 
 
-def _wanders(sample: Sample, columns: list[Column], length: int, is_sorted: bool, least: float) -> bool:
+def _wanders(
+    sample: CodedRows, columns: list[CodedColumn], length: int, is_sorted: bool, least: float
+) -> bool:
     """Whether columns drift within windows of that ``length``.
 
     In a sorted file a column must also move as noise does, and not one way, to count.
@@ -117,7 +119,7 @@ def _wanders(sample: Sample, columns: list[Column], length: int, is_sorted: bool
     return _evident(total, cast, least, len(columns))
 
 
-def _judge(sample: Sample, length: int, order: str) -> Finding | Series | None:
+def _judge(sample: CodedRows, length: int, order: str) -> Finding | OrderedRows | None:
     monotone = [c for c in sample.columns if c.kind != "category" and _one_way(c.values)]
     ordered = [c for c in sample.columns if c in monotone or _in_blocks(c.values)]
     clocks = [c for c in monotone if c.distinct >= MANY and _is_clock(c)]
@@ -132,12 +134,14 @@ def _judge(sample: Sample, length: int, order: str) -> Finding | Series | None:
     is_sorted = label_sorted or any(column not in clocks for column in ordered)
     columns = [c for c in sample.columns if c not in ordered and (c.kind == "number" or not is_sorted)]
     if clocks and not is_sorted:
-        columns.append(Column("", "category", sample.label))  # A clock can follow any label that wanders.
+        columns.append(
+            CodedColumn("", "category", sample.label)
+        )  # A clock can follow any label that wanders.
     least = 0.5 if is_sorted and not any(clock.tells_time for clock in clocks) else 0.15
     if not _wanders(sample, columns, length, is_sorted, least):
         return None
     if not label_sorted:
-        return Series(sample, order)
+        return OrderedRows(sample, order)
     in_class = sample.label[1:] == sample.label[:-1]
     if any(c.kind == "number" and not c.tells_time and _one_way(c.values, in_class) for c in sample.fine):
         return None  # Each class is sorted by that column, and others follow it.
@@ -148,14 +152,14 @@ def _judge(sample: Sample, length: int, order: str) -> Finding | Series | None:
     )
 
 
-def _orders(sample: Sample) -> Iterator[tuple[Sample, str]]:
+def _orders(sample: CodedRows) -> Iterator[tuple[CodedRows, str]]:
     for column in [c for c in sample.fine if c.tells_time and not _one_way(c.values)][:2]:
         rows = np.argsort(column.values[:_MOST_SORTED])
         yield sample.take(rows), f"taken in order of {column.name!r}"
     yield sample, "in order"
 
 
-def find_order(sample: Sample) -> Finding | Series | None:
+def find_order(sample: CodedRows) -> Finding | OrderedRows | None:
     for rows, order in _orders(sample):
         if not _label_persists(rows):
             continue
@@ -163,7 +167,7 @@ def find_order(sample: Sample) -> Finding | Series | None:
         found = _judge(close, len(rows) if close is rows else WINDOW, order)
         if not found and len(rows) > 2 * THIN_ROWS and _label_persists(rows.thinned):
             found = _judge(rows.thinned, len(rows.thinned), order)
-            found = Series(close, order) if isinstance(found, Series) else found
+            found = OrderedRows(close, order) if isinstance(found, OrderedRows) else found
         if found:
             return found
     return None
@@ -177,7 +181,7 @@ def rows_at_cuts(groups: Array) -> Array | None:
     return np.column_stack([cuts[:-1], cuts[:-1] + 1, cuts[1:]]).ravel()
 
 
-def runs_across_cuts(sample: Sample) -> bool:
+def runs_across_cuts(sample: CodedRows) -> bool:
     """Whether each group takes up where the last left off, from the rows of `rows_at_cuts`."""
     if not _label_persists(sample, slice(None, None, 3), evidence=2):
         return False

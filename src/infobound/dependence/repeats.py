@@ -6,11 +6,11 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from infobound.data.checks import Array
-from infobound.dependence.sample import (
+from infobound.dependence.coded import (
     MANY,
-    Column,
+    CodedColumn,
+    CodedRows,
     Finding,
-    Sample,
     memorised,
     scrambled,
     squared_distances,
@@ -27,7 +27,7 @@ _PROBES = 160
 _SEARCHED_ROWS = 4000
 
 
-def _shared_by_best_matches(sample: Sample, columns: list[Column]) -> tuple[Column, ...]:
+def _shared_by_best_matches(sample: CodedRows, columns: list[CodedColumn]) -> tuple[CodedColumn, ...]:
     """The columns in which rows equal the row most like them: in a join, those of the repeated side."""
     probes = sample.probes(np.arange(0, len(sample), 1 + len(sample) // 200), 16)
     likeness = np.zeros((len(probes), len(sample)), np.uint8)
@@ -40,7 +40,7 @@ def _shared_by_best_matches(sample: Sample, columns: list[Column]) -> tuple[Colu
     return tuple(c for c in columns if (c.values[probes] == c.values[best])[closest].mean() > 0.85)
 
 
-def _candidates(sample: Sample) -> Iterator[tuple[Column, ...]]:
+def _candidates(sample: CodedRows) -> Iterator[tuple[CodedColumn, ...]]:
     """Sets of columns whose values may mark a unit, the fewest first."""
     tied = [column for column in sample.columns if 1 < column.distinct <= 0.95 * len(sample)]
     tied.sort(key=lambda column: (not column.is_id, -column.distinct))
@@ -57,7 +57,7 @@ def _runs(ordered: Array) -> Array:
     return np.diff(np.flatnonzero(np.concatenate([[True], ordered[1:] != ordered[:-1], [True]])))
 
 
-def _fixes_label(sample: Sample, keys: Array) -> bool:
+def _fixes_label(sample: CodedRows, keys: Array) -> bool:
     """A quick screen: whether enough rows share their key with another, and few keys have two labels."""
     ordered = np.sort(keys << np.uint64(20) | sample.label.view(np.uint64))
     differences = ordered[1:] ^ ordered[:-1]
@@ -71,7 +71,7 @@ def _fixes_label(sample: Sample, keys: Array) -> bool:
     return bool((in_class >= np.maximum(_LEAST_SHARE / 2 * sizes, _LEAST_UNITS)).any())
 
 
-def _precision(column: Column) -> int:
+def _precision(column: CodedColumn) -> int:
     """0 for categories and codes, 1 for whole numbers with gaps between them, 2 for such fractions."""
     if column.kind == "category" or column.distinct <= MANY:
         return 0
@@ -82,7 +82,7 @@ def _precision(column: Column) -> int:
     return 1 if column.whole else 2
 
 
-def _no_lookup(sample: Sample, key: Sequence[Column], sizes: Array, resampled: bool) -> bool:
+def _no_lookup(sample: CodedRows, key: Sequence[CodedColumn], sizes: Array, resampled: bool) -> bool:
     """Whether something tells these repeats from independent draws of a vocabulary, such as postcodes."""
     if any(column.is_id for column in key if column in sample.fine):
         return True
@@ -96,7 +96,7 @@ def _no_lookup(sample: Sample, key: Sequence[Column], sizes: Array, resampled: b
     return bool((sizes * (sizes - 1.0)).sum() > 10 * by_chance * len(sample) ** 2)
 
 
-def _missed_outside(sample: Sample, key: Sequence[Column], unit: Array, probes: Array) -> Array:
+def _missed_outside(sample: CodedRows, key: Sequence[CodedColumn], unit: Array, probes: Array) -> Array:
     """Whether each probe's label differs from its nearest row's in other units, by the best measure."""
     rows = np.concatenate([probes, np.arange(0, len(sample), 1 + len(sample) // _SEARCHED_ROWS)])
     near, first = sample.take(rows), np.arange(len(probes))
@@ -119,11 +119,11 @@ def _missed_outside(sample: Sample, key: Sequence[Column], unit: Array, probes: 
     return min((near.label[each] != near.label[first] for each in nearest), key=np.sum)
 
 
-def _names_people(key: Sequence[Column]) -> bool:
+def _names_people(key: Sequence[CodedColumn]) -> bool:
     return len(key) == 1 and key[0].names_people
 
 
-def _judge(sample: Sample, key: tuple[Column, ...], keys: Array) -> Finding | None:
+def _judge(sample: CodedRows, key: tuple[CodedColumn, ...], keys: Array) -> Finding | None:
     _, unit, sizes = np.unique(keys, return_inverse=True, return_counts=True)
     people = _names_people(key)
     small = (sizes > 1) & (sizes <= max(len(sample) / (2 if people else MANY), 20))
@@ -164,8 +164,8 @@ def _judge(sample: Sample, key: tuple[Column, ...], keys: Array) -> Finding | No
     return Finding(cause, "Pass as groups a column that says which rows belong together", (names,))
 
 
-def find_repeats(sample: Sample) -> Finding | None:
-    hashes: dict[Column, Array] = {}
+def find_repeats(sample: CodedRows) -> Finding | None:
+    hashes: dict[CodedColumn, Array] = {}
     for key in _candidates(sample):
         for column in key:
             if column not in hashes:

@@ -8,10 +8,10 @@ import pandas as pd
 from infobound.data.checks import Array, row_codes
 from infobound.data.errors import InputError
 from infobound.data.sampling import Sampling
+from infobound.dependence.coded import MANY, WINDOW, CodedRows, Finding, windows
 from infobound.dependence.neighbours import find_near_repeats
-from infobound.dependence.order import Series, find_order, rows_at_cuts, runs_across_cuts
+from infobound.dependence.order import OrderedRows, find_order, rows_at_cuts, runs_across_cuts
 from infobound.dependence.repeats import find_repeats
-from infobound.dependence.sample import MANY, WINDOW, Finding, Sample, windows
 from infobound.dependence.stretches import left_out_nats
 from infobound.measures.units import nats_per
 
@@ -40,7 +40,7 @@ def _rows_to_read(frame: pd.DataFrame, groups: Array | None, rows: Array | None)
     return windows(count, most) if rows is None else rows[windows(count, most)]
 
 
-def _in_runs(sample: Sample) -> tuple[tuple[str, ...], ...]:
+def _in_runs(sample: CodedRows) -> tuple[tuple[str, ...], ...]:
     """Columns whose values come in runs, as a customer's id does when the rows are sorted by customer."""
     columns = [c for c in sample.fine if not c.tells_time and (c.values[1:] == c.values[:-1]).mean() > 0.4]
     return tuple((column.name,) for column in sorted(columns, key=lambda c: (not c.is_id, c.distinct)))
@@ -52,24 +52,24 @@ def _examine(
     """A reason to withhold, or the left-out nats of a series whose information survives, or None."""
     if groups is not None and (cuts := rows_at_cuts(groups if rows is None else groups[rows])) is not None:
         # One row from each of a few long blocks is too little to show a series, but their seams show it.
-        seams = Sample.of(frame, labels, cuts if rows is None else rows[cuts])
+        seams = CodedRows.of(frame, labels, cuts if rows is None else rows[cuts])
         if runs_across_cuts(seams):
-            series = Sample.of(frame, labels, _rows_to_read(frame, None, rows))
+            series = CodedRows.of(frame, labels, _rows_to_read(frame, None, rows))
             cause = f"each takes up where the last left off, and {_NOTHING_SURVIVES}"
             return left_out_nats(series.in_windows) or Finding(cause, _REMEDY_FOR_SERIES)
-    found = _examine_sample(Sample.of(frame, labels, _rows_to_read(frame, groups, rows)))
+    found = _examine_sample(CodedRows.of(frame, labels, _rows_to_read(frame, groups, rows)))
     if groups is not None and isinstance(found, Finding):
         return replace(found, cause=f"even with one row from each, {found.cause}")
     return found
 
 
-def _examine_sample(sample: Sample) -> Finding | float | None:
+def _examine_sample(sample: CodedRows) -> Finding | float | None:
     if len(sample) < MANY or sample.shares.max() == 1:
         return None
     if found := find_repeats(sample):
         return found
     ordered = find_order(sample)
-    if not isinstance(ordered, Series):
+    if not isinstance(ordered, OrderedRows):
         return ordered or find_near_repeats(sample)
     if nats := left_out_nats(ordered.sample):
         return find_near_repeats(sample) or nats

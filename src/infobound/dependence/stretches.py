@@ -7,7 +7,7 @@ import pandas as pd
 
 from infobound.data.checks import Array
 from infobound.decoders.models.tabular import cross_fit
-from infobound.dependence.sample import Column, Sample, standard_points
+from infobound.dependence.coded import CodedColumn, CodedRows, standard_points
 
 STRETCHES = 5
 _BINS = 32
@@ -51,7 +51,7 @@ class _Stretches:
             values = first + second
         return changes
 
-    def column_scores(self, column: Column) -> Array:
+    def column_scores(self, column: CodedColumn) -> Array:
         if column.kind == "category":
             bins = column.values % (2 * _BINS)
         else:
@@ -61,7 +61,7 @@ class _Stretches:
         scores = np.log(counts / counts.sum(axis=0) / self.base).astype(np.float32)
         return scores.reshape(self.classes, -1).take(self.stretch * 2 * _BINS + bins, axis=1)
 
-    def trend_scores(self, column: Column) -> Array:
+    def trend_scores(self, column: CodedColumn) -> Array:
         """Straight lines, which unlike bins carry on where a series leaves its earlier range."""
         values = standard_points([column])[0]
         rows, sums, squares = (self._counts_elsewhere(self._one_bin, 1, values**power) for power in range(3))
@@ -71,7 +71,7 @@ class _Stretches:
         scores = -((values - means) ** 2) / (2 * variance)
         return np.maximum(scores - scores.max(axis=0), -5).astype(np.float32)
 
-    def model_scores(self, columns: tuple[Column, ...]) -> Array:
+    def model_scores(self, columns: tuple[CodedColumn, ...]) -> Array:
         frame = pd.DataFrame(
             {c.name: pd.Categorical(c.values) if c.kind == "category" else c.values for c in columns}
         )
@@ -98,7 +98,7 @@ class _Stretches:
         )
 
 
-def left_out_nats(sample: Sample) -> float | None:
+def left_out_nats(sample: CodedRows) -> float | None:
     """What a simple model extracts from stretches that it did not see; None unless that is evident."""
     stretches, columns = _Stretches(sample.label), sample.columns
     models: list[Iterable[Array]] = [

@@ -49,7 +49,7 @@ def count_distinct(ordered: Array) -> int:
 
 
 @dataclass(frozen=True, eq=False)
-class Column:
+class CodedColumn:
     name: str
     kind: Kind
     values: Array
@@ -117,7 +117,7 @@ def _classes(labels: pd.DataFrame, rows: Array | slice) -> Array:
     first = next(iter(labels.items()))[1]
     if kind_of(first) == "category":
         return row_codes(labels.iloc[rows])
-    values = Column.of("", first, rows).values
+    values = CodedColumn.of("", first, rows).values
     if (
         values.min() >= 0
         and values.max() < 20
@@ -132,22 +132,24 @@ def _classes(labels: pd.DataFrame, rows: Array | slice) -> Array:
 
 
 @dataclass(frozen=True, eq=False)
-class Sample:
-    columns: tuple[Column, ...]
+class CodedRows:
+    columns: tuple[CodedColumn, ...]
     label: Array
 
     @classmethod
     def of(cls, frame: pd.DataFrame, labels: pd.DataFrame, rows: Array | None) -> Self:
         """``rows`` are those to read; None stands for all."""
         read = slice(None) if rows is None else rows
-        columns = tuple(Column.of(str(name), values, read) for name, values in _some_columns(frame).items())
+        columns = tuple(
+            CodedColumn.of(str(name), values, read) for name, values in _some_columns(frame).items()
+        )
         return cls(columns, _classes(labels, read))
 
     def __len__(self) -> int:
         return len(self.label)
 
     def take(self, rows: Array | slice) -> Self:
-        columns = tuple(Column(column.name, column.kind, column.values[rows]) for column in self.columns)
+        columns = tuple(CodedColumn(column.name, column.kind, column.values[rows]) for column in self.columns)
         return replace(self, columns=columns, label=self.label[rows])
 
     @cached_property
@@ -166,7 +168,7 @@ class Sample:
         return np.bincount(self.label) / len(self)
 
     @cached_property
-    def fine(self) -> list[Column]:
+    def fine(self) -> list[CodedColumn]:
         """The columns with many values."""
         pairs = zip(self.columns, self.thinned.columns, strict=True)
         return [column for column, thinned in pairs if thinned.distinct >= MANY]
@@ -184,7 +186,7 @@ def scrambled(numbers: Array) -> Array:
     return (bits ^ (bits >> np.uint64(29))) * np.uint64(0xBF58476D1CE4E5B9)
 
 
-def standard_points(columns: list[Column]) -> Array:
+def standard_points(columns: list[CodedColumn]) -> Array:
     """One row for each column, with mean 0 and variance 1."""
     points = np.array([column.values for column in columns], np.float64, ndmin=2)
     points /= np.maximum(np.maximum(points.max(axis=1), -points.min(axis=1)), 1e-300)[:, None]
@@ -203,7 +205,7 @@ def squared_distances(points: Array, probes: Array) -> Array:
 
 
 def memorised(
-    sample: Sample, probes: Array, inside: Array, outside: Array, purity: float, loss: float
+    sample: CodedRows, probes: Array, inside: Array, outside: Array, purity: float, loss: float
 ) -> bool:
     """Whether the label is known from a related row, and partly lost when all of those are held out.
 

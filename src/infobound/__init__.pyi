@@ -7,6 +7,8 @@ from .bayes import tempered_posterior as tempered_posterior
 from .compression.check import Check as Check
 from .compression.compress import compress as compress
 from .compression.estimator import Compressor as Compressor
+from .compression.group_gap import GroupGap as GroupGap
+from .compression.group_gap import group_gap as group_gap
 from .compression.result import Compression as Compression
 from .data.errors import InputError as InputError
 from .data.errors import MissingExtraError as MissingExtraError

@@ -11,6 +11,7 @@ from infobound.files.folder import read_folder
 _KINDS = {
     "selection": "infobound:Selection",
     "information": "infobound:ColumnInformation",
+    "gap": "infobound:GroupGap",
     "check": "infobound:Check",
     "posterior": "infobound.bayes:TemperedPosterior",
     "variational": "infobound.neural:VariationalEncoder",

@@ -8,6 +8,8 @@ from typing import Any
 from infobound.compression.families.base import Details, Encoder, Family, Proposal, Study
 from infobound.compression.families.catalogue import FAMILIES
 from infobound.compression.families.given import BaselineColumns, GivenModel, baseline_columns
+from infobound.compression.families.hiding.column import HiddenColumn
+from infobound.compression.families.ratings import is_rating
 from infobound.compression.families.vectors.candidates import RECALL
 from infobound.compression.label import Label
 from infobound.compression.latest import Latest
@@ -26,13 +28,14 @@ from infobound.decoders.targets import Labels, label_frame
 from infobound.dependence.review import review_rows
 from infobound.measures.units import nats_per
 from infobound.metrics.catalogue import score_requirements
-from infobound.metrics.requirement import Floor, Requirement
+from infobound.metrics.requirement import Floor, Requirement, is_number
 from infobound.selection.certify import certify
 from infobound.selection.ranking import Contender, Terms
 from infobound.selection.result import Selection
 
 MIN_ROWS = 5
 _SMALL_TABLE = 10_000
+_MOST_TIERS = 100
 
 
 def _check_options(family: type[Family], **options: Any) -> None:
@@ -40,6 +43,24 @@ def _check_options(family: type[Family], **options: Any) -> None:
         if value is not None and option not in family.options:
             takers = " or ".join(repr(by) for by, each in FAMILIES.items() if option in each.options)
             raise InputError(f"{option} applies to by={takers} only.")
+
+
+def _check_tiers(tiers: Any, min_share: Any) -> None:
+    if tiers is not None:
+        check_count(tiers, "tiers", least=2, most=_MOST_TIERS)
+    if min_share is not None and not (is_number(min_share) and 0 < min_share < 0.5):
+        raise InputError(f"min_share must be a number between 0 and 0.5, such as 0.05, not {min_share!r}.")
+    if tiers and min_share and tiers * min_share > 1:
+        raise InputError(f"{tiers} tiers cannot each hold {min_share:g} of the rows.")
+
+
+def _terms(requirements: list[Requirement], hidden: HiddenColumn | None, delta: float, unit: str) -> Terms:
+    terms = Terms([*requirements, *([hidden.requirement] if hidden else [])], delta, unit).with_shares()
+    if hidden and not hidden.requirement.binding and not terms.is_menu:
+        raise InputError(
+            "With hide and a floor, give max_gap too, such as 0.1. To see what each gap costs, give no floor."
+        )
+    return terms
 
 
 def _split(family: type[Family], holdout: Holdout) -> Holdout:
@@ -56,7 +77,8 @@ def _split(family: type[Family], holdout: Holdout) -> Holdout:
 def _label_edges(contender: Contender[Encoder], baseline: Encoder) -> list[float] | None:
     """The bins in which a numeric label was tested: `check` needs them again."""
     tested = contender.prepared[0]
-    bins = tested.quantiser if isinstance(tested, Plan) else getattr(baseline, "quantiser", None)
+    bins = tested.quantiser if isinstance(tested, Plan) else None
+    bins = bins if isinstance(bins, Bins) else getattr(baseline, "quantiser", None)
     return bins.edges.tolist() if isinstance(bins, Bins) else None
 
 
@@ -90,6 +112,7 @@ def _too_small(proposal: Proposal, selection: Selection) -> bool:
     full = getattr(proposal.baseline, "estimate", 0) / nats_per(selection.unit)
     return (
         not selection.certified
+        and not any(each.ceiling for each in selection.requirements)
         and max(each.estimate for each in selection.candidates) < (selection.floor or 0) < full
     )
 
@@ -113,7 +136,8 @@ def compress(
     cost: Mapping[Any, float] | None = None,
     max_size: int | None = None,
     min_share: float | None = None,
-    monotone: Mapping[str, int] | None = None,
+    monotone: Mapping[str, float] | None = None,
+    tiers: int | None = None,
     hide: Any = None,
     max_gap: float | None = None,
     queries: Any = None,
@@ -133,7 +157,7 @@ def compress(
     Args:
         X: A table of numbers, categories and dates, with or without missing values; or vectors.
         y: Classes or numbers. With ``by="bytes"``, None makes the vectors their own target.
-        by: "segments", "rules", "columns" or "bytes".
+        by: "segments", "rules", "scorecard", "columns" or "bytes".
         floor: A share of what the full model knows about the label, such as "90%", or an amount of
             information. With no requirement at all, the result is a menu of bounds that hold together.
         baseline: The column of X with your own model's predictions, made without these rows' labels, to
@@ -150,17 +174,25 @@ def compress(
         time: Dates or numbers. The latest fifth of the rows is then set aside, to show what the code keeps
             on them, and the certificate is about the earlier rows.
         cost: With ``by="columns"``, a cost for each column's name.
-        max_size: The most segments, rules, columns or bytes to consider.
+        max_size: The most segments, rules, cuts, columns or bytes to consider.
+        min_share: The least share of the rows in a segment or tier or, on a scorecard without tiers, a bin.
+        monotone: With ``by="scorecard"``, 1 or -1 for each column whose points may only rise or only fall.
+            Points rise with a numeric label, or with the chance of the class that sorts last.
+        tiers: With ``by="scorecard"``, cut the total into so many tiers, which are then the code.
+        hide: A column's name, or each row's group, such as its sex. The code does not read it, and its gap
+            is bounded: the most by which any rule that reads it can select one group more often than another.
+        max_gap: A ceiling on that gap, such as 0.1.
         keep_ids: Use columns that look like row ids. By default they are left out and named.
         target_type: "class" or "numeric" overrides the guess for a label of numbers.
         n_jobs: Processes for the sweeps, as in joblib.
     """
     family = FAMILIES[check_choice(by, FAMILIES, "by")]
     options = {"cost": cost, "min_share": min_share, "monotone": monotone, "hide": hide, "max_gap": max_gap}
+    options |= {"tiers": tiers}
     options |= {"min_recall": min_recall, "queries": queries, "metric": metric, "k": k}
     _check_options(family, **options)
     scores = score_requirements({"accuracy": min_accuracy, "auc": min_auc, "recall": min_recall}, within)
-    terms = Terms([Requirement.of(floor, unit), *scores], delta, unit).with_shares()
+    _check_tiers(tiers, min_share)
     if y is None and not family.reads_vectors:
         raise InputError(f"Compressing by {by} needs a label y.")
     if cost is not None and not isinstance(cost, Mapping):
@@ -168,24 +200,27 @@ def compress(
     max_size = None if max_size is None else check_count(max_size, "max_size")
     same_rows(X=X, y=y, groups=groups, weights=weights, time=time)
     frame = as_frame(X, "X")
+    hidden = HiddenColumn.of(hide, max_gap, frame)
+    terms = _terms([Requirement.of(floor, unit), *scores], hidden, delta, unit)
     predicted = baseline_columns(baseline, frame)
     family.check_table(frame.drop(columns=predicted) if predicted else frame)
     if len(predicted) == frame.shape[1] and not family.reads_baseline:
         raise InputError(f"Compressing by {by} may not read the baseline, and X has no other column.")
     outcome = frame if y is None else label_frame(y)
-    holdout = Holdout.of(
-        len(frame), rng, frame, None if y is None else outcome, groups=groups, weights=weights, time=time
-    )
+    hashed = frame, None if y is None else outcome, hidden.frame if hidden else None
+    holdout = Holdout.of(len(frame), rng, *hashed, groups=groups, weights=weights, time=time)
     holdout = _split(family, holdout)
     latest = None if time is None else Latest.of(holdout, time, frame, outcome)
     labels = Labels(outcome, holdout.train, "numeric" if y is None else target_type)
+    notes = [latest.note] if latest else []
+    if family.ratings_are_numbers and target_type == "auto" and is_rating(labels):
+        labels = Labels(outcome, holdout.train, "numeric")
+        notes.append(f"The values of {labels.name} were taken as numbers in order, and not as classes.")
     label = Label.of(labels, named=y is not None)
     if label.kind == "vector" and not family.reads_vectors:
         raise InputError(f"Compressing by {by} needs a label of classes or of one number, not vectors.")
-    study = Study(
-        frame, labels, label.classes, holdout, terms, max_size, options, n_jobs, progress, predicted
-    )
-    notes = [latest.note] if latest else []
+    unusable = predicted + (hidden.copies(frame, holdout, predicted) if hidden else [])
+    study = Study(frame, labels, label.classes, holdout, terms, max_size, options, n_jobs, progress, unusable)
     ids: list[str] = []
     if not family.reads_vectors and study.frame.shape[1]:
         ids, remarks = screen_columns(study.frame, holdout.train, holdout.rows, study.target, keep_ids)
@@ -196,7 +231,10 @@ def compress(
     )
     notes += [] if holdout.grouped or independent or sampling.withheld else copied_rows(study.training)
     given = GivenModel.fit(baseline, study.training, labels) if predicted else None
-    study = replace(study, holdout=replace(holdout, sampling=sampling), unusable=predicted + ids, given=given)
+    if hidden:
+        sampling = replace(sampling, withheld=sampling.withheld or hidden.obstacle(holdout, terms.delta))
+        study = replace(study, hidden=Labels(hidden.frame, holdout.train, "class"))
+    study = replace(study, holdout=replace(holdout, sampling=sampling), unusable=unusable + ids, given=given)
 
     proposal = family.propose(study)
     selection = certify(proposal.ranking, progress=progress)

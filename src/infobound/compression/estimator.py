@@ -1,6 +1,6 @@
 """`compress` as a step of a scikit-learn Pipeline."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -35,6 +35,11 @@ class Compressor(HasSelection, TransformerMixin, BaseEstimator):
     delta: float = 0.05
     cost: Mapping[Any, float] | None = None
     max_size: int | None = None
+    min_share: float | None = None
+    monotone: Mapping[str, float] | None = None
+    tiers: int | None = None
+    hide: str | Sequence[str] | None = None
+    max_gap: float | None = None
     min_accuracy: float | None = None
     min_auc: float | None = None
     min_recall: float | None = None
@@ -54,9 +59,11 @@ class Compressor(HasSelection, TransformerMixin, BaseEstimator):
         tags.target_tags.required = tags.input_tags.allow_nan = tags.input_tags.string = not reads_vectors
         return tags
 
-    def fit(self, X: Any, y: Any = None, groups: Any = None, weights: Any = None) -> Self:
+    def fit(self, X: Any, y: Any = None, groups: Any = None, weights: Any = None, hide: Any = None) -> Self:
+        """``hide`` gives each row's group, for a hidden column that X lacks."""
         settings = self.get_params(deep=False)
         del settings["allow_changes"]
+        settings["hide"] = self.hide if hide is None else hide
         self.result_ = compress(
             X, y, groups=groups, weights=weights, rng=settings.pop("random_state"), **settings
         )

@@ -6,6 +6,7 @@ from typing import Any
 from infobound.data.checks import check_choice
 from infobound.data.errors import InputError
 from infobound.metrics.base import Metric
+from infobound.metrics.gap import Gap
 from infobound.metrics.information import MutualInformation
 from infobound.metrics.predictions import AbsoluteError, Accuracy, Auc, Brier, LogLoss
 from infobound.metrics.requirement import Requirement, is_number
@@ -25,6 +26,7 @@ METRICS: dict[str, type[Metric]] = {
     "share": Share,
     "score": OwnScore,
     "recall": Recall,
+    "gap": Gap,
     **OF_PREDICTIONS,
 }
 

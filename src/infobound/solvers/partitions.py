@@ -43,8 +43,11 @@ def _trace(starts: Array) -> list[Array]:
     return partitions
 
 
-def ordered_partitions(joint: Array, max_clusters: int) -> list[Array]:
-    """The exact best split of the rows, as ordered, into k runs: entry k − 1, for k up to the row count."""
+def ordered_partitions(joint: Array, max_clusters: int, least_share: float = 0.0) -> list[Array]:
+    """The exact best split of the rows, as ordered, into k runs: entry k − 1, for every k that is possible.
+
+    Each run holds at least ``least_share`` of the table.
+    """
     rows, labels = joint.shape
     if rows * rows * (labels + min(rows, max_clusters)) > MAX_ORDERED_WORK:
         raise InputError(
@@ -53,11 +56,12 @@ def ordered_partitions(joint: Array, max_clusters: int) -> list[Array]:
     starts, sums = _start_table(rows, max_clusters), _prefix_sums(joint)
     best = np.full(starts.shape, np.inf)
     for end in range(1, rows + 1):
-        last_run = impurity(sums[:, end, None] - sums[:, :end], axis=0)
+        runs = sums[:, end, None] - sums[:, :end]
+        last_run = np.where(runs.sum(axis=0) < least_share - 1e-12, np.inf, impurity(runs, axis=0))
         totals = best[:-1, :end] + last_run
         starts[1:, end] = chosen = totals.argmin(axis=1)
         best[0, end], best[1:, end] = last_run[0], totals[np.arange(len(totals)), chosen]
-    return _trace(starts)
+    return _trace(starts[np.isfinite(best[:, rows])])
 
 
 def _add_run(sums: Array, best: Array, starts: Array, level: int) -> Array:

@@ -6,12 +6,12 @@ from typing import Annotated, Any
 from typer import Option
 
 from infobound.cli.app import app
-from infobound.cli.inputs import FileColumns, read_inputs, read_labels
+from infobound.cli.inputs import FileColumns, read_file, read_labels, split_table
 from infobound.cli.jobs import Ending, Guarantee, Workers, parse_costs, parse_pairs
 from infobound.cli.options import Costs, File, Floor, Labels, TableFlags, bundled, parse_floor
 from infobound.cli.output import note
 from infobound.data.errors import InputError
-from infobound.files.names import find_columns
+from infobound.files.names import find_column, find_columns
 
 
 def _vectors(data: FileColumns, flags: TableFlags, predicted: list[str]) -> Any:
@@ -39,8 +39,29 @@ def compress(
         str | None, Option(metavar="COL", help="The outcome: a column's name, or its position from 0.")
     ] = None,
     floor: Floor = None,
-    by: Annotated[str, Option(metavar="KIND", help="segments, rules, columns or bytes.")] = "segments",
-    max_size: Annotated[int | None, Option(min=1, help="The most segments, rules, columns or bytes.")] = None,
+    by: Annotated[
+        str, Option(metavar="KIND", help="segments, rules, scorecard, columns or bytes.")
+    ] = "segments",
+    max_size: Annotated[
+        int | None, Option(min=1, help="The most segments, rules, cuts, columns or bytes.")
+    ] = None,
+    min_share: Annotated[
+        float | None, Option(help="The least share of rows in a segment, tier or bin.")
+    ] = None,
+    monotone: Annotated[
+        list[str] | None,
+        Option(metavar="COL=SIGN", help="With --by scorecard: points only rise (age=1) or fall (age=-1)."),
+    ] = None,
+    tiers: Annotated[
+        int | None, Option(help="With --by scorecard: cut the total into so many tiers.")
+    ] = None,
+    hide: Annotated[
+        list[str] | None,
+        Option(metavar="COLS", help="Do not read this column, and bound the code's gap between its groups."),
+    ] = None,
+    max_gap: Annotated[
+        float | None, Option(help="Certify that no rule on the code favours a group of --hide by more.")
+    ] = None,
     cost: Costs = None,
     labels: Labels = None,
     baseline: Annotated[
@@ -82,9 +103,15 @@ def compress(
         raise InputError("Name the outcome with --target; only --by bytes works without one.")
     wanted = parse_floor(floor)
     margins = parse_pairs(within, "--within", "auc=0.01")
-    data = read_inputs(
-        file, target, replace(flags, keep=flags.keep and [*flags.keep, *(baseline or ())]), aside=time
-    )
+    directions = parse_pairs(monotone, "--monotone", "age=-1,income=1")
+    table = read_file(file, flags)
+    names = [*table.reading["columns"], *table.vectors]
+    hidden = find_columns(hide or (), names, table.source)
+    dropped = [name for name in find_columns(flags.drop or (), names, table.source) if name not in hidden]
+    kept = flags.keep and [*flags.keep, *(baseline or ()), *(hide or ())]
+    data = split_table(table, target, replace(flags, keep=kept, drop=dropped), aside=time)
+    if taken := [name for name in hidden if name not in data.X.columns]:
+        raise InputError(f"--hide needs a single column that has no other role, and {taken[0]!r} is not one.")
     predicted = find_columns(baseline or (), [*data.X.columns, *data.vectors], file.name)
     predicted = [column for name in predicted for column in data.vectors.get(name, [name])]
     X = _vectors(data, flags, predicted) if family.reads_vectors else data.X
@@ -100,6 +127,12 @@ def compress(
             time=data.aside,
             cost=costs and dict.fromkeys(X.columns, 1.0) | costs,
             max_size=max_size,
+            min_share=min_share,
+            monotone=directions
+            and {find_column(name, list(X.columns), file.name): sign for name, sign in directions.items()},
+            tiers=tiers,
+            hide=X[hidden] if hidden else None,
+            max_gap=max_gap,
             min_accuracy=min_accuracy,
             min_auc=min_auc,
             min_recall=min_recall,
@@ -115,5 +148,5 @@ def compress(
         note(f"The target was taken as {classes}.\n")
     for remark in result.notes if ending.json else ():
         note(remark)
-    result = replace(result, reading=data.reading)
+    result = replace(result, reading=data.reading | {"hide": hidden})
     ending.finish(result, certified=bool(result.certified))

@@ -58,8 +58,10 @@ class Study:
     n_jobs: int | None
     progress: Progress
     unusable: Sequence[str] = ()
-    """Columns that no family may fit to: ids, and the predictions of the user's model."""
+    """Columns that no family may fit to: ids, the hidden column, and the predictions of the user's model."""
     given: GivenModel | None = None
+    hidden: Labels | None = None
+    """The groups between which the code's gap is bounded."""
 
     def usable(self, rows: pd.DataFrame) -> pd.DataFrame:
         return rows.drop(columns=list(self.unusable)) if self.unusable else rows
@@ -91,7 +93,10 @@ class Study:
 
     def ranking(self, holdout: Holdout, cost_name: str, baseline: Baseline) -> Ranking[Encoder]:
         """An empty ranking on the rank part of ``holdout``."""
-        return Ranking.of(self.terms, holdout, {None: self.labels}, cost_name, baseline)
+        labels: dict[str | None, Labels] = {None: self.labels}
+        if self.hidden is not None:
+            labels |= {each.label: self.hidden for each in self.terms.requirements if each.metric == "gap"}
+        return Ranking.of(self.terms, holdout, labels, cost_name, baseline)
 
 
 @dataclass(frozen=True)
@@ -113,6 +118,8 @@ class Family(ABC):
     """Whether its codes are made from the predictions of the user's model, where these are given."""
     reads_vectors: ClassVar[bool] = False
     """The columns are then one vector, none is left out as an id, and the vectors may be their own label."""
+    ratings_are_numbers: ClassVar[bool] = False
+    """Whether a label of more than two whole numbers is read as a number, and not as classes."""
     output: ClassVar[Literal["added", "kept", "replaced"]] = "added"
     """Whether the code joins a file's columns, is some of them, or takes the place of those that it reads."""
     has_sql: ClassVar[bool] = False

@@ -4,11 +4,12 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, Self
+from typing import Any
 
 from infobound.compression.families.base import Proposal, Study, counted
-from infobound.compression.families.borders import assign, find_borders
+from infobound.compression.families.borders import assign, count_of, find_borders
 from infobound.compression.families.given import GivenModel
+from infobound.compression.families.hiding.segments import CELLS_FILE, HiddenSegments
 from infobound.compression.families.model import TableModel, UsersModel
 from infobound.compression.families.partitions import Partition, Partitions, Profiler
 from infobound.data.checks import Array
@@ -26,6 +27,7 @@ def _segments_on(model: TableModel, borders: Array, part: Part) -> Array:
 @dataclass(frozen=True)
 class Segments(Partitions):
     kind = "segments"
+    options = ("min_share", "hide", "max_gap")
     reads_baseline = True
     schema: Schema
     predictor: Predictor | GivenModel
@@ -34,12 +36,14 @@ class Segments(Partitions):
 
     @classmethod
     def propose(cls, study: Study) -> Proposal:
+        if study.hidden is not None:
+            return HiddenSegments.propose(study)
         model = UsersModel.of(study) or TableModel.fit(study)
         family, ranking = (
             cls(model.predictor.schema, model.predictor, {}, {}),
             model.ranking(model.holdout, "segments"),
         )
-        by_count = {len(each) + (each.ndim == 1): each for each in find_borders(model)}
+        by_count = {count_of(each): each for each in find_borders(model)}
         profiler, enough = Profiler(model, model), math.inf
         for count, borders in sorted(by_count.items()):
             if count > 2 * enough:  # a few beyond the first that is sure to pass show where the front goes
@@ -66,6 +70,8 @@ class Segments(Partitions):
         }
 
     @classmethod
-    def unpack(cls, saved: SavedFolder, schema: Schema) -> Self:
+    def unpack(cls, saved: SavedFolder, schema: Schema) -> Partitions:  # type: ignore[override]
+        if CELLS_FILE in saved.names:
+            return HiddenSegments.unpack(saved, schema)
         predictor = GivenModel.unpack(saved, schema) or Predictor.unpack(saved, schema)
         return cls(schema, predictor, saved.arrays("segments.npz"), cls.saved_outcomes(saved))

@@ -1,0 +1,1 @@
+"""Codes that say little about a hidden column."""

@@ -1,0 +1,1 @@
+"""Scorecards: whole-number points for bins of a few columns, added up."""

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from infobound.compression.families.screening import Screening
 from infobound.data.checks import Array
 from infobound.data.errors import InputError
 from infobound.data.schema import as_numbers, kind_of
@@ -14,6 +15,16 @@ from infobound.measures.plugin import entropy
 
 _MIN_ROWS = 30
 _JUDGED_ROWS = 10_000
+_JUDGED_COLUMNS = 100
+_SCREENED_ROWS = 300
+
+
+def _unlike_ids(frame: pd.DataFrame) -> pd.Index:
+    """Number columns whose first rows hold a fraction or a repeat. A wide table's are found all at once."""
+    head = frame.iloc[:200].select_dtypes("number", exclude="timedelta")
+    values = np.sort(head.to_numpy(np.float64, na_value=np.nan), axis=0)
+    repeats = (values[1:] == values[:-1]) & (np.abs(values[1:]) < 2**53)
+    return head.columns[repeats.any(axis=0) | (values != np.rint(values)).any(axis=0)]
 
 
 def id_columns(frame: pd.DataFrame, positions: Array, rows: int) -> list[str]:
@@ -22,7 +33,8 @@ def id_columns(frame: pd.DataFrame, positions: Array, rows: int) -> list[str]:
     In a file sorted by its label a row number predicts the label perfectly, and nothing for new rows.
     """
     found = []
-    for name, values in frame.items() if len(frame) >= _MIN_ROWS else ():
+    for name in frame.columns.difference(_unlike_ids(frame), sort=False) if len(frame) >= _MIN_ROWS else ():
+        values = frame[name]
         if kind_of(values) == "date" or not values.iloc[:200].is_unique:
             continue
         if kind_of(values) == "number":
@@ -53,15 +65,19 @@ def warnings_about(frame: pd.DataFrame, target: Target) -> list[str]:
     frame, y = frame.iloc[:_JUDGED_ROWS], target.values[:_JUDGED_ROWS]
     if len(frame) < _MIN_ROWS or target.kind == "vector" or y.min() == y.max():
         return []
-    leaks, notes = [], []
+    leaks, notes, likeliest = [], [], frame
+    if frame.shape[1] > _JUDGED_COLUMNS:
+        likeliest = frame[Screening.of(frame.iloc[:_SCREENED_ROWS], target).strongest(_JUDGED_COLUMNS)]
     if target.kind == "numeric":
-        ranks = frame.select_dtypes("number").rank()
+        ranks = likeliest.select_dtypes("number").rank()
         ranks = ranks.loc[:, ranks.max() > ranks.min()]
         close = ranks.columns[ranks.corrwith(pd.Series(y, frame.index).rank()).abs() > 0.985]
-        leaks = list(dict.fromkeys([*close, *_linear_leak(frame, y)]))
+        leaks = list(
+            dict.fromkeys([*close, *_linear_leak(frame if frame.shape[1] < len(y) / 3 else likeliest, y)])
+        )
     else:
         sample, whole = Target("class", y, target.streams), entropy(np.bincount(y))
-        for name in frame.columns:
+        for name in likeliest.columns:
             if plan_table(*column_values(frame[[name]]), sample, len(y)).forecast.estimate > 0.93 * whole:
                 leaks.append(name)
     if leaks:

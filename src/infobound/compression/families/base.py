@@ -6,16 +6,19 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, ClassVar, Literal, Self
 
+import numpy as np
 import pandas as pd
 
 from infobound.compression.families.given import GivenModel
 from infobound.compression.families.quality import quality
+from infobound.compression.families.screening import Screening
 from infobound.data.checks import Array
 from infobound.data.errors import InputError
 from infobound.data.holdout import Holdout, Part, cached_by_part
 from infobound.data.parallel import Progress
 from infobound.data.schema import Schema
-from infobound.decoders.targets import Labels, Target
+from infobound.decoders.plans import MAX_PILOT
+from infobound.decoders.targets import FOLDS, Labels, Target
 from infobound.files.folder import SavedFolder
 from infobound.files.sql import SqlWriter
 from infobound.metrics.base import Baseline, Candidate, Decoding
@@ -25,7 +28,7 @@ from infobound.selection.ranking import Ranking, Terms
 Details = dict[str, Any]
 """Plain data about one candidate: "quality" (held-out figures), a "summary", and perhaps "parts"."""
 
-MAX_COLUMNS = 10_000
+MAX_COLUMNS = 50_000
 DESCRIBED_ROWS = 100_000
 """Descriptions use at most this many test rows."""
 
@@ -82,6 +85,19 @@ class Study:
         return Target(
             self.labels.kind, self.labels.values, holdout.streams, weights=holdout.weights_of(holdout.train)
         )
+
+    @cached_property
+    def fold(self) -> Array:
+        """Each training row's fold, as `cross_fit` takes it."""
+        rows = len(self.holdout.train)
+        if rows <= 2 * MAX_PILOT:
+            return self.holdout.folds(FOLDS, "reference folds")
+        # One large fold is as precise, and takes one fit in place of five.
+        return np.where(self.holdout.folds(max(FOLDS, rows // MAX_PILOT), "reference folds") == 0, 0, -1)
+
+    @cached_property
+    def screening(self) -> Screening:
+        return Screening.of(self.frame, self.target, self.fold)
 
     @cached_by_part
     def inputs(self, part: Part) -> pd.DataFrame:

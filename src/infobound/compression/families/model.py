@@ -3,25 +3,33 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import pandas as pd
 
+from infobound.betting.forecasts import Forecast
 from infobound.compression.families.base import Encoder, Study
 from infobound.compression.families.given import GivenModel
 from infobound.data.checks import Array
 from infobound.data.holdout import Holdout, Part, cached_by_part
+from infobound.data.parallel import silent
+from infobound.data.schema import Schema
 from infobound.decoders.calibration import Calibration, calibrate, single_score
 from infobound.decoders.models.tabular import Predictor, cross_fit, normal_scores
-from infobound.decoders.plans import MAX_PILOT
 from infobound.decoders.quantisers import Quantiser, fit_bins
 from infobound.decoders.row_games import plan_given
-from infobound.decoders.targets import FOLDS, Target
+from infobound.decoders.targets import Target
 from infobound.metrics.base import Baseline, Decoding
 from infobound.selection.ranking import Ranking
 
 _SOFT_LEVELS = 12
+_WIDE = 100
+"""With more columns, a model of the few that stand out is tried beside a model of all."""
+_MOST_EVIDENT = 500
+_VERY_WIDE = 2000
+_MOST_FITTED = 10_000
+"""With more columns, the strongest few thousand stand in for all."""
 _CLEAR_GAIN = 4.0
 """Nats over all ranking rows. Calibration that gains less than this on the user's model may be luck."""
 
@@ -53,32 +61,63 @@ class TableModel(Encoder):
     """The out-of-fold scores of those rows of the table."""
     bins: Quantiser | None = None
     """The levels of a numeric label, if they must be another model's."""
+    screened: Sequence[Sequence[str]] = ()
+    """If a screening chose its columns: those chosen without each fold, and last its own."""
 
     title = "the full model"
 
     @classmethod
     def fit(cls, study: Study, columns: Sequence[str] | None = None, trees: bool = True) -> Self:
-        rows, holdout = len(study.frame), study.holdout
-        fold = holdout.folds(FOLDS, "reference folds")
-        if rows > 2 * MAX_PILOT:  # one large fold is as precise, and takes one fit in place of five
-            fold = np.where(holdout.folds(max(FOLDS, rows // MAX_PILOT), "reference folds") == 0, 0, -1)
+        """Without ``columns`` it is the full model, which reads as much of a wide table as serves it best."""
+        width, folds = study.frame.shape[1], [*range(study.fold.max() + 1), -1]
+        if columns is not None or not trees or width <= _WIDE:
+            return cls._fit(study, columns, trees)
+        if width <= _MOST_FITTED:
+            broad = cls._fit(study, None, trees)
+        else:
+            count = min(max(_VERY_WIDE, 3 * len(study.frame)), _MOST_FITTED)
+            broad = cls.of_screened(study, [study.screening.strongest(count, at) for at in folds], False)
+        evident = [study.screening.evident(at) for at in folds]
+        if len(evident[-1]) > min(width / 3, _MOST_EVIDENT):
+            return broad
+        narrow = cls.of_screened(study, evident)
+        in_vain = width > _VERY_WIDE and not broad.forecast.evident
+        return narrow if in_vain or narrow.estimate > broad.estimate else broad
+
+    @classmethod
+    def _fit(cls, study: Study, columns: Sequence[str] | None, trees: bool) -> Self:
         frame = study.frame if columns is None else study.frame[list(columns)]
-        running: dict[str, Any] = (
-            {"n_jobs": study.n_jobs, "progress": study.progress} if columns is None else {}
-        )
+        progress = study.progress if columns is None else silent
         y, classes = predictor_target(study.target)
-        predictor, predictions = cross_fit(
-            frame, y, classes, fold, trees=trees, weights=study.target.weights, **running
-        )
-        scored_rows = pd.Index(holdout.train[fold >= 0])
-        return cls(
-            study, holdout.ranked_on_train(fold >= 0)[0], predictor, scored_rows, single_score(predictions)
-        )
+        fitted = cross_fit(frame, y, classes, study.fold, study.n_jobs, progress, trees, study.target.weights)
+        return cls._scored(study, *fitted)
+
+    @classmethod
+    def of_screened(cls, study: Study, screened: Sequence[Sequence[str]], trees: bool = True) -> Self:
+        """Each fold is scored by a model of columns that were chosen without it, so luck earns nothing."""
+        fold, weights, (y, classes) = study.fold, study.target.weights, predictor_target(study.target)
+        first = study.frame[list(screened[0])]
+        tuned, scores = cross_fit(first, y, classes, np.where(fold == 0, 0, -1), trees=trees, weights=weights)
+        predictions = np.empty((len(y), *scores.shape[1:]))
+        predictions[fold == 0] = scores
+        for at, columns in list(enumerate(screened))[1:]:  # the last fold is empty, and gives the predictor
+            frame, known = study.frame[list(columns)], fold != at
+            like = replace(tuned, schema=Schema.fit(frame))
+            predictor = like.refit(frame[known], y[known], None if weights is None else weights[known])
+            predictions[~known] = predictor.predict(frame[~known])
+        return replace(cls._scored(study, predictor, predictions[fold >= 0]), screened=screened)
+
+    @classmethod
+    def _scored(cls, study: Study, predictor: Predictor, predictions: Array) -> Self:
+        holdout, scored = study.holdout, study.fold >= 0
+        rows = pd.Index(holdout.train[scored])
+        return cls(study, holdout.ranked_on_train(scored)[0], predictor, rows, single_score(predictions))
 
     @property
     def frame(self) -> pd.DataFrame:
-        """The ranking rows."""
-        return self.study.usable(self.study.inputs(self.holdout.rank))
+        """The usable columns of the ranking rows, less those that a screening left out."""
+        rows = self.study.inputs(self.holdout.rank)
+        return rows[list(self.screened[-1])] if self.screened else self.study.usable(rows)
 
     @property
     def target(self) -> Target:
@@ -121,13 +160,17 @@ class TableModel(Encoder):
         return self.calibration.predictions(self.output(part))
 
     @cached_property
-    def estimate(self) -> float:
-        """What it extracts on the ranking rows, in nats."""
+    def forecast(self) -> Forecast:
         rank = self.holdout.rank
         own = self.decoding(rank)
         assert own.levels is not None
         levels = Target("class", own.levels, rank.streams, weights=rank.weights)
-        return plan_given(own.likelihoods, levels).forecast.estimate
+        return plan_given(own.likelihoods, levels).forecast
+
+    @property
+    def estimate(self) -> float:
+        """What it extracts on the ranking rows, in nats."""
+        return self.forecast.estimate
 
     @cached_property
     def labels(self) -> Array:

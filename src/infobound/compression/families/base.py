@@ -29,6 +29,7 @@ Details = dict[str, Any]
 """Plain data about one candidate: "quality" (held-out figures), a "summary", and perhaps "parts"."""
 
 MAX_COLUMNS = 50_000
+VERY_WIDE = 2000
 DESCRIBED_ROWS = 100_000
 """Descriptions use at most this many test rows."""
 
@@ -98,6 +99,12 @@ class Study:
     @cached_property
     def screening(self) -> Screening:
         return Screening.of(self.frame, self.target, self.fold)
+
+    def searchable(self, columns: pd.Index) -> list[str]:
+        """Of a model's columns, those that a search tries: all, or of very many the strongest."""
+        if len(columns) < VERY_WIDE:
+            return list(columns)
+        return self.screening.strongest(VERY_WIDE // 4)
 
     @cached_by_part
     def inputs(self, part: Part) -> pd.DataFrame:

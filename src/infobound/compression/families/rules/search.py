@@ -1,7 +1,8 @@
 """Grow an ordered list of rules that keeps the most information. A row takes the first rule that it meets."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -9,24 +10,31 @@ from scipy import sparse
 from scipy.special import xlogy
 
 from infobound.compression.families.conditions import SLOTS, best_masks, slot_sums
+from infobound.compression.families.rules.laws import RowLaws
 from infobound.data.checks import Array
-from infobound.solvers.clusters import pool
 
 Box = dict[int, Array]
 """For each column that a rule tests, the slots that it accepts."""
 
 MAX_CONDITIONS = 4
 _TRIED_SPLITS = 3
+_SHORT_LIST = 32
+"""A longer list tries one split a step, and redraws only some of its rules in turn."""
+_REDRAWN = 6
+
+Split = tuple[float, int, Array]
+"""A gain, a column, and the slots on one side."""
 
 
 @dataclass(frozen=True)
 class RuleProblem:
     slots: Array
     nominal: Array
-    laws: Array
-    """Each row's law of the label."""
+    laws: RowLaws
     toll: float
     """Nats, summed over rows, that a condition must earn."""
+    least: float = 0.0
+    """The mass that each rule must hold."""
 
     def meets(self, box: Box) -> Array:
         met = np.ones(len(self.slots), bool)
@@ -63,9 +71,10 @@ class RuleProblem:
             box[best] = masks[best]
         return box
 
-    def best_split(self, rows: Array) -> tuple[float, int, Array]:
-        """The gain, column and slots of the most informative division of these rows in two."""
-        width, laws = self.slots.shape[1], self.laws[rows]
+    def best_split(self, rows: Array) -> Split:
+        """The most informative division of these rows in two."""
+        own = self.laws.take(rows)
+        width, laws = self.slots.shape[1], own.coarse()
         flat = (self.slots[rows] + SLOTS * np.arange(width)).ravel()
         spread = sparse.csc_array(
             (np.ones(len(flat)), flat, np.arange(0, len(flat) + 1, width)), shape=(width * SLOTS, len(rows))
@@ -78,8 +87,14 @@ class RuleProblem:
         order = np.argsort(places, axis=1, kind="stable")
         left = np.cumsum(np.take_along_axis(tables, order[:, :, None], axis=1), axis=1)
         gains = _fit(left) + _fit(np.maximum(left[:, -1:] - left, 0)) - _fit(left[:, -1:])
+        if self.least:
+            masses = left.sum(axis=2)
+            gains[np.minimum(masses, masses[:, -1:] - masses) < self.least] = 0
         column, cut = np.unravel_index(gains.argmax(), gains.shape)
-        return float(gains[column, cut]), int(column), np.isin(np.arange(SLOTS), order[column, : cut + 1])
+        mask = np.isin(np.arange(SLOTS), order[column, : cut + 1])
+        sides = own.pooled(mask[self.slots[rows, column]].astype(np.int64), 2)
+        gain = _fit(sides).sum() - _fit(sides.sum(axis=0)) if gains[column, cut] > 0 else 0.0
+        return float(gain), int(column), mask
 
 
 def _fit(tables: Array) -> Array:
@@ -96,19 +111,32 @@ class RuleList:
     met: Array
     codes: Array
     table: Array
+    splits: dict[bytes, Split] = field(default_factory=dict)
+    """By the rows that they divide. Most rules keep their rows from one step to the next."""
 
     @classmethod
-    def of(cls, problem: RuleProblem, boxes: tuple[Box, ...], met: Array) -> Self:
-        codes = met.argmax(axis=1)
-        return cls(problem, boxes, met, codes, pool(problem.laws, codes, len(boxes)))
+    def single(cls, problem: RuleProblem) -> Self:
+        codes = np.zeros(len(problem.slots), np.int64)
+        return cls(problem, ({},), np.ones((len(codes), 1), bool), codes, problem.laws.pooled(codes, 1))
 
-    @property
+    def _changed(self, boxes: tuple[Box, ...], met: Array, before: Array, table: Array) -> Self:
+        """``table`` is that of the codes ``before``, so only the rows that move are counted again."""
+        codes = met.argmax(axis=1)
+        moved = np.flatnonzero(codes != before)
+        laws = self.problem.laws.take(moved)
+        table = table + laws.pooled(codes[moved], len(boxes)) - laws.pooled(before[moved], len(boxes))
+        return type(self)(self.problem, boxes, met, codes, np.maximum(table, 0), self.splits)
+
+    @cached_property
     def value(self) -> float:
+        if self.table.sum(axis=1).min() < self.problem.least:
+            return -np.inf
         return float(_fit(self.table).sum()) - self.problem.toll * sum(map(len, self.boxes))
 
     def _inserted(self, at: int, box: Box) -> Self:
         met = np.insert(self.met, at, self.problem.meets(box), axis=1)
-        return self.of(self.problem, (*self.boxes[:at], box, *self.boxes[at:]), met)
+        boxes, table = (*self.boxes[:at], box, *self.boxes[at:]), np.insert(self.table, at, 0, axis=0)
+        return self._changed(boxes, met, self.codes + (self.codes >= at), table)
 
     def refined(self, at: int) -> Self:
         """With one rule redrawn: a row benefits if that rule's law fits it better than its next rule's."""
@@ -118,22 +146,28 @@ class RuleList:
         otherwise = self.codes[rows]
         own = otherwise == at
         otherwise[own] = at + 1 + self.met[rows[own], at + 1 :].argmax(axis=1)
-        benefits = np.einsum(
-            "ij,ij->i", self.problem.laws.take(rows, 0), (logs[at] - logs).take(otherwise, 0)
-        )
+        benefits = self.problem.laws.take(rows).expected(logs[at] - logs, otherwise)
         box, before = self.problem.climb(self.boxes[at], rows, benefits), self.boxes[at]
         if box.keys() == before.keys() and all(box[column] is before[column] for column in box):
             return self
         met = self.met.copy()
         met[:, at] = self.problem.meets(box)
-        return self.of(self.problem, (*self.boxes[:at], box, *self.boxes[at + 1 :]), met)
+        redrawn = self._changed((*self.boxes[:at], box, *self.boxes[at + 1 :]), met, self.codes, self.table)
+        return redrawn if redrawn.value > -np.inf else self
+
+    def _best_splits(self, members: list[Array]) -> dict[int, Split]:
+        keys = {at: rows.tobytes() for at, rows in enumerate(members) if len(rows) > 1}
+        found = {at: self.splits.get(key) or self.problem.best_split(members[at]) for at, key in keys.items()}
+        self.splits.clear()
+        self.splits.update({keys[at]: split for at, split in found.items()})
+        return found
 
     def grown(self) -> Self | None:
         """With one more rule: part of an existing rule's rows, tried before that rule and before all."""
-        members = {at: np.flatnonzero(self.codes == at) for at in range(len(self.boxes))}
-        splits = {at: self.problem.best_split(rows) for at, rows in members.items() if len(rows) > 1}
-        trials = []
-        for at in sorted(splits, key=lambda at: -splits[at][0])[:_TRIED_SPLITS]:
+        count = len(self.boxes)
+        members = [np.flatnonzero(self.codes == at) for at in range(count)]
+        splits, short, trials = self._best_splits(members), count < _SHORT_LIST, []
+        for at in sorted(splits, key=lambda at: -splits[at][0])[: _TRIED_SPLITS if short else 1]:
             gain, column, mask = splits[at]
             for side in (mask, ~mask) if gain > 1e-9 else ():
                 allowed = side & self.boxes[at].get(column, True)
@@ -143,14 +177,15 @@ class RuleList:
         best = max(trials, key=lambda trial: trial.value, default=None)
         if best is None:
             return None
-        for at in reversed(range(len(self.boxes))):
+        stride = 1 if short else count // _REDRAWN
+        for at in reversed(range(count % stride, count, stride)):
             best = max(best, best.refined(at), key=lambda trial: trial.value)
         return best if best.value > self.value else None
 
 
 def grow_rules(problem: RuleProblem) -> Iterator[tuple[Box, ...]]:
     """Lists of one rule, two rules and so on, for as long as another rule earns its conditions."""
-    rules: RuleList | None = RuleList.of(problem, ({},), np.ones((len(problem.slots), 1), bool))
+    rules: RuleList | None = RuleList.single(problem)
     while rules is not None:
         yield rules.boxes
         rules = rules.grown()

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from infobound.betting.forecasts import Forecast
-from infobound.compression.families.base import Encoder, Study
+from infobound.compression.families.base import VERY_WIDE, Encoder, Study
 from infobound.compression.families.given import GivenModel
 from infobound.data.checks import Array
 from infobound.data.holdout import Holdout, Part, cached_by_part
@@ -27,7 +27,6 @@ _SOFT_LEVELS = 12
 _WIDE = 100
 """With more columns, a model of the few that stand out is tried beside a model of all."""
 _MOST_EVIDENT = 500
-_VERY_WIDE = 2000
 _MOST_FITTED = 10_000
 """With more columns, the strongest few thousand stand in for all."""
 _CLEAR_GAIN = 4.0
@@ -75,13 +74,13 @@ class TableModel(Encoder):
         if width <= _MOST_FITTED:
             broad = cls._fit(study, None, trees)
         else:
-            count = min(max(_VERY_WIDE, 3 * len(study.frame)), _MOST_FITTED)
+            count = min(max(VERY_WIDE, 3 * len(study.frame)), _MOST_FITTED)
             broad = cls.of_screened(study, [study.screening.strongest(count, at) for at in folds], False)
         evident = [study.screening.evident(at) for at in folds]
         if len(evident[-1]) > min(width / 3, _MOST_EVIDENT):
             return broad
         narrow = cls.of_screened(study, evident)
-        in_vain = width > _VERY_WIDE and not broad.forecast.evident
+        in_vain = width > VERY_WIDE and not broad.forecast.evident
         return narrow if in_vain or narrow.estimate > broad.estimate else broad
 
     @classmethod
@@ -90,7 +89,7 @@ class TableModel(Encoder):
         progress = study.progress if columns is None else silent
         y, classes = predictor_target(study.target)
         fitted = cross_fit(frame, y, classes, study.fold, study.n_jobs, progress, trees, study.target.weights)
-        return cls._scored(study, *fitted)
+        return cls.of_scores(study, *fitted)
 
     @classmethod
     def of_screened(cls, study: Study, screened: Sequence[Sequence[str]], trees: bool = True) -> Self:
@@ -99,16 +98,17 @@ class TableModel(Encoder):
         first = study.frame[list(screened[0])]
         tuned, scores = cross_fit(first, y, classes, np.where(fold == 0, 0, -1), trees=trees, weights=weights)
         predictions = np.empty((len(y), *scores.shape[1:]))
-        predictions[fold == 0] = scores
+        predictions[fold == 0], most_levels = scores, max(255, min(4096, len(y) // 5))
         for at, columns in list(enumerate(screened))[1:]:  # the last fold is empty, and gives the predictor
             frame, known = study.frame[list(columns)], fold != at
-            like = replace(tuned, schema=Schema.fit(frame))
+            like = replace(tuned, schema=Schema.fit(frame, max_levels=most_levels))
             predictor = like.refit(frame[known], y[known], None if weights is None else weights[known])
             predictions[~known] = predictor.predict(frame[~known])
-        return replace(cls._scored(study, predictor, predictions[fold >= 0]), screened=screened)
+        return replace(cls.of_scores(study, predictor, predictions[fold >= 0]), screened=screened)
 
     @classmethod
-    def _scored(cls, study: Study, predictor: Predictor, predictions: Array) -> Self:
+    def of_scores(cls, study: Study, predictor: Predictor, predictions: Array) -> Self:
+        """``predictions`` are as `cross_fit` gives them for the study's folds."""
         holdout, scored = study.holdout, study.fold >= 0
         rows = pd.Index(holdout.train[scored])
         return cls(study, holdout.ranked_on_train(scored)[0], predictor, rows, single_score(predictions))

@@ -191,4 +191,4 @@ def test_the_lowest_score_cannot_ruin_a_bet(least):
     game = ScoreGame(np.append(np.full(100, 0.01), np.full(3, least)), 100, least=least)
     forecast = next(game.rounds(np.array([100, 103]))).forecast
     stake, _ = choose_stake(forecast, np.array([100, 103]), 0, 1e-9, (0.0, 0.0))
-    assert 1 + stake * least >= 0.1
+    assert 1 + stake * least >= 0.01

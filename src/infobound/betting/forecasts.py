@@ -105,6 +105,7 @@ class Forecast(Outlook):
     deficit: float = 0.0
     """How far the mean is expected to rise as the decoder learns."""
     least: float = 0.0
+    max_loss: float = MAX_LOSS
     ceiling: float = math.inf
     """The label's entropy, which leaving a row out can overshoot by a hair."""
 
@@ -159,7 +160,7 @@ class Forecast(Outlook):
     def bounds(self, rows: float, delta: float, power: float = 0.5) -> Array:
         """For each mix, a value that the lower bound from ``rows`` test rows reaches with this chance."""
         need = -math.log(delta) / rows
-        boldest = self.mean_weight * MAX_LOSS / (self.depths + np.maximum(self.means, 0))
+        boldest = self.mean_weight * self.max_loss / (self.depths + np.maximum(self.means, 0))
         rates = np.minimum(np.sqrt(2 * need / self.variances), boldest)
         expected = self.means - rates * self.variances / 2 - need / rates
         return expected if power == 0.5 else expected - ndtri(power) * np.sqrt(self.variances / rows)

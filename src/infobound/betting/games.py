@@ -3,6 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
@@ -18,6 +19,8 @@ GROWTH = 1.4
 _P_VALUE_LEVEL = 0.01
 _AIMED_SHARES = np.concatenate([np.arange(1, 23) / 24, 1 - 0.7 ** np.arange(1, 10) / 12])
 _KEPT_SHARES = np.array([0.25, 0.5, 0.7, 0.85, 1.0])
+_SCORES_MAX_LOSS = 0.99
+"""A score that keeps far from its lower limit deserves nearly the largest bet that the limit allows."""
 
 
 class Evidence(ABC):
@@ -83,7 +86,8 @@ class Game(Evidence):
 
         Also returns the bettor as it stood at a few points along the way.
         """
-        bettor, edges, along = Bettor(self.stratum), self._edges(_AIMED_SHARES), []
+        bettor, edges = Bettor(self.stratum), self._edges(_AIMED_SHARES)
+        along: list[Bettor] = []
         kept = np.searchsorted(edges[1:], self.pilot + _KEPT_SHARES * (self.total - self.pilot))
         for block, played in enumerate(self.rounds(edges)):
             stake, mix = choose_stake(played.forecast, edges, block, delta, (floor, bettor.evidence(floor)))
@@ -122,11 +126,12 @@ class ScoreGame(Game):
         self, scores: Array, pilot: int, weights: Array | None = None, least: float = 0.0, span: float = 1.0
     ) -> None:
         self.scores, self.pilot, self.total = scores.astype(np.float64), pilot, len(scores)
-        self.weights, self.least, self.depth = weights, least, span / 100 - least
+        self.weights, self.least, self.depth = weights, least, span / 1000 - least
 
     def _forecast(self, rows: int) -> Forecast:
         tally = Tally.of_rows(rows, cut(self.weights, slice(rows)))
-        return Forecast.of_scores(self.scores[:rows], self.depth, tally, self.least)
+        forecast = Forecast.of_scores(self.scores[:rows], self.depth, tally, self.least)
+        return replace(forecast, max_loss=_SCORES_MAX_LOSS)
 
     def rounds(self, edges: Array) -> Iterator[Round]:
         fitted = -1

@@ -3,8 +3,9 @@
 import math
 
 import numpy as np
+from scipy.special import ndtri_exp
 
-from infobound.betting.forecasts import MAX_LOSS, Forecast
+from infobound.betting.forecasts import Forecast
 from infobound.data.checks import Array
 
 
@@ -15,6 +16,16 @@ def _margins(gains: Array, sizes: Array, budget: float) -> Array:
     shifts = (np.sqrt(np.maximum(room, 0)) - first) / rows
     earliest = np.argmax((room > 0) & (gains + shifts > 0))
     return np.maximum(gains + shifts[earliest], 0)
+
+
+def _boldness(missing: float) -> float:
+    """The bet, in standard errors of the rows left, that is likeliest to supply the missing log evidence.
+
+    For normal scores it copies the best one-sided test: the wealth is kept in proportion to that test's
+    chance of still passing. It aims a tenth higher than needed, since blocks copy it only roughly.
+    """
+    log_chance = -missing - math.log(1.1)
+    return math.exp(-(float(ndtri_exp(log_chance)) ** 2) / 2 - log_chance) / math.sqrt(2 * math.pi)
 
 
 def choose_stake(
@@ -38,6 +49,6 @@ def choose_stake(
         level, evidence = aim
         second_moment = variance + (mean - level) ** 2
         left = max(float(sizes[block:] @ margins[block:] ** 2), 1e-300)
-        rate = margins[block] * math.sqrt(2 * (need - evidence) / (second_moment * left))
-    rate = min(rate / forecast.mean_weight, MAX_LOSS / (depth + max(level, 0)))
-    return min(rate / (1 - rate * level), MAX_LOSS / depth), float(forecast.mixes[best])
+        rate = margins[block] * _boldness(need - evidence) / math.sqrt(second_moment * left)
+    rate = min(rate / forecast.mean_weight, forecast.max_loss / (depth + max(level, 0)))
+    return min(rate / (1 - rate * level), forecast.max_loss / depth), float(forecast.mixes[best])

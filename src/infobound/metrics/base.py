@@ -137,6 +137,10 @@ class Metric(ABC):
         """A last look at all candidates together, before the test."""
         return [prepared for _, _, prepared in everyone]
 
+    def in_hindsight(self, prepared: Any, fetch: Callable[[], Candidate], test: Part) -> Prepared:
+        """What estimates and advice are taken from, once the test is over."""
+        return prepared
+
     def inner(self, level: float) -> float:
         return level
 

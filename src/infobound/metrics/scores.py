@@ -1,6 +1,7 @@
 """Metrics that are the mean of a bounded score: on their own, or as a lead over the baseline's."""
 
 from abc import abstractmethod
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import ClassVar
 
@@ -82,17 +83,16 @@ class MeanScore(Metric):
         weights = self.weights(part)
         return None if weights is None else weights[: len(scores)]
 
-    def _mean(self, scores: Array) -> float:
-        weights = self._weights(self.task.rank, scores)
-        return float(np.average(scores, weights=None if weights is None else weights + 1e-100))
+    def _summary(self, candidate: Candidate, parts: Sequence[Part]) -> _RankScores:
+        scores = [self.scores(candidate, part).astype(np.float64) for part in parts]
+        played = np.concatenate([self._played(each, part) for each, part in zip(scores, parts, strict=True)])
+        weighing = [self._weights(part, each) for each, part in zip(scores, parts, strict=True)]
+        weights = None if weighing[0] is None else np.concatenate(weighing)  # type: ignore[arg-type]
+        mean = np.average(np.concatenate(scores), weights=None if weights is None else weights + 1e-100)
+        return _RankScores(played, self._game(played, 0, weights).overall(), float(mean))
 
     def prepare(self, candidate: Candidate) -> _RankScores:
-        rank = self.task.rank
-        scores = self.scores(candidate, rank).astype(np.float64)
-        played = self._played(scores, rank)
-        return _RankScores(
-            played, self._game(played, 0, self._weights(rank, scores)).overall(), self._mean(scores)
-        )
+        return self._summary(candidate, [self.task.rank])
 
     def evidence(self, prepared: _RankScores, candidate: Candidate, test: Part) -> Evidence:
         played = self._played(self.scores(candidate, test).astype(np.float64), test)
@@ -118,7 +118,7 @@ class MeanScore(Metric):
             requirement,
             before=f"{self.title} no more than ",
             after=f" {'above' if self.is_loss else 'below'} that of {baseline.title}{self.qualifier()}",
-            reference=self._mean(self._baseline_scores(self.task.rank)),
+            reference=self.prepare(baseline.candidate).mean,
         )
 
 
@@ -130,6 +130,10 @@ class OwnScore(MeanScore):
 
     def scores(self, candidate: Candidate, part: Part) -> Array:
         return candidate.scores(part)
+
+    def in_hindsight(self, prepared: _RankScores, fetch: Callable[[], Candidate], test: Part) -> _RankScores:
+        """Few rows rank scores, so estimates are better taken from all."""
+        return self._summary(fetch(), [self.task.rank, test])
 
 
 class Recall(MeanScore):

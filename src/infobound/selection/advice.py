@@ -16,7 +16,7 @@ def _estimated(requirement: Requirement, value: float) -> str:
 
 
 def explained(result: Selection, ranking: Ranking, best: Contender, at: int) -> Selection:
-    """From the rank part alone. ``at`` is the number of the hardest requirement."""
+    """``at`` is the number of the hardest requirement."""
     holdout, metric, level = ranking.holdout, ranking.metrics[at], ranking.levels.get(at)
     requirement, outlook = result.requirements[at], best.forecasts[at]
     if not outlook.evident:
@@ -61,7 +61,8 @@ def explained(result: Selection, ranking: Ranking, best: Contender, at: int) -> 
         easier = math.floor(200 * supported) / 200 if requirement.is_share else metric.outer(supported)
         amount = requirement.amount(easier)
         kind = "margin" if requirement.relative else "limit" if requirement.ceiling else "floor"
-        reason += f" Data like these would probably support a {kind} of {amount}."
+        rows = "New rows" if ranking.test else "Rows"
+        reason += f" {rows} like these would probably support a {kind} of {amount}."
         result = replace(result, supported_floor=amount if requirement.is_share else float(amount.split()[0]))
     if ranking.test is None:
         reason += (

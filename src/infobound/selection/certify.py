@@ -143,7 +143,9 @@ def certify(ranking: Ranking, *, own_split: bool = True, progress: Progress = si
     progress("Testing", len(order), len(order))
 
     places = {contender.name: place for place, contender in enumerate(order)}
-    candidates = tuple(_outcome(ranking, each, places.get(each.name), found) for each in contenders)
+    candidates = tuple(
+        _outcome(ranking, ranking.in_hindsight(each), places.get(each.name), found) for each in contenders
+    )
     result = Selection(
         chosen=next((outcome.name for outcome in candidates if outcome.passed and margins), None),
         candidates=candidates,
@@ -167,4 +169,8 @@ def certify(ranking: Ranking, *, own_split: bool = True, progress: Progress = si
         level = ranking.metrics[hardest].outer(found.reached)
         shown = tuple(each.at(level if at == hardest else None) for at, each in enumerate(requirements))
         result = replace(result, fallback=Fallback(order[0].name, shown))
-    return replace(result, reason=obstacle) if obstacle else explained(result, ranking, order[0], hardest)
+    return (
+        replace(result, reason=obstacle)
+        if obstacle
+        else explained(result, ranking, ranking.in_hindsight(order[0]), hardest)
+    )

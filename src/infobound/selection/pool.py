@@ -68,14 +68,13 @@ class Pool:
 
         self.fetchers[name] = fetch
 
-    def _ranking_share(self, terms: Terms, rows: int, vector_label: bool) -> float:
+    def _ranking_share(self, terms: Terms, rows: int, vector_label: bool, weighted: bool) -> float:
         """Count tables go on learning during the test, so a few ranking rows are enough for them."""
         if fixed := method_named(terms.method).ranking_share:
             return fixed
-        if (
-            self.score_range and len(self.fetchers) == 1
-        ):  # there is nothing to rank, and stakes learn as they go
-            return min(0.05, 20 / rows)
+        # One set of scores needs no ranking, but weights need rows to set their cap.
+        if self.score_range and len(self.fetchers) == 1 and not weighted:
+            return 1 / rows
         if self.wide or vector_label:
             return min(0.45, MAX_PILOT / rows)
         if any(each.share for each in terms.requirements):
@@ -109,7 +108,9 @@ class Pool:
         """Rank the candidates on some of the held rows. ``costs`` are numbers and their name."""
         if ranking_share is None:
             vectors = any(frame.shape[1] > 1 for frame in labels.values())
-            ranking_share = self._ranking_share(terms, len(holdout.held), vectors)
+            ranking_share = self._ranking_share(
+                terms, len(holdout.held), vectors, holdout.weights is not None
+            )
         holdout = holdout.ranked_on_held(check_fraction(ranking_share, "ranking_share"))
         target_type = "class" if self.decoded else target_type
         read = {name: Labels(frame, holdout.rank.rows, target_type) for name, frame in labels.items()}

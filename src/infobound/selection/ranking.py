@@ -140,6 +140,14 @@ class Ranking(Generic[Kind]):
             for at, level in levels.items()
         )
 
+    def in_hindsight(self, contender: Contender[Kind]) -> Contender[Kind]:
+        if (test := self.test) is None:
+            return contender
+        pairs = zip(self.metrics, contender.prepared, strict=True)
+        return replace(
+            contender, prepared=[metric.in_hindsight(each, contender.fetch, test) for metric, each in pairs]
+        )
+
     def evidence(self, contender: Contender[Kind], at: int) -> Evidence:
         """What the test rows say of a contender, for the requirement of that number."""
         self.test = self.test or self.holdout.open_test()

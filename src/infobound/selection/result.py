@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Outcome:
-    """One candidate. Estimates come from the ranking rows and carry no guarantee."""
+    """One candidate. Estimates carry no guarantee."""
 
     name: Hashable
     estimate: float

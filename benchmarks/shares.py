@@ -30,7 +30,7 @@ SCORE_RUNS = 300
 def share_on(result, X, y):
     """What the segments' table of counts keeps on these rows, over what the full model extracts from them.
 
-    The model's scores are calibrated anew on these rows, which can only make the share smaller.
+    The model's scores are calibrated anew on these rows, which errs toward a smaller share.
     """
     scores = single_score(result.family.predictor.predict(X))
     labels = pd.Index(result.label.classes).get_indexer(y)

@@ -86,8 +86,9 @@ class MeanScore(Metric):
     def _summary(self, candidate: Candidate, parts: Sequence[Part]) -> _RankScores:
         scores = [self.scores(candidate, part).astype(np.float64) for part in parts]
         played = np.concatenate([self._played(each, part) for each, part in zip(scores, parts, strict=True)])
-        weighing = [self._weights(part, each) for each, part in zip(scores, parts, strict=True)]
-        weights = None if weighing[0] is None else np.concatenate(weighing)  # type: ignore[arg-type]
+        weighing = (self._weights(part, each) for each, part in zip(scores, parts, strict=True))
+        known = [each for each in weighing if each is not None]
+        weights = np.concatenate(known) if known else None
         mean = np.average(np.concatenate(scores), weights=None if weights is None else weights + 1e-100)
         return _RankScores(played, self._game(played, 0, weights).overall(), float(mean))
 

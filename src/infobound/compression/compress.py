@@ -10,7 +10,6 @@ from infobound.compression.families.catalogue import FAMILIES
 from infobound.compression.families.given import BaselineColumns, GivenModel, baseline_columns
 from infobound.compression.families.hiding.column import HiddenColumn
 from infobound.compression.families.ratings import is_rating
-from infobound.compression.families.vectors.candidates import RECALL
 from infobound.compression.label import Label
 from infobound.compression.latest import Latest
 from infobound.compression.result import Compression
@@ -143,6 +142,7 @@ def compress(
     queries: Any = None,
     metric: str | None = None,
     k: int | None = None,
+    codec: str | None = None,
     keep_ids: bool = False,
     target_type: str = "auto",
     unit: str = "nats",
@@ -165,7 +165,12 @@ def compress(
             from class to column. Segments are then tiers of it, and other families do not read it.
         min_accuracy: A floor on the accuracy of `Compression.predict`.
         min_auc: A floor on the AUC of `Compression.predict_proba`, for two classes.
-        min_recall: With ``by="bytes"``, a floor on recall@10.
+        min_recall: With ``by="bytes"``, a floor on the share of a query's k nearest vectors that a search of
+            the codes finds, in an index of X.
+        queries: Vectors like those that you will search with. By default some rows of X are set aside.
+        metric: Of the search: "euclidean" (the default), "cosine" or "inner-product".
+        k: How many neighbours a query asks for; 10 by default.
+        codec: Try only one kind of bytes: "product", "residual", "scalar" or "label".
         within: By how much the predictions may be worse than the full model's, for any of "auc",
             "accuracy", "brier", "log_loss" and "mae".
         weights: Sampling weights. The certificate is then about the population that they describe.
@@ -189,7 +194,7 @@ def compress(
     family = FAMILIES[check_choice(by, FAMILIES, "by")]
     options = {"cost": cost, "min_share": min_share, "monotone": monotone, "hide": hide, "max_gap": max_gap}
     options |= {"tiers": tiers}
-    options |= {"min_recall": min_recall, "queries": queries, "metric": metric, "k": k}
+    options |= {"min_recall": min_recall, "queries": queries, "metric": metric, "k": k, "codec": codec}
     _check_options(family, **options)
     scores = score_requirements({"accuracy": min_accuracy, "auc": min_auc, "recall": min_recall}, within)
     _check_tiers(tiers, min_share)
@@ -245,7 +250,7 @@ def compress(
         )
     test = proposal.ranking.test
     figures = proposal.baseline.quality(test) if test else {}
-    figures |= {RECALL: 1.0} if family.reads_vectors else {}
+    figures |= proposal.exact_figures
     result = Compression(
         selection, proposal.family, tuple(frame.columns), label, details, figures, tuple(notes)
     )

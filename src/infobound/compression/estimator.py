@@ -43,6 +43,10 @@ class Compressor(HasSelection, TransformerMixin, BaseEstimator):
     min_accuracy: float | None = None
     min_auc: float | None = None
     min_recall: float | None = None
+    queries: Any = None
+    metric: str | None = None
+    k: int | None = None
+    codec: str | None = None
     within: Mapping[str, float] | None = None
     baseline: BaselineColumns = None
     keep_ids: bool = False

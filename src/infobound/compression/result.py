@@ -146,6 +146,11 @@ class Compression(CertifiedEncoder):
         """The likeliest class of packed bytes, by the classifier whose accuracy is shown."""
         return self.label.typed_classes[self.family.classify(self._winner, codes)]
 
+    def to_faiss(self, X: Any = None, *, allow_changes: bool = False) -> Any:
+        """A trained FAISS index that takes the original vectors: empty, or holding the codes of ``X``."""
+        codes = None if X is None else self.transform(X, allow_changes=allow_changes)
+        return self.family.to_faiss(self._winner, codes)
+
     def check(
         self,
         X: Any,
@@ -242,6 +247,7 @@ class Compression(CertifiedEncoder):
         """Every certified encoder."""
         entries = {"details": self.details, "schema": self.family.schema.to_dict(), "reading": self.reading}
         files = self.family.pack([str(name) for name in self.selection.available])
+        files |= self.family.exports(self._winner) if self.chosen else {}
         if self.reference:
             entries["reference"], more = self.reference.pack(self.family)
             files |= more

@@ -9,8 +9,9 @@ from infobound.metrics.base import Metric
 from infobound.metrics.gap import Gap
 from infobound.metrics.information import MutualInformation
 from infobound.metrics.predictions import AbsoluteError, Accuracy, Auc, Brier, LogLoss
+from infobound.metrics.recall import Recall
 from infobound.metrics.requirement import Requirement, is_number
-from infobound.metrics.scores import OwnScore, Recall
+from infobound.metrics.scores import OwnScore
 from infobound.metrics.share import Share
 
 OF_PREDICTIONS: dict[str, type[Metric]] = {

@@ -135,10 +135,3 @@ class OwnScore(MeanScore):
     def in_hindsight(self, prepared: _RankScores, fetch: Callable[[], Candidate], test: Part) -> _RankScores:
         """Few rows rank scores, so estimates are better taken from all."""
         return self._summary(fetch(), [self.task.rank, test])
-
-
-class Recall(MeanScore):
-    title = "recall@10"
-
-    def scores(self, candidate: Candidate, part: Part) -> Array:
-        return candidate.recalls(part)

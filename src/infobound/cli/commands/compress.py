@@ -10,6 +10,7 @@ from infobound.cli.inputs import FileColumns, read_file, read_labels, split_tabl
 from infobound.cli.jobs import Ending, Guarantee, Workers, parse_costs, parse_pairs
 from infobound.cli.options import Costs, File, Floor, Labels, TableFlags, bundled, parse_floor
 from infobound.cli.output import note
+from infobound.cli.search import SearchFlags
 from infobound.data.errors import InputError
 from infobound.files.names import find_column, find_columns
 
@@ -35,6 +36,7 @@ def compress(
     ending: Ending,
     guarantee: Guarantee,
     workers: Workers,
+    search: SearchFlags,
     target: Annotated[
         str | None, Option(metavar="COL", help="The outcome: a column's name, or its position from 0.")
     ] = None,
@@ -81,7 +83,7 @@ def compress(
     ] = None,
     min_accuracy: Annotated[float | None, Option(help="Certify this accuracy.")] = None,
     min_auc: Annotated[float | None, Option(help="Certify this AUC, for two classes.")] = None,
-    min_recall: Annotated[float | None, Option(help="With --by bytes: certify this recall@10.")] = None,
+    min_recall: Annotated[float | None, Option(help="With --by bytes: certify this recall.")] = None,
     time: Annotated[
         str | None,
         Option(metavar="COL", help="Set the latest fifth aside, and show what the code keeps on it."),
@@ -140,6 +142,7 @@ def compress(
             baseline=predicted or None,
             keep_ids=keep_ids,
             target_type=flags.target_type,
+            **search.arguments(flags),
             **running,
             **guarantee.arguments,
         )

@@ -7,21 +7,18 @@ from functools import cached_property
 import numpy as np
 
 from infobound.compression.families.base import Details, Encoder, Study, counted, these
+from infobound.compression.families.vectors.cells import LabelCodec
 from infobound.compression.families.vectors.codec import Codec
+from infobound.compression.families.vectors.rows import VectorRows
 from infobound.data.checks import Array, as_frame
 from infobound.data.holdout import Part, cached_by_part
-from infobound.data.schema import Schema
 from infobound.decoders.calibration import chances
 from infobound.decoders.models.linear import Linear
 from infobound.decoders.models.nearest import CentroidDecoder
 from infobound.decoders.models.tabular import cross_fit
-from infobound.decoders.quantisers import Centroids, Quantiser, medians_by
-from infobound.decoders.targets import Target
+from infobound.decoders.quantisers import Centroids
 from infobound.metrics.base import Decoding
 
-RECALL = "recall@10"
-_QUERIES = 5000
-"""Recall is ranked, tested and reported on at most this many."""
 _BATCH = 8192
 
 
@@ -36,37 +33,6 @@ def predictions(classifier: Linear, vectors: Array, medians: Array) -> Array:
     if not medians.size:
         return laws
     return medians[np.minimum((laws.cumsum(axis=1) < 0.5).sum(axis=1), len(medians) - 1)]
-
-
-class VectorRows:
-    """The training rows: projections and decoders are fitted on four fifths, and ranked on the rest."""
-
-    def __init__(self, study: Study, schema: Schema, quantiser: Quantiser | None) -> None:
-        self.study, self.schema = study, schema
-        ranking = study.holdout.folds(5, "training rows") == 0
-        self.holdout, _ = study.holdout.ranked_on_train(ranking)
-        self.fitting_rows = study.holdout.train[~ranking]
-        self.fitting = np.ascontiguousarray(schema.encode(study.frame)[~ranking])
-        self.target = Target(study.target.kind, study.target.values[~ranking], study.holdout.streams)
-        self.quantiser = quantiser or self.target.quantiser(int(np.clip(len(self.fitting) // 8, 2, 1024)))
-        self.fitting_levels = self.quantiser(self.target.values)
-        numeric = self.target.kind == "numeric"
-        self.medians = (
-            medians_by(self.fitting_levels, self.target.values, count=2) if numeric else np.empty(0)
-        )
-        """Of a numeric label, in each of its levels."""
-
-    @cached_by_part
-    def vectors(self, part: Part) -> Array:
-        return self.schema.encode(self.study.inputs(part))
-
-    @cached_by_part
-    def levels(self, part: Part) -> Array:
-        return self.quantiser(self.study.labels.on(part))
-
-    @cached_by_part
-    def neighbours(self, part: Part) -> Array:
-        return nearest_rows(self.vectors(part)[:_QUERIES], self.fitting[:MAX_INDEXED])
 
 
 @dataclass(frozen=True)
@@ -121,43 +87,54 @@ class Packed(Encoder):
         assert isinstance(self.decoder, Linear)
         return predictions(self.decoder, self._vectors(part), self.rows.medians)
 
+    @cached_property
+    def _indexed_codes(self) -> Array:
+        assert self.codec is not None
+        return self.rows.index.encode(self.codec)
+
     @cached_by_part
     def recalls(self, part: Part) -> Array:
-        found = nearest_rows(self._vectors(part)[:_QUERIES], self._fitting[:MAX_INDEXED])
-        return recall(self.rows.neighbours(part), found)
+        assert self.codec is not None
+        return self.rows.index.recalls(self.codec, self._indexed_codes, part)
 
     def quality(self, test: Part) -> dict[str, float]:
         figures = {} if self.rows.target.kind == "vector" else super().quality(test)
-        return figures | {RECALL: 1.0 if self.codec is None else float(self.recalls(test).mean())}
+        if self.codec is None:
+            return figures
+        recalls = self.recalls(test)
+        weights = None if test.weights is None else test.weights[: len(recalls)] + 1e-100
+        return figures | {self.rows.search.figure: float(np.average(recalls, weights=weights))}
 
     def describe(self, test: Part) -> Details:
-        assert self.codec is not None
+        codec, search = self.codec, self.rows.search
+        assert codec is not None
         summary = (
-            f"{counted(self.codec.size, 'byte')} a row: "
-            f"{counted(self.codec.project.dimensions, 'dimension')} of "
-            f"{counted(self.codec.bits, 'bit')} each. "
-            f"Recall is of the 10 nearest among {min(len(self._fitting), MAX_INDEXED):,} training vectors."
+            f"{counted(codec.size, 'byte')} a row: {codec.description}. The codebook takes "
+            f"{codec.codebook_bytes:,} bytes besides. Recall is of the {search.k} nearest by "
+            f"{search.measure} among {len(self.rows.index.rows):,} vectors, with the codes ranked by their "
+            f"{'inner product with' if codec.by_product else 'distance from'} the query."
         )
-        return {"summary": summary}
+        return {"summary": summary, "codebook_bytes": codec.codebook_bytes}
 
 
-NEIGHBOURS = 10
-MAX_INDEXED = 10_000
+@dataclass(frozen=True)
+class LabelCells(Packed):
+    """Its decoder is the codec's table of laws."""
 
+    codec: LabelCodec
+    ranked: Array
+    """The cells of the ranking rows, from models that did not see them."""
+    ceilings: Array | None
+    """The most probability that the baseline can give each label within each cell, if that is known."""
 
-def nearest_rows(queries: Array, indexed: Array) -> Array:
-    """For each query, the rows of its nearest ``indexed`` vectors by Euclidean distance."""
-    centre = indexed.mean(axis=0)
-    scale = np.abs(indexed - centre).max() + 1e-30
-    indexed = ((indexed - centre) / scale).astype(np.float32)
-    halves, count = (indexed**2).sum(axis=1) / 2, min(NEIGHBOURS, len(indexed))
-    found = np.empty((len(queries), count), np.int64)
-    for at in range(0, len(queries), 512):
-        distances = halves - ((queries[at : at + 512] - centre) / scale).astype(np.float32) @ indexed.T
-        found[at : at + 512] = np.argpartition(distances, count - 1, axis=1)[:, :count]
-    return found
+    @cached_by_part
+    def _cells(self, part: Part) -> Array:
+        return self.codec.cells(self.codec.encode(self.rows.vectors(part))) if part.is_test else self.ranked
 
+    def decoding(self, part: Part) -> Decoding:
+        laws, cells, levels = self.codec.laws, self._cells(part), self.rows.levels(part)
+        known = levels < laws.shape[1]
+        return Decoding(laws[cells, levels * known] * known, levels, laws, self.ceilings, cells)
 
-def recall(truth: Array, found: Array) -> Array:
-    """For each query, the share of its true neighbours that were found."""
-    return (truth[:, :, None] == found[:, None, :]).any(axis=2).mean(axis=1)
+    def predictions(self, part: Part) -> Array:
+        return self.codec.predictions(self._cells(part))

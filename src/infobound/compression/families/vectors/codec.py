@@ -1,26 +1,21 @@
-"""Vectors to packed bytes and back: a projection, then a few bits for each dimension.
+"""What all codecs share: a projection of the vector, and a fixed number of bytes for the result."""
 
-The bytes are laid out as FAISS lays them out: ScalarQuantizer's QT_fp16, QT_8bit and QT_4bit, and
-IndexBinaryFlat for one bit. Two bits follow the same pattern.
-"""
-
-from dataclasses import dataclass
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, fields
 from typing import Any, Self
 
 import numpy as np
 
 from infobound.data.checks import Array, as_array
 from infobound.data.errors import InputError
+from infobound.metrics.neighbours import unit_rows
 
-BITS = (16, 8, 4, 2, 1)
 MAX_WIDTH = 8192
 
 # Inputs and weights are whole numbers this small, so their products sum exactly in float64, in any order.
 # A row's code then cannot depend on how a matrix library cuts up its batch.
 _INPUT_LIMIT, _WEIGHT_LIMIT = 2**22, 2**17
 _HEADROOM = 16
-_REACH = {8: 4.0, 4: 2.7, 2: 2.0}
-"""Standard deviations on each side of the mean that the levels span: near the best for normal data."""
 
 
 @dataclass(frozen=True)
@@ -29,110 +24,109 @@ class Projection:
 
     dimensions: int
     unit_length: bool
+    """Whether the leading dimensions are then scaled to unit length."""
     centre: Array
     steps: Array
     weights: Array
     scales: Array
+    cosine: bool = False
+    """Whether the input is first scaled to unit length."""
 
     @classmethod
-    def truncation(cls, dimensions: int, unit_length: bool) -> Self:
-        return cls(dimensions, unit_length, *[np.empty(0)] * 4)
+    def identity(cls, dimensions: int, cosine: bool) -> Self:
+        nothing = np.empty(0)
+        return cls(dimensions, False, nothing, nothing, nothing, nothing, cosine)
 
     @classmethod
-    def linear(cls, matrix: Array, centre: Array, reach: Array) -> Self:
+    def linear(cls, matrix: Array, centre: Array, reach: Array, cosine: bool = False) -> Self:
         """(x − centre) @ matrix, for columns that stay within about ``reach`` of the centre."""
         steps = np.where(reach > 0, reach, 1.0) * _HEADROOM / _INPUT_LIMIT
         weights = matrix * steps[:, None] * (reach > 0)[:, None]
         scales = np.maximum(np.abs(weights).max(axis=0), 1e-300) / _WEIGHT_LIMIT
-        return cls(matrix.shape[1], False, centre, steps, np.rint(weights / scales), scales)
+        return cls(matrix.shape[1], False, centre, steps, np.rint(weights / scales), scales, cosine)
+
+    @property
+    def matrix(self) -> Array:
+        return self.weights * self.scales / self.steps[:, None]
+
+    def _input(self, vectors: Array) -> Array:
+        return unit_rows(np.ascontiguousarray(vectors, np.float64)) if self.cosine else vectors
 
     def __call__(self, vectors: Array) -> Array:
+        vectors = self._input(vectors)
         if self.weights.size:
             whole = vectors - self.centre
             whole /= self.steps
             np.clip(np.rint(whole, out=whole), -_INPUT_LIMIT, _INPUT_LIMIT, out=whole)
             return whole @ self.weights * self.scales
         cut = np.array(vectors[:, : self.dimensions], np.float64, order="C")
-        return (
-            cut / np.maximum(np.linalg.norm(cut, axis=1, keepdims=True), 1e-300) if self.unit_length else cut
+        return unit_rows(cut) if self.unit_length else cut
+
+    def of_queries(self, queries: Array) -> Array:
+        """As FAISS projects them: in single precision, and neither rounded nor clipped."""
+        projected = (self._input(queries) - self.centre) @ self.matrix if self.weights.size else self(queries)
+        return projected.astype(np.float32)
+
+    def to_arrays(self) -> dict[str, Any]:
+        return {**vars(self), "weights": self.weights.astype(np.int32)}
+
+    @classmethod
+    def from_arrays(cls, saved: dict[str, Array]) -> Self:
+        centre, steps, weights, scales = (
+            saved[name].astype(np.float64) for name in ("centre", "steps", "weights", "scales")
         )
+        dimensions, unit_length = int(saved["dimensions"]), bool(saved["unit_length"])
+        return cls(dimensions, unit_length, centre, steps, weights, scales, bool(saved.get("cosine")))
 
 
 @dataclass(frozen=True)
-class Codec:
-    project: Projection
-    bits: int
-    low: Array
-    """FAISS's vmin; for one bit, each dimension's threshold."""
-    span: Array
-    """FAISS's vdiff; for 16 bits, a power of two that brings large values into range."""
+class Codec(ABC):
+    """Vectors to bytes and back. A subclass's own fields are arrays and whole numbers."""
 
-    @classmethod
-    def fit(cls, project: Projection, bits: int, reduced: Array) -> Self:
-        """``reduced`` holds training vectors after the projection."""
-        if bits == 16:
-            largest = max(float(np.abs(reduced).max()), 1e-300)
-            return cls(
-                project,
-                bits,
-                np.zeros(1),
-                np.array([1.0 if 1e-3 < largest < 1e4 else 2.0 ** round(np.log2(largest))]),
-            )
-        mean, spread = reduced.mean(axis=0), reduced.std(axis=0)
-        if bits == 1:
-            return cls(project, bits, mean, np.ones(1))
-        low = np.maximum(mean - _REACH[bits] * spread, reduced.min(axis=0))
-        high = np.minimum(mean + _REACH[bits] * spread, reduced.max(axis=0))
-        # FAISS gives its top level only to values past vmin + vdiff, so the span stops one level short.
-        span = np.maximum((high - low) * (1 - 2.0**-bits), 1e-30)
-        return cls(project, bits, low, span)
+    project: Projection
+    by_product: bool
+    """Whether a search ranks decoded vectors by their inner product with the query, and not by distance."""
 
     @property
+    @abstractmethod
     def size(self) -> int:
         """Bytes a row."""
-        return -(-self.project.dimensions * self.bits // 8)
 
-    def pack(self, reduced: Array) -> Array:
-        if self.bits == 16:
-            largest = np.finfo(np.float16).max
-            return np.ascontiguousarray(np.clip(reduced / self.span, -largest, largest), "<f2").view(np.uint8)
-        if self.bits == 1:
-            return np.packbits(reduced > self.low, axis=1, bitorder="little")
-        levels = np.zeros((len(reduced), self.size * 8 // self.bits), np.uint8)
-        levels[:, : reduced.shape[1]] = np.clip((reduced - self.low) / self.span, 0, 1) * (2**self.bits - 1)
-        per_byte = 8 // self.bits
-        return np.bitwise_or.reduce([levels[:, at::per_byte] << (at * self.bits) for at in range(per_byte)])
+    @property
+    @abstractmethod
+    def description(self) -> str:
+        """What the bytes hold."""
 
+    @abstractmethod
     def encode(self, vectors: Array) -> Array:
-        return self.pack(self.project(vectors))
+        """A uint8 row for each vector."""
 
-    def decode(self, codes: Any) -> Array:
-        """float32 vectors in the projected space; one bit decodes to ±1, so distance follows Hamming's."""
+    @abstractmethod
+    def _decoded(self, codes: Array) -> Array: ...
+
+    def checked(self, codes: Any) -> Array:
         codes = as_array(codes, "codes")
         if codes.dtype != np.uint8 or codes.shape[1:] != (self.size,):
             raise InputError(
                 f"codes must be uint8 with {self.size} bytes a row, not {codes.dtype} of shape {codes.shape}."
             )
-        if self.bits == 16:
-            return (np.ascontiguousarray(codes).view("<f2") * self.span).astype(np.float32)
-        top = 2**self.bits - 1
-        levels = (codes[:, :, None] >> np.arange(0, 8, self.bits, dtype=np.uint8)) & top
-        levels = levels.reshape(len(codes), self.size * 8 // self.bits)[:, : self.project.dimensions]
-        values = 2.0 * levels - 1 if self.bits == 1 else self.low + (levels + 0.5) / top * self.span
-        return values.astype(np.float32)
+        return codes
+
+    def decode(self, codes: Any) -> Array:
+        """float32 vectors in the projected space."""
+        return self._decoded(self.checked(codes)).astype(np.float32, copy=False)
+
+    @property
+    def codebook_bytes(self) -> int:
+        """What an index keeps once, however many rows it has."""
+        return sum(np.asarray(each).nbytes for each in self.to_arrays().values())
 
     def to_arrays(self) -> dict[str, Any]:
-        weights = self.project.weights.astype(np.int32)
-        return {
-            **vars(self.project),
-            "weights": weights,
-            "bits": self.bits,
-            "low": self.low,
-            "span": self.span,
-        }
+        own = {field.name: getattr(self, field.name) for field in fields(self)[1:]}
+        return self.project.to_arrays() | own
 
     @classmethod
     def from_arrays(cls, saved: dict[str, Array]) -> Self:
-        arrays = (saved[name].astype(np.float64) for name in ("centre", "steps", "weights", "scales"))
-        project = Projection(int(saved["dimensions"]), bool(saved["unit_length"]), *arrays)
-        return cls(project, int(saved["bits"]), saved["low"], saved["span"])
+        own: list[Any] = [saved[field.name] for field in fields(cls)[2:]]
+        own = [each if each.ndim else each.item() for each in own]
+        return cls(Projection.from_arrays(saved), bool(saved.get("by_product")), *own)

@@ -55,13 +55,6 @@ def main():
         if share == "64%":
             print(f"  leaves of a plain tree at that floor: {plain_tree(X, y, floor)}")
 
-    from sentence_transformers import SentenceTransformer
-
-    intents = pd.concat(pd.read_csv(folder / "banking77" / name) for name in ("train.csv.gz", "test.csv.gz"))
-    vectors = SentenceTransformer("sentence-transformers/all-MiniLM-L6-v2").encode(intents.text.tolist())
-    report("banking77, bytes, 95%", vectors, intents.category, by="bytes", floor="95%")
-    report("banking77, bytes, recall 0.8", vectors, intents.category, by="bytes", floor="95%", min_recall=0.8)
-
 
 if __name__ == "__main__":
     main()

@@ -1,6 +1,6 @@
 """The flags that describe a search among vectors."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -17,8 +17,8 @@ Neighbours = Annotated[
 
 def _read_queries(file: Path, flags: ReadFlags) -> Any:
     """A file's one array or list column of vectors, or else all its columns."""
-    reading = {field.name: getattr(flags, field.name) for field in fields(ReadFlags)} | {"text": None}
-    data = read_inputs(file, None, TableFlags(**reading))
+    reading = {field.name: getattr(flags, field.name) for field in fields(ReadFlags)}
+    data = read_inputs(file, None, replace(TableFlags(**reading), text=None))
     if len(data.vectors) > 1:
         raise InputError(f"{file.name} holds several sets of vectors ({', '.join(data.vectors)}), not one.")
     return data.X[next(iter(data.vectors.values()))] if data.vectors else data.X

@@ -19,7 +19,8 @@ def _fill(vector: Any, values: Array) -> None:
 
 
 def _linear(matrix: Array, centre: Array) -> Any:
-    transform = faiss.LinearTransform(*matrix.shape, True)
+    transform: Any = faiss.LinearTransform(*matrix.shape)
+    transform.have_bias = True
     _fill(transform.A, matrix.T)
     _fill(transform.b, -centre @ matrix)
     transform.is_trained = True
@@ -32,7 +33,7 @@ def _transforms(project: Projection, width: int) -> list[Any]:
     if project.weights.size:
         steps.append(_linear(project.matrix, project.centre))
     elif project.dimensions < width:
-        steps.append(faiss.RemapDimensionsTransform(width, project.dimensions, False))
+        steps.append(_linear(np.eye(width, project.dimensions), np.zeros(width)))
     return steps + ([faiss.NormalizationTransform(project.dimensions)] if project.unit_length else [])
 
 
@@ -89,7 +90,7 @@ def serialised(codec: Codec, width: int) -> bytes:
 
 def build(codec: Codec, width: int, codes: Array | None) -> Any:
     """What reading the saved file gives, with these codes added under the numbers 0, 1, 2 and so on."""
-    index = faiss.deserialize_index(np.frombuffer(serialised(codec, width), np.uint8))
+    index: Any = faiss.deserialize_index(np.frombuffer(serialised(codec, width), np.uint8))
     if codes is not None:
         faiss.downcast_index(index.index).add_sa_codes(np.ascontiguousarray(codes))
         index.ntotal = len(codes)

@@ -11,7 +11,7 @@ from benchmarks.timing import cpu_seconds, data_folder
 from infobound.metrics.gap import GroupTable
 
 SEEDS = range(5)
-ADULT = "age workclass fnlwgt education years marital occupation relationship race sex gain loss hours country"
+ADULT = "age work fnlwgt education years marital occupation relationship race sex gain loss hours country"
 
 
 def adult(folder, part):
@@ -39,7 +39,7 @@ def fare(train, validation, test):
 def certified(X, y, new, truth, by):
     rows = []
     for seed in SEEDS:
-        settings = {"by": by, "floor": "75%" if by == "segments" else "60%", "hide": "sex", "max_gap": 0.1}
+        settings = {"by": by, "floor": "75%" if by == "segments" else "55%", "hide": "sex", "max_gap": 0.1}
         seconds, result = cpu_seconds(lambda s=settings, seed=seed: ib.compress(X, y, rng=seed, **s), 1)
         row = {"floor": settings["floor"], "chosen": result.chosen, "CPU s": seconds}
         if result.chosen:
@@ -90,6 +90,7 @@ def main():
         return
     rows = *adult(folder, "data"), *adult(folder, "test")
     certified(*rows, "segments")
+    certified(*rows, "rules")
     slacks(*rows)
 
 

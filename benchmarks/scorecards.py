@@ -1,7 +1,7 @@
 """Scorecards beside optbinning's, on held-out rows. Needs the --data folder.
 
-optbinning trains on all of the fitting rows, and `compress` on about half of them. If it is in an environment of
-its own, set OPTBINNING_PYTHON to that environment's Python.
+optbinning trains on all of the fitting rows, and `compress` on about half of them. If it is in an
+environment of its own, set OPTBINNING_PYTHON to that environment's Python.
 """
 
 import json

@@ -143,10 +143,6 @@ class GapOutlook(Outlook):
     rows: float
     least: float = 0.0
 
-    @classmethod
-    def of(cls, groups: Array, codes: Array, weights: Array | None) -> Self:
-        return cls(GroupTable.of(groups, codes, weights, count=2), len(groups))
-
     @property
     def forecast(self) -> Self:
         return self
@@ -192,7 +188,7 @@ class Gap(Metric):
     def prepare(self, candidate: Candidate) -> GapOutlook:
         rank = self.task.rank
         seen = np.unique(self.labels.on(rank), return_inverse=True)[1]
-        return GapOutlook.of(seen, _codes(candidate, rank), rank.weights)
+        return GapOutlook(GroupTable.of(seen, _codes(candidate, rank), rank.weights, count=2), len(rank))
 
     def evidence(self, prepared: GapOutlook, candidate: Candidate, test: Part) -> Evidence:
         return _GapEvidence(

@@ -39,6 +39,12 @@ def test_no_segment_is_below_min_share(rated, label):
     assert smallest() < 0.15 <= smallest(min_share=0.15)
 
 
+def test_no_rule_is_below_min_share(rated):
+    X, stars = rated
+    menu = ib.compress(X, stars > 4, by="rules", min_share=0.15)
+    assert np.bincount(menu.choose(menu.certified[-1]).transform(X)).min() >= 0.15 * len(X)
+
+
 @pytest.mark.parametrize("seed", range(5))
 def test_runs_with_a_least_share_are_the_best_that_have_it(seed):
     joint = np.random.default_rng(seed).dirichlet(np.ones(27)).reshape(9, 3)

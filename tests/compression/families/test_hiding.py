@@ -1,3 +1,6 @@
+import sqlite3
+from contextlib import closing
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -35,6 +38,20 @@ def test_the_gap_is_closed_though_dropping_the_column_does_not_close_it(hidden):
     assert abs(np.sign(np.diff(y.groupby(hidden.transform(X)).mean())).mean()) == 1
 
 
+@pytest.fixture(scope="module")
+def hidden_rules():
+    return ib.compress(*people(8000)[:2], by="rules", floor="45%", hide="sex", max_gap=0.12, min_share=0.1)
+
+
+def test_rules_share_codes_to_close_the_gap(hidden_rules):
+    codes = hidden_rules.transform(people(8000)[0])
+    [listed] = [section.table for section in hidden_rules.sections() if section.title == "The rules"]
+    assert true_gap(hidden_rules) < 0.12
+    assert {rule["code"] for rule in listed} == set(codes)
+    assert len(listed) > len(set(codes))
+    assert np.bincount(codes).min() >= 0.1 * len(codes)
+
+
 def test_neither_the_hidden_column_nor_a_copy_is_read():
     X, y, _ = people(3000)
     X["is_male"] = X.sex == "m"
@@ -43,8 +60,13 @@ def test_neither_the_hidden_column_nor_a_copy_is_read():
         assert menu.choose(menu.certified[0]).columns == ["skill", "job"]
 
 
-def test_a_saved_folder_gives_the_same_codes(hidden, tmp_path):
-    X = people(500, 1)[0].drop(columns="sex")
+@pytest.mark.parametrize("fitted", ["hidden", "hidden_rules"])
+def test_sql_and_a_saved_folder_give_the_same_codes(fitted, request, tmp_path):
+    hidden, X = request.getfixturevalue(fitted), people(500, 1)[0].drop(columns="sex")
+    with closing(sqlite3.connect(":memory:")) as connection:
+        X.to_sql("t", connection)
+        found = connection.execute(f"SELECT {hidden.to_sql()} FROM t").fetchall()
+    assert np.array_equal(np.ravel(found), hidden.transform(X))
     hidden.save(tmp_path / "saved")
     loaded = ib.load(tmp_path / "saved")
     assert loaded.statement == hidden.statement

@@ -1,28 +1,32 @@
 """Segments that hide a column: each is a set of cells."""
 
 import json
-from collections import Counter
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Self
+
+import numpy as np
+import pandas as pd
 
 from infobound.compression.families.base import Proposal, Study, counted
 from infobound.compression.families.borders import assign, borders_for, count_of, sizes_up_to
 from infobound.compression.families.given import GivenModel
-from infobound.compression.families.hiding.cells import Cells
+from infobound.compression.families.hiding.cells import Cells, fit_proxy, numbered
 from infobound.compression.families.model import TableModel, UsersModel
 from infobound.compression.families.partitions import Partition, Partitions, Profiler
 from infobound.compression.families.runs import least_share
 from infobound.data.checks import Array
 from infobound.data.holdout import Part
 from infobound.data.schema import Schema
-from infobound.decoders.calibration import single_score
+from infobound.decoders.calibration import ScoreCalibration, single_score
 from infobound.decoders.models.tabular import Predictor
 from infobound.files.folder import SavedFolder, pack_arrays
+from infobound.solvers.clusters import one_hot, pool, renumber
 
 CELLS_FILE = "cells.npz"
 _MENU_SIZES = (2, 3, 4, 6, 8, 16, 32, 64)
+_MANY_ALIKE = 10
 
 
 @dataclass(frozen=True)
@@ -31,6 +35,10 @@ class _Axis:
 
     predictor: Predictor | GivenModel
     borders: Array
+
+    @property
+    def count(self) -> int:
+        return count_of(self.borders)
 
     def places(self, data: Any) -> Array:
         return assign(single_score(self.predictor.predict(data)), self.borders)
@@ -49,20 +57,58 @@ class _Axis:
         return cls(predictor, saved.arrays("borders.npz")["borders"])
 
 
-def _segments_on(cells: Cells, segments: Array, part: Part) -> Array:
-    return segments[cells.on(part)]
+def _steady(model: TableModel) -> TableModel:
+    """With the final model's score for the ranking rows that share theirs with many others.
+
+    Out of fold, alike rows get slightly different scores. The search would part them, as no new rows are.
+    """
+    final = single_score(model.predictor.predict(model.study.training))
+    final = final[pd.Index(model.study.holdout.train).get_indexer(model.scored_rows)]
+    _, alike, counts = np.unique(final, axis=0, return_inverse=True, return_counts=True)
+    scored, common = model.scored.copy(), counts[alike.ravel()] >= _MANY_ALIKE
+    scored[common] = final[common]
+    return replace(model, scored=scored)
 
 
-def _by_size(cells: Cells) -> Iterator[list[Array]]:
-    study = cells.model.study
+def _grid(model: TableModel, proxy: TableModel) -> tuple[_Axis, _Axis, Cells]:
+    """Rows share a cell if both models say about the same of them."""
+    study, fineness = model.study, float(np.clip(np.sqrt(len(model.holdout.rank) / 16_000), 0.25, 1))
+    height = max(round(48 * fineness), 2 * len(study.classes), study.max_size or 0)
+    width = round(8 * fineness) + len(proxy.study.labels.examples)
+    label, group = (
+        _Axis(m.predictor, borders_for(m, [size])[0]) for m, size in [(model, height), (proxy, width)]
+    )
+
+    def locate(part: Part) -> Array:
+        rows = assign(model.output(part), label.borders)
+        return rows * group.count + assign(proxy.output(part), group.borders)
+
+    return label, group, Cells(model, proxy, locate, (label.count, group.count))
+
+
+def _starts(cells: Cells) -> list[Array]:
+    """Plain segments of rising sizes, as partitions of the cells."""
+    model, study, (height, width) = cells.model, cells.model.study, cells.shape
     largest = study.max_size or max(8 if study.terms.is_menu else 16, 2 * len(study.classes))
     sizes = sizes_up_to(largest)
     if study.terms.is_menu:
         sizes = [size for size in _MENU_SIZES if size < largest] + [largest]
-    plain = borders_for(cells.model, sizes, least_share(study))
-    for borders in {count_of(each): each for each in plain}.values():
-        study.progress("Hiding", count_of(borders), largest)
-        yield cells.shortlist(borders)
+    starts = {}
+    for borders in borders_for(model, sizes, least_share(study)):
+        plain = one_hot(assign(model.out_of_fold, borders), count_of(borders))
+        start = renumber(pool(plain, cells.on(model.holdout.rank) // width, height).argmax(axis=1))
+        starts[start.max()] = np.repeat(start, width)
+    return list(starts.values())
+
+
+def _ceilings(model: TableModel, label: _Axis, segments: Array) -> Array | None:
+    """The most probability that the model can give each label within each segment, if that is known."""
+    if not isinstance(model.calibration, ScoreCalibration):
+        return None
+    of_cells = np.repeat(model.calibration.ceilings(label.borders), len(segments) // label.count, axis=0)
+    most = np.zeros((segments.max() + 1, of_cells.shape[1]))
+    np.maximum.at(most, segments, of_cells)
+    return most
 
 
 @dataclass(frozen=True)
@@ -78,34 +124,28 @@ class HiddenSegments(Partitions):
     @classmethod
     def propose(cls, study: Study) -> Proposal:
         model = UsersModel.of(study) or TableModel.fit(study)
-        cells, profiler = Cells.fit(model), Profiler(model, model)
-        columns = {c.name: c for each in (cells.proxy, model) for c in each.predictor.schema.columns}
-        axes = _Axis(model.predictor, cells.label_borders), _Axis(cells.proxy.predictor, cells.group_borders)
-        family = cls(Schema(tuple(columns.values())), *axes, {}, {})
-        ranking, twins = model.ranking(model.holdout, "segments"), Counter[int]()
-        for shortlist in _by_size(cells):
-            added = []
-            for segments in shortlist:
-                count = int(segments.max()) + 1
-                twins[count] += 1
-                name = counted(count, "segment") + (f" #{twins[count]}" if twins[count] > 1 else "")
-                family.segments[name] = segments
-                codes, ceilings = (
-                    partial(_segments_on, cells, segments),
-                    cells.ceilings(segments, model.calibration),
+        label, group, cells = _grid(_steady(model), _steady(fit_proxy(model)))
+        columns = {c.name: c for axis in (group, label) for c in axis.predictor.schema.columns}
+        family = cls(Schema(tuple(columns.values())), label, group, {}, {})
+        ranking, profiler = model.ranking(model.holdout, "segments"), Profiler(model, model)
+        starts = _starts(cells)
+        for done, start in enumerate(starts):
+            study.progress("Hiding", done, len(starts))
+            count, added = int(start.max()) + 1, []
+            for place, segments in enumerate(cells.shortlist(cells.path(start))):
+                name = numbered(counted(count, "segment"), place)
+                family.segments[name], ceilings = segments, _ceilings(model, label, segments)
+                partition = Partition(
+                    profiler, partial(cells.joined, segments), count, "segment", (), ceilings
                 )
-                added.append(
-                    ranking.add(name, Partition(profiler, codes, count, "segment", (), ceilings), count)
-                )
+                added.append(ranking.add(name, partition, count))
             if any(map(ranking.suffices, added)):
                 break
         return Proposal(family, ranking, model)
 
     def encode(self, data: Any, name: str) -> Array:
         data = self.schema.match(data)
-        return self.segments[name][
-            self.label.places(data) * count_of(self.group.borders) + self.group.places(data)
-        ]
+        return self.segments[name][self.label.places(data) * self.group.count + self.group.places(data)]
 
     def pack(self, names: Sequence[str]) -> dict[str, bytes]:
         segments = pack_arrays({name: self.segments[name] for name in names})

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from itertools import islice
 from typing import Any, Self
@@ -10,18 +10,23 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from infobound.compression.families.base import Proposal, Study, counted
+from infobound.compression.families.base import Encoder, Proposal, Study, counted
 from infobound.compression.families.conditions import Condition, Grid, comparable
+from infobound.compression.families.hiding.cells import fit_proxy, numbered
+from infobound.compression.families.hiding.rules import laws_to_follow, shared_codes
 from infobound.compression.families.model import TableModel, UsersModel
 from infobound.compression.families.partitions import Partitions, Profiler
 from infobound.compression.families.rules.laws import RowLaws
 from infobound.compression.families.rules.search import RuleProblem, grow_rules
 from infobound.compression.families.rules.twins import TwinnedRules, find_twins
+from infobound.compression.families.runs import least_share
 from infobound.data.checks import Array
 from infobound.data.holdout import Part
 from infobound.data.schema import Schema
 from infobound.files.folder import SavedFolder
 from infobound.files.sql import SqlWriter
+from infobound.results.page import Section
+from infobound.selection.ranking import Ranking
 
 Rule = tuple[Condition, ...]
 
@@ -30,6 +35,8 @@ _SEARCHED_CELLS = 1_000_000
 _AMPLE_ROWS = 8000
 _FRESH_SHARE = 0.15
 _EVERY_SIZE = 32
+_MENU_LISTS = 6
+_SHARED = "shared-codes.json"
 
 
 def _text(rule: Rule) -> str:
@@ -76,10 +83,13 @@ def grow(
 @dataclass(frozen=True)
 class Rules(Partitions):
     kind = "rules"
+    options = ("min_share", "hide", "max_gap")
     has_sql = True
     schema: Schema
     lists: dict[str, tuple[Rule, ...]]
     outcomes: dict[str, Array]
+    shared: dict[str, list[int]] = field(default_factory=dict)
+    """For a list that hides a column, the code of each rule. Otherwise each rule has its own."""
 
     @classmethod
     def propose(cls, study: Study) -> Proposal:
@@ -90,12 +100,15 @@ class Rules(Partitions):
         grid, twins = Grid.fit(frame), find_twins(model.out_of_fold, len(frame))
         family, ranking = cls(grid.schema, {}, {}), baseline.ranking(model.holdout, "rules")
         profiler = Profiler(model, baseline)
-        for rules in grow(model, frame, grid, model.laws):
+        if study.hidden is not None:
+            family._rank_hiding(ranking, profiler, frame, grid)
+            return Proposal(family, ranking, baseline)
+        for rules in grow(model, frame, grid, model.laws, least_share(study)):
             name = counted(len(rules), "rule")
             family.lists[name] = rules
             candidate = TwinnedRules(
                 profiler,
-                partial(family._on, study, name),
+                partial(family._on, study, rules),
                 len(rules),
                 "rule",
                 [*map(_text, rules)],
@@ -108,35 +121,67 @@ class Rules(Partitions):
             del ranking.contenders[0]
         return Proposal(family, ranking, baseline)
 
-    def _on(self, study: Study, name: str, part: Part) -> Array:
-        return self.encode(study.inputs(part), name)
+    def _rank_hiding(
+        self, ranking: Ranking[Encoder], profiler: Profiler, frame: pd.DataFrame, grid: Grid
+    ) -> None:
+        model, study = profiler.model, profiler.model.study
+        proxy = fit_proxy(model)
+        lists = list(grow(model, frame, grid, laws_to_follow(model, proxy)))
+        lists = lists[1:] or lists  # a single rule says nothing
+        step = 1 + len(lists) // _MENU_LISTS if study.terms.is_menu else 1
+        for rules in lists[(len(lists) - 1) % step :: step]:
+            first_met, added = partial(self._on, study, rules), []
+            for place, (codes, candidate) in enumerate(shared_codes(profiler, proxy, first_met, len(rules))):
+                name = numbered(counted(len(rules), "rule"), place)
+                self.lists[name], self.shared[name] = rules, codes.tolist()
+                added.append(ranking.add(name, candidate, len(rules)))
+            if any(map(ranking.suffices, added)):
+                break
+
+    def _on(self, study: Study, rules: Sequence[Rule], part: Part) -> Array:
+        return self._first_met(study.inputs(part), rules)
+
+    def _first_met(self, data: Any, rules: Sequence[Rule]) -> Array:
+        columns = {condition.column.name: condition.column for rule in rules for condition in rule}
+        frame = self.schema.match(data, sorted(columns))
+        values = {name: comparable(column, frame[name]) for name, column in columns.items()}
+        places = np.zeros(len(frame), np.int64)
+        for place, rule in reversed(list(enumerate(rules))):
+            places[np.all([each.holds(values[each.column.name]) for each in rule], axis=0)] = place
+        return places
+
+    def _codes(self, name: str) -> list[int]:
+        return self.shared.get(name) or list(range(len(self.lists[name])))
 
     def needs(self, name: str) -> list[str]:
         used = {condition.column.name for rule in self.lists[name] for condition in rule}
         return [column for column in self.schema.names if column in used]
 
     def encode(self, data: Any, name: str) -> Array:
-        frame = self.schema.match(data, sorted(self.needs(name)))
-        values = {
-            c.name: comparable(c, frame[c.name]) for c in self.schema.columns if c.name in frame.columns
-        }
-        codes = np.zeros(len(frame), np.int64)
-        for code, rule in reversed(list(enumerate(self.lists[name]))):
-            codes[np.all([each.holds(values[each.column.name]) for each in rule], axis=0)] = code
-        return codes
+        return np.take(self._codes(name), self._first_met(data, self.lists[name]))
+
+    def sections(self, name: str) -> list[Section]:
+        if name not in self.shared:
+            return []
+        listed = enumerate(zip(self.lists[name], self.shared[name], strict=True), 1)
+        table = [{"number": number, "rule": _text(rule), "code": code} for number, (rule, code) in listed]
+        return [Section("The rules", "A row gets the code of the first rule that it meets.", table)]
 
     def sql(self, name: str, writer: SqlWriter) -> str:
-        *rules, _ = self.lists[name]
+        (*rules, _), codes = self.lists[name], self._codes(name)
         tests = ["\n    AND ".join(each.sql(writer) for each in rule) or "TRUE" for rule in rules]
-        cases = "".join(f"  WHEN {test} THEN {code}\n" for code, test in enumerate(tests))
-        return f"CASE\n{cases}  ELSE {len(rules)}\nEND" if rules else "0"
+        cases = "".join(f"  WHEN {test} THEN {code}\n" for code, test in zip(codes, tests, strict=False))
+        return f"CASE\n{cases}  ELSE {codes[-1]}\nEND" if rules else "0"
 
     def pack(self, names: Sequence[str]) -> dict[str, bytes]:
         plain = {
             name: [[{**vars(each), "column": each.column.name} for each in rule] for rule in self.lists[name]]
             for name in names
         }
-        return {"rules.json": json.dumps(plain).encode(), **super().pack(names)}
+        shared = (
+            {_SHARED: json.dumps({name: self.shared[name] for name in names}).encode()} if self.shared else {}
+        )
+        return {"rules.json": json.dumps(plain).encode(), **shared, **super().pack(names)}
 
     @classmethod
     def unpack(cls, saved: SavedFolder, schema: Schema) -> Self:
@@ -151,4 +196,5 @@ class Rules(Partitions):
             schema,
             {name: tuple(tuple(map(condition, r)) for r in rules) for name, rules in lists.items()},
             cls.saved_outcomes(saved),
+            json.loads(saved.read(_SHARED)) if _SHARED in saved.names else {},
         )

@@ -106,8 +106,8 @@ class CardMaker:
 
     def __init__(self, model: TableModel, baseline: TableModel) -> None:
         self.model, self.baseline, self.study = model, baseline, model.study
-        searched = int(np.clip(_SEARCHED_CELLS // self.study.frame.shape[1], 5000, _SEARCHED_ROWS))
-        self.frame = model.frame.iloc[:searched]
+        frame = model.frame[self.study.searchable(model.frame.columns)]
+        self.frame = frame.iloc[: int(np.clip(_SEARCHED_CELLS // frame.shape[1], 5000, _SEARCHED_ROWS))]
         self.grid = Grid.fit(self.frame)
         self.logistic = model.target.kind == "class"
         self.positive = last_class(self.study.labels) if self.logistic else 0

@@ -1,12 +1,20 @@
 """The bound on a gap, against laws whose gap is known exactly."""
 
+from itertools import product
+
 import numpy as np
 import pandas as pd
 import pytest
 from scipy.spatial.distance import pdist
 
 import infobound as ib
-from infobound.metrics.gap import GroupTable
+from infobound.data.holdout import Holdout
+from infobound.decoders.targets import Labels
+from infobound.metrics.gap import GroupTable, gap_requirement, hidden_frame
+from infobound.metrics.requirement import Requirement
+from infobound.selection.candidates import Codes
+from infobound.selection.certify import certify
+from infobound.selection.ranking import Ranking, Terms
 
 # One even split carries all of the gap, which is where Hoeffding's inequality is closest.
 TWO = np.array([[0.6, 0.4], [0.4, 0.6]])
@@ -73,10 +81,29 @@ def test_group_gap_holds_through_certify(laws, shares, at_most):
     assert np.mean([each.estimate for each in results]) == pytest.approx(GAP, abs=0.02)
 
 
-def test_a_group_that_is_rare_or_only_set_aside_still_counts():
-    for seed in range(30):
-        hide = np.array(["a", "b"] * 5 + ["rare"])
-        assert ib.group_gap(np.zeros(11), hide, delta=0.9999, rng=seed, independent=True).upper >= 0.007
+@pytest.mark.parametrize(("laws", "shares"), [(TWO, [0.5, 0.5]), (FIVE, [0.2] * 5)])
+def test_a_ceiling_just_under_the_truth_seldom_passes_and_a_higher_one_does(laws, shares, at_most):
+    rng, passed = np.random.default_rng(2), {0.199: 0, 0.33: 0}
+    for seed, ceiling in product(range(60), passed):
+        groups, codes = drawn(laws, shares, 4000, rng)
+        hidden = hidden_frame(groups)
+        asked, holdout = gap_requirement(hidden, ceiling), Holdout.of(4000, seed).split().ranked_on_held(0.05)
+        labels = {None: pd.DataFrame(codes), asked.label: hidden}
+        ranking = Ranking.of(
+            Terms([Requirement.of(0.01, "nats"), asked]),
+            holdout,
+            {name: Labels(frame, holdout.rank.rows, "class") for name, frame in labels.items()},
+            "codes",
+        )
+        ranking.add("code", Codes(codes, "code"), 1)
+        evidence = ranking.evidence(ranking.contenders[0], 1)
+        assert evidence.passes(1 - ceiling, 0.05) == (evidence.reach(1 - ceiling, 0.05) == 1 - ceiling)
+        passed[ceiling] += certify(ranking).chosen is not None
+    assert at_most(passed[0.199], 60, 0.05)
+    assert passed[0.33] > 45
+
+
+def test_a_group_that_only_the_test_rows_show_still_counts():
     rng = np.random.default_rng(0)
     hide = np.where(np.arange(4000) < 3, "rare", rng.choice(["a", "b"], 4000))
     result = ib.group_gap(np.zeros(4000), hide, independent=True)

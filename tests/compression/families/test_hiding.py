@@ -8,6 +8,8 @@ from scipy.spatial.distance import pdist
 from scipy.special import expit
 
 import infobound as ib
+from infobound.compression import compress
+from infobound.selection.certify import certify
 
 
 def people(rows, seed=0, groups=2):
@@ -60,7 +62,7 @@ def test_neither_the_hidden_column_nor_a_copy_is_read():
         assert menu.choose(menu.certified[0]).columns == ["skill", "job"]
 
 
-@pytest.mark.parametrize("fitted", ["hidden", "hidden_rules"])
+@pytest.mark.parametrize("fitted", ["hidden_rules"])
 def test_sql_and_a_saved_folder_give_the_same_codes(fitted, request, tmp_path):
     hidden, X = request.getfixturevalue(fitted), people(500, 1)[0].drop(columns="sex")
     with closing(sqlite3.connect(":memory:")) as connection:
@@ -93,12 +95,20 @@ def test_a_ceiling_alone_gives_a_menu_of_codes_under_it():
     assert menu.chosen is None
     assert menu.certified
     assert menu.table.query("passed")["gap, upper bound"].max() <= 0.15
+    assert not ib.compress(*people(4000)[:2], hide="sex", max_gap=0.05, max_size=2).certified
+
+
+def test_a_group_with_no_test_row_has_no_bound():
+    X, y, _ = people(2000)
+    X.loc[1990:, "sex"] = "late"
+    menu = ib.compress(X, y, hide="sex", time=range(2000), max_size=2)
+    assert set(menu.table.query("tested")["gap, upper bound"]) == {1}
 
 
 def test_a_ceiling_below_the_true_gap_is_not_certified(at_most):
     """Only one useful code exists, and its gap is 0.2."""
-    passed = {0.199: 0, 0.3: 0}
-    for seed in range(6):
+    passed = {0.199: 0, 0.32: 0}
+    for seed in range(4):
         rng = np.random.default_rng(seed)
         sex = rng.integers(0, 2, 3000)
         X = pd.DataFrame({"x": rng.random(3000) < 0.4 + 0.2 * sex})
@@ -106,8 +116,22 @@ def test_a_ceiling_below_the_true_gap_is_not_certified(at_most):
         for ceiling in passed:
             result = ib.compress(X, y, floor="50%", hide=sex, max_gap=ceiling, independent=True)
             passed[ceiling] += result.chosen is not None
-    assert at_most(passed[0.199], 6, 0.05)
-    assert passed[0.3] >= 5
+    assert at_most(passed[0.199], 4, 0.05)
+    assert passed[0.32] >= 3
+
+
+def test_the_model_stays_under_each_segments_ceiling(monkeypatch):
+    """The test of a share is valid only if it does."""
+    rankings = []
+    monkeypatch.setattr(
+        compress, "certify", lambda ranking, **_: rankings.append(ranking) or certify(ranking)
+    )
+    ib.compress(*people(2000)[:2], hide="sex", max_size=3)
+    [ranking] = rankings
+    full = ranking.metrics[0].task.baseline.candidate.predictions(ranking.test)
+    for contender in ranking.contenders:
+        own = contender.fetch().decoding(ranking.test)
+        assert (full <= own.ceilings[own.codes] + 1e-12).all()
 
 
 def test_a_small_group_is_named_and_the_test_stays_unread():

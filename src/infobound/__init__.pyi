@@ -4,12 +4,14 @@ from .bayes import TemperedClassifier as TemperedClassifier
 from .bayes import TemperedRegressor as TemperedRegressor
 from .bayes import pac_bayes_kl as pac_bayes_kl
 from .bayes import tempered_posterior as tempered_posterior
-from .compression.check import Check as Check
 from .compression.compress import compress as compress
 from .compression.estimator import Compressor as Compressor
 from .compression.group_gap import GroupGap as GroupGap
 from .compression.group_gap import group_gap as group_gap
 from .compression.result import Compression as Compression
+from .compression.watching.check import Check as Check
+from .compression.watching.monitor import Monitor as Monitor
+from .compression.watching.monitoring import Monitoring as Monitoring
 from .data.errors import InputError as InputError
 from .data.errors import MissingExtraError as MissingExtraError
 from .data.errors import NotCertifiedError as NotCertifiedError

@@ -13,6 +13,7 @@ _KINDS = {
     "information": "infobound:ColumnInformation",
     "gap": "infobound:GroupGap",
     "check": "infobound:Check",
+    "monitoring": "infobound:Monitoring",
     "posterior": "infobound.bayes:TemperedPosterior",
     "variational": "infobound.neural:VariationalEncoder",
     "student": "infobound.neural:Distillation",

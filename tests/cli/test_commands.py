@@ -47,7 +47,7 @@ def test_apply_keeps_every_cell_and_matches_the_library(command, files, customer
     written, given = (
         pd.read_csv(p, dtype=str, keep_default_na=False) for p in (tmp_path / "out.csv", files / "new.csv")
     )
-    pd.testing.assert_frame_equal(written.drop(columns="segment"), given)
+    pd.testing.assert_frame_equal(written.drop(columns=["segment", "prediction", "chance of yes"]), given)
     assert (
         written.segment.astype(int).tolist()
         == ib.load(files / "code").transform(customers(3000, 1)[0]).tolist()

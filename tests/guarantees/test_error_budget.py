@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 import infobound as ib
+from infobound.compression.watching import check
 
 JOINT = np.array([[0.4, 0.1], [0.1, 0.4]])
 RATIOS = np.log(JOINT / 0.25)
@@ -56,22 +57,20 @@ def test_the_upper_end_of_an_interval_gets_half_of_delta():
     assert np.mean([each.upper for each in found]) - TRUTH == pytest.approx(margin(DELTA / 2, rows), rel=0.3)
 
 
-def test_each_end_of_a_check_gets_half_of_delta():
+def test_the_ends_of_a_checks_interval_share_delta():
+    """The upper end also refutes the floor, as one of two tests that divide a fifth of δ."""
     rows = 100_000
     code, new = ib.compress(*rows_in_proportion(2000), by="rules", floor=0.1), rows_in_proportion(rows)
     found = [code.check(*new, delta=DELTA, rng=seed) for seed in range(8)]
-    expected = pytest.approx(margin(DELTA / 2, rows), rel=0.3)
-    assert TRUTH - np.mean([each.lower for each in found]) == expected
-    assert np.mean([each.upper for each in found]) - TRUTH == expected
+    assert TRUTH - np.mean([each.lower for each in found]) == pytest.approx(margin(DELTA / 2, rows), rel=0.3)
+    assert np.mean([each.upper for each in found]) - TRUTH == pytest.approx(margin(DELTA / 10, rows), rel=0.2)
 
 
-def test_a_check_of_bytes_gives_its_saved_decoder_half_of_delta():
-    def vectors(count):
-        t, y = rows_in_proportion(count)
-        return np.outer(2 * t.t - 1, [1.0, -1.0, 0.5]), y
-
-    rows = 100_000
-    code, new = ib.compress(*vectors(20_000), by="bytes", floor=0.1), vectors(rows)
-    found = [code.check(*new, delta=DELTA, rng=seed) for seed in range(8)]
-    gaps = [each.estimate - each.lower for each in found]
-    assert np.mean(gaps) == pytest.approx(margin(DELTA / 2, rows), rel=0.3)
+def test_a_checks_tests_divide_delta(monkeypatch):
+    """All must be proved, so they may share one part. Any may be refuted, so each needs its own."""
+    spent, decide = [], check._decide
+    monkeypatch.setattr(check, "_decide", lambda *given: spent.append(given[-2:]) or decide(*given))
+    code = ib.compress(*rows_in_proportion(2000), floor="50%", min_accuracy=0.7, min_auc=0.7)
+    assert len(code.check(*rows_in_proportion(1000), delta=0.1).findings) == len(spent) == 4
+    proving, refuting = np.array(spent).T
+    assert proving.max() + refuting.sum() == pytest.approx(0.1)

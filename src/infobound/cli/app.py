@@ -13,7 +13,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
-    epilog="Exit status: 0 done, 2 bad input, 3 nothing certified.",
+    epilog="Exit status: 0 done, 2 bad input, 3 nothing certified, a failed check or an alarm, 4 undecided.",
 )
 reproduce = typer.Typer(
     help="Run an experiment from the papers.", no_args_is_help=True, rich_markup_mode=None

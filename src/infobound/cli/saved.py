@@ -1,4 +1,4 @@
-"""Open a saved result and stream a file through its columns, for `apply` and `check`."""
+"""Open a saved result and stream a file through its columns, for `apply`, `check` and `monitor`."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -62,10 +62,12 @@ def batches(
     flags: ReadFlags,
     allow_changes: bool,
     more: Sequence["Column"] | None = None,
+    also_fitted: Sequence["Column"] = (),
 ) -> Iterator["Batch"]:
     """The file's rows, with the winner's columns. With ``more`` columns, filler rows are left out."""
+    from infobound.compression.watching.rows import columns_read
     from infobound.files.fitted import frame_reading
 
-    columns = [*result.family.schema.only(result.columns), *(more or ())]
+    columns = [*columns_read(result, also_fitted), *(more or ())]
     reading = result.reading or frame_reading(result.inputs)
     return stream(file, flags, columns, reading, allow_changes, skip_filler=more is not None)

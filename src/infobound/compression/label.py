@@ -62,6 +62,19 @@ class Label:
             return np.array(self.classes)
         return (texts == "True" if self.dtype == "bool" else texts.astype(self.dtype)).to_numpy()
 
+    def predicted(self, predictions: Array) -> Array:
+        """The likeliest classes, or predicted numbers as they are."""
+        return predictions if predictions.ndim == 1 else self.typed_classes[predictions.argmax(axis=1)]
+
+    def predicted_columns(self, predictions: Array) -> dict[str, Array]:
+        """For a file: the prediction and, for classes, the chance of the rarer of two or of the likeliest."""
+        columns = {"prediction": self.predicted(predictions)}
+        if predictions.ndim == 2 and len(self.classes) == 2:
+            columns[f"chance of {self.classes[1]}"] = predictions[:, 1]
+        elif predictions.ndim == 2:
+            columns["chance of prediction"] = predictions.max(axis=1)
+        return columns
+
     def respelled(self, y: Any) -> pd.DataFrame:
         """New labels. One that differs from a single class in case, spaces or a full stop is that class."""
         frame = as_frame(y, "y")
@@ -74,20 +87,31 @@ class Label:
             {text: alike.get(skeleton(text), text) for text in texts.dropna().unique()}
         ).to_frame()
 
-    def levels(self, frame: pd.DataFrame, edges: Sequence[float] | None) -> tuple[Array, int] | None:
-        """New labels as levels that were fixed at fitting, and how many such levels there are."""
-        if self.kind == "numeric" and edges is not None:
-            values = frame.iloc[:, 0]
-            numbers = Column(str(self.name), "date" if kind_of(values) == "date" else "number").encode(values)
-            return Bins(np.array(edges))(numbers), len(edges) + 1
+    @property
+    def measure(self) -> str:
+        """What a tier's figure is."""
         if self.kind != "class":
-            return None
-        texts = frame.iloc[:, 0] if frame.shape[1] == 1 else pd.Series(_texts(frame))
+            return f"mean {self.name}"
+        return "rate of the predicted class" if len(self.classes) > 2 else f"rate of “{self.classes[-1]}”"
+
+    def values(self, frame: pd.DataFrame) -> Array:
+        """New labels as numbers, or as the numbers of their classes, with one more for any new class."""
+        values = frame.iloc[:, 0]
+        if self.kind != "class":
+            return Column(str(self.name), "date" if kind_of(values) == "date" else "number").encode(values)
         distinct = tuple(dict.fromkeys(self.classes))
-        codes = Column("", "category", distinct).encode(texts).astype(np.int64)
+        codes = Column("", "category", distinct).encode(
+            values if frame.shape[1] == 1 else pd.Series(_texts(frame))
+        )
         if (codes == len(distinct)).all():
             raise InputError(f"None of the new labels is a fitted class, such as {self.classes[0]!r}.")
-        return codes, len(distinct) + 1
+        return np.array([*map(self.classes.index, distinct), len(self.classes)])[codes.astype(np.int64)]
+
+    def levels(self, values: Array, edges: Sequence[float] | None) -> tuple[Array, int] | None:
+        """Such `values` as levels that were fixed at fitting, and how many levels there are."""
+        if self.kind == "class":
+            return values, len(self.classes) + 1
+        return None if edges is None else (Bins(np.array(edges))(values), len(edges) + 1)
 
     def to_dict(self) -> dict[str, Any]:
         return {**vars(self), "classes": list(self.classes), "columns": list(self.columns)}

@@ -1,26 +1,27 @@
 """The result of `compress`: a certificate, and the encoder that it is about."""
 
-from dataclasses import dataclass, replace
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Self
 
 import pandas as pd
 
-from infobound.compression.check import Check, bounds_on_new_rows, refuse_fitted_rows
+from infobound.compression import report
 from infobound.compression.families.base import Details, Family
 from infobound.compression.families.catalogue import FAMILIES
 from infobound.compression.label import Label
+from infobound.compression.watching.check import Check, check
+from infobound.compression.watching.comparison import Comparison
+from infobound.compression.watching.monitor import Monitor
 from infobound.compression.watching.reference import Reference
-from infobound.data.checks import Array, check_fraction, same_rows
+from infobound.data.checks import Array
 from infobound.data.errors import InputError
-from infobound.data.holdout import Holdout
 from infobound.data.schema import Schema
 from infobound.data.streams import Seed
-from infobound.decoders.targets import label_frame
-from infobound.dependence.review import review_rows
 from infobound.files.fitted import fitted_rows
 from infobound.files.folder import SavedFolder
 from infobound.files.sql import DIALECTS, SqlWriter
-from infobound.measures.units import nats_per
 from infobound.results.page import Section
 from infobound.selection.encoder import CertifiedEncoder
 from infobound.selection.result import Selection
@@ -85,8 +86,7 @@ class Compression(CertifiedEncoder):
 
     def predict(self, X: Any, *, allow_changes: bool = False) -> Array:
         """From each row's code alone: the likeliest class, or the median of a numeric label."""
-        predictions = self._predictions(X, allow_changes)
-        return predictions if predictions.ndim == 1 else self.label.typed_classes[predictions.argmax(axis=1)]
+        return self.label.predicted(self._predictions(X, allow_changes))
 
     def predict_proba(self, X: Any, *, allow_changes: bool = False) -> pd.DataFrame:
         """From each row's code alone: the probability of each class, in a column named after it."""
@@ -108,7 +108,11 @@ class Compression(CertifiedEncoder):
         return self.family.code_names(self._winner)
 
     def describe(self) -> pd.DataFrame:
-        """One row for each segment or rule, on the test rows: size, label mix or mean, lift and traits."""
+        """One row for each segment or rule, on the test rows: its size, figures and traits.
+
+        "rate" is that of the row's "class", or "mean" that of a number. "low" and "high" are the ends of its
+        95% interval, and "lift" compares it with all rows. None of these is certified.
+        """
         if "parts" not in self.details[self._winner]:
             raise InputError(f"describe needs segments or rules, but this result is by={self.by!r}.")
         return pd.DataFrame(self.details[self._winner]["parts"])
@@ -116,13 +120,17 @@ class Compression(CertifiedEncoder):
     @property
     def quality(self) -> pd.DataFrame:
         """Held-out AUC, accuracy, error or recall, beside the uncompressed model's. Not certified."""
-        return pd.DataFrame(self._quality_rows()).set_index("figure")
-
-    def _quality_rows(self) -> list[dict[str, Any]]:
         figures = self.details[self._winner]["quality"]
-        return [
-            {"figure": n, "compressed": v, "uncompressed": self.baseline.get(n)} for n, v in figures.items()
-        ]
+        rows = [(name, value, self.baseline.get(name)) for name, value in figures.items()]
+        return pd.DataFrame(rows, columns=["figure", "compressed", "uncompressed"]).set_index("figure")
+
+    @property
+    def latest(self) -> pd.DataFrame:
+        """With ``time``: each tier on the latest rows, actual against expected. Not certified."""
+        expectation = self.reference.expectations[self._winner] if self.reference else None
+        if not (expectation and expectation.latest):
+            raise InputError("latest needs a result that was fitted with time, on classes or numbers.")
+        return Comparison.of(expectation.latest, expectation, self.label).table
 
     def to_sql(self, dialect: str = "sqlite") -> str:
         """An expression that gives the same codes as `transform`, for "sqlite", "postgresql" or "duckdb"."""
@@ -157,57 +165,34 @@ class Compression(CertifiedEncoder):
         y: Any = None,
         *,
         groups: Any = None,
+        weights: Any = None,
+        hide: Any = None,
         independent: bool = False,
         delta: float | None = None,
         allow_changes: bool = False,
         rng: Seed = 0,
     ) -> Check:
-        """Whether the floor holds on new labelled rows, which must have played no part in the fit."""
-        name, selection = self._winner, self.selection
-        delta = check_fraction(selection.delta if delta is None else delta)
-        if self.floor is None:
-            raise InputError("check tests the floor on information, and this result has none.")
-        if y is None and self.label.name is not None:
-            raise InputError(f"check needs y, the new rows' label {self.label.name!r}.")
-        if selection.grouped and groups is None:
-            raise InputError(
-                "This result was certified with groups, so check needs the new rows' groups too."
-            )
-        rows = same_rows(X=X, y=y, groups=groups)
-        X = self._rows(X, allow_changes)
-        variables = self.family.variables(name, self.family.encode(X, name))
-        refuse_fitted_rows(X, self.family.schema, self.columns, self.details[name]["marks"])
-        labels = self.family.schema.match(X) if y is None else label_frame(self.label.respelled(y))
-        holdout = Holdout.of(rows, rng, variables, labels, groups=groups)
-        read = None if y is None else X[self.columns]
-        sampling = review_rows(read, labels, holdout.groups, independent=independent, unit=selection.unit)
-        order = holdout.independent()
-        variables, labels = variables.take(order), labels.take(order)
-        levels = self.label.levels(labels, self.details[name].get("label_edges"))
-        decoding = self.family.decoding(name, variables, levels[0]) if levels else None
-        likelihoods = decoding.likelihoods if decoding else None
-        kind = "class" if self.label.kind == "class" else "numeric"
-        estimate, lower, upper = bounds_on_new_rows(
-            variables, labels, levels, likelihoods, kind, delta, holdout.streams
-        )
-        size = nats_per(selection.unit)
-        estimate, lower, upper = estimate / size, lower / size, upper and upper / size
-        if sampling.withheld:
-            lower, upper = 0.0, None
-        fails = upper is not None and upper < self.floor
-        return Check(
-            "holds" if lower >= self.floor else "fails" if fails else "undecided",
-            self.floor,
-            estimate,
-            lower,
-            upper,
-            "with new classes merged" if self.label.kind == "class" else "in its fitted bins",
-            delta,
-            selection.unit,
-            len(order),
-            sampling,
-            [each.column for each in selection.requirements if each.binding and each.metric != "information"],
-        )
+        """Retest the saved predictions and every certified requirement on new labelled rows.
+
+        The verdict is "holds", "fails" or "undecided", and is wrong with probability at most δ. The rows must
+        have played no part in the fit. For rows that keep coming, use `monitor`.
+
+        Args:
+            X: For a share or a margin it needs the baseline's columns, as well as those of the code.
+            hide: The hidden column of these rows, if a gap was certified.
+            delta: By default the certificate's.
+        """
+        reading = {"groups": groups, "weights": weights, "independent": independent, "rng": rng}
+        return check(self, X, y, hide=hide, delta=delta, allow_changes=allow_changes, **reading)
+
+    def monitor(self, log: str | Path | None = None, *, delta: float | None = None) -> Monitor:
+        """A watch on the predictions, batch after batch: P(it ever raises a false alarm) ≤ δ.
+
+        Args:
+            log: A file that keeps the monitor's state. It is started if it is new, and else continued.
+            delta: By default the log's, or the certificate's.
+        """
+        return Monitor(self, log, delta)
 
     def record(self) -> dict[str, Any]:
         return {
@@ -226,22 +211,12 @@ class Compression(CertifiedEncoder):
         about = "the vectors" if self.label.name is None else f"the column {self.label.name!r}"
         return [f"T is the code and Y is {about}.", *super().assumptions()]
 
+    @property
+    def opening(self) -> str:
+        return report.opening(self)
+
     def sections(self) -> list[Section]:
-        sections = [self.selection.plane_section()]
-        candidates = self.selection.candidate_section(front_only=True)
-        candidates = replace(
-            candidates, table=[{**row, **self.family.remarks(row["candidate"])} for row in candidates.table]
-        )
-        if self.chosen is None:
-            return [*sections, candidates]
-        details = self.details[self._winner]
-        parts = [{**part, "share": f"{part['share']:.1%}"} for part in details.get("parts", ())]
-        sections.append(Section(f"The winner: {self.chosen}", details.get("summary", ""), parts))
-        sections.append(Section("On held-out rows (not certified)", table=self._quality_rows()))
-        if "latest" in details:
-            sections.append(Section("On the latest rows (not certified)", table=details["latest"]))
-        sql = [Section("As SQL, for SQLite", code=self.to_sql())] if self.family.has_sql else []
-        return [*sections, candidates, *self.family.sections(self._winner), *sql]
+        return report.sections(self)
 
     def files(self) -> tuple[dict[str, Any], dict[str, bytes]]:
         """Every certified encoder."""
@@ -253,7 +228,8 @@ class Compression(CertifiedEncoder):
             files |= more
         for dialect in DIALECTS if self.chosen and self.family.has_sql else ():
             stem = self.by if dialect == "sqlite" else f"{self.by}.{dialect}"
-            files[f"{stem}.sql"] = f"{self.to_sql(dialect)}\n".encode()
+            with suppress(InputError):  # The report says why a model is too large for SQL.
+                files[f"{stem}.sql"] = f"{self.to_sql(dialect)}\n".encode()
         return entries, files
 
     @classmethod

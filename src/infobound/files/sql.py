@@ -9,14 +9,16 @@ from those, and hand it to `SqlWriter.finish`::
 
 import re
 import unicodedata
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import count
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from infobound.data.checks import check_choice
+from infobound.data.errors import InputError
 from infobound.data.levels import GAP, ISO_DATE, PLAIN_NUMBER
 from infobound.data.schema import Column
 from infobound.files.cells import missing_spellings
@@ -24,6 +26,10 @@ from infobound.files.fitted import Reading, rule_of
 
 _USUAL_GAPS = ("", "na", "n/a", "nan", "null", "none")
 """Among numbers and dates, in lower case. Any other word makes the query fail."""
+_MAX_NAMED = 1600
+"""PostgreSQL allows 1,664 values in one SELECT, and SQLite 2,000."""
+_FAN = 32
+"""Long sums and lists are written in groups of so many: databases limit both depth and arguments."""
 
 
 @dataclass(frozen=True)
@@ -40,18 +46,25 @@ class Dialect:
     time: str
     """In UTC, as text like 2024-01-31 12:00:00."""
     time_or_null: str
+    days: str
+    """The same time as a number of days from 1970."""
+    let: str
+    """The {body}, in which {name}.v0, {name}.v1 and so on are the {values}, each computed once."""
+    binding: str
+    single_sum: str
+    """The {terms} added in order, with each sum rounded to single precision."""
+    greatest: str = "GREATEST"
     names_values: bool = True
     """Whether each column is read once, in a subquery."""
 
 
-def _postgresql_like(
-    matches: str, formatted: str, padding: str, is_text: str, names_values: bool = True
-) -> Dialect:
+def _postgresql_like(matches: str, formatted: str, **rest: Any) -> Dialect:
     zoned = matches.format(pattern=":.*[-+ZU]")
-    time = formatted.format(
-        time=f"CASE WHEN {zoned} THEN CAST({{text}} AS TIMESTAMPTZ) AT TIME ZONE 'UTC' "
+    moment = (
+        f"CASE WHEN {zoned} THEN CAST({{text}} AS TIMESTAMPTZ) AT TIME ZONE 'UTC' "
         "ELSE CAST({text} AS TIMESTAMP) END"
     )
+    time = formatted.format(time=moment)
     number = "CAST({text} AS DOUBLE PRECISION)"
     iso_date = ISO_DATE.replace("{", "{{").replace("}", "}}")
     return Dialect(
@@ -61,16 +74,22 @@ def _postgresql_like(
         number_or_null=f"CASE WHEN {matches.format(pattern=PLAIN_NUMBER)} THEN {number} END",
         time=time,
         time_or_null=f"CASE WHEN {matches.format(pattern=iso_date)} THEN {time} END",
-        padding=padding,
-        is_text=is_text,
-        names_values=names_values,
+        days=f"CAST(EXTRACT(EPOCH FROM {moment}) AS DOUBLE PRECISION) / 86400",
+        **rest,
     )
+
+
+def rounded_to_single(value: str) -> str:
+    """By Veltkamp's split, which needs only doubles and rounds a tie to even."""
+    spread = f"{value} * {2**29 + 1}"
+    return f"({spread} - ({spread} - {value}))"
 
 
 # SQLite takes an unknown name in double quotes for text, and any text for a number. It has no way to raise an
 # error either, but a bad JSON path does so, and is quoted in the message.
 _SQLITE_NUMBER = "CASE WHEN CAST({x} AS NUMERIC) = {x} THEN CAST({x} AS REAL)"
 _SQLITE_TIME = "CASE WHEN {text} LIKE '____-__-__%' THEN DATETIME({text}) END"
+_SQLITE_DATE = f"COALESCE({_SQLITE_TIME}, JSON_EXTRACT(0, 'no ISO date: ' || {{x}}))"
 
 DIALECTS = {
     "sqlite": Dialect(
@@ -81,20 +100,38 @@ DIALECTS = {
         number=_SQLITE_NUMBER + " WHEN {text} LIKE '%inf' THEN REPLACE(LOWER({text}), 'inf', '9e999') + 0"
         " ELSE JSON_EXTRACT(0, 'no number: ' || {x}) END",
         number_or_null=_SQLITE_NUMBER + " END",
-        time=f"COALESCE({_SQLITE_TIME}, JSON_EXTRACT(0, 'no ISO date: ' || {{x}}))",
+        time=_SQLITE_DATE,
         time_or_null=_SQLITE_TIME,
+        days=f"(STRFTIME('%s', {_SQLITE_DATE})"
+        " + (STRFTIME('%f', {text}) - STRFTIME('%S', {text}))) / 86400.0",
+        let="(SELECT {body}\nFROM (SELECT\n{values}\n) AS {name})",
+        binding="{value} AS {name}",
+        # SQLite has no single precision, so a recursion rounds after each term.
+        single_sum="(WITH RECURSIVE walk(place, total, term) AS (SELECT 0, 0.0, 0.0 UNION ALL\n"
+        f"SELECT place + 1, {rounded_to_single('total')} + {rounded_to_single('term')},\n"
+        "{by_place}\nFROM walk WHERE place <= {count})\n"
+        f"SELECT {rounded_to_single('total')} FROM walk WHERE place > {{count}})",
+        greatest="MAX",
     ),
     "postgresql": _postgresql_like(
         "{{text}} ~ '{pattern}'",
         "TO_CHAR({time}, 'YYYY-MM-DD HH24:MI:SS')",
         padding=r"E' \t\n\r\u00a0'",
         is_text="PG_TYPEOF({x}) IN ('text', 'varchar')",
+        let="(SELECT {body}\nFROM (SELECT\n{values}\nOFFSET 0) AS {name})",
+        binding="{value} AS {name}",
+        single_sum="(SELECT CAST(SUM(term ORDER BY place) AS DOUBLE PRECISION)\n"
+        "FROM UNNEST(CAST(ARRAY[\n{terms}\n] AS REAL[])) WITH ORDINALITY AS walk(term, place))",
     ),
     "duckdb": _postgresql_like(
         "REGEXP_MATCHES({{text}}, '{pattern}')",
         "STRFTIME({time}, '%Y-%m-%d %H:%M:%S')",
         padding=r"E' \t\n\r' || CHR(160)",
         is_text="TYPEOF({x}) = 'VARCHAR'",
+        let="LIST_TRANSFORM([STRUCT_PACK(\n{values}\n)], LAMBDA {name}: {body})[1]",
+        binding="{name} := {value}",
+        single_sum="CAST(LIST_REDUCE(CAST([\n{terms}\n] AS FLOAT[]),\n"
+        "LAMBDA total, term: total + term) AS DOUBLE)",
         names_values=False,  # DuckDB would run the subquery as a join, which reorders the rows.
     ),
 }
@@ -112,6 +149,40 @@ def number_literal(number: float) -> str:
     return repr(float(number) + 0.0).removesuffix(".0")
 
 
+def double_literal(number: float) -> str:
+    """With an exponent, lest it be read as a decimal. A single-precision number gets its own few digits."""
+    text = str(number)
+    return text if "e" in text else f"{text}e0"
+
+
+def _in_groups(terms: Sequence[str], joined: Callable[[Sequence[str]], str]) -> str:
+    while len(terms) > 1:
+        groups = (terms[at : at + _FAN] for at in range(0, len(terms), _FAN))
+        terms = [joined(group) if len(group) > 1 else group[0] for group in groups]
+    return terms[0]
+
+
+def summed(terms: Sequence[str]) -> str:
+    return _in_groups(terms, lambda group: f"({' + '.join(group)})")
+
+
+def _by_place(terms: Sequence[str]) -> str:
+    """The term whose number is ``place``, found in two steps."""
+    cases = [f"WHEN {place} THEN {term}\n" for place, term in enumerate(terms)]
+    groups = (
+        f"WHEN {at // _FAN} THEN CASE place\n{''.join(cases[at : at + _FAN])}END\n"
+        for at in range(0, len(cases), _FAN)
+    )
+    return f"CASE place / {_FAN} {''.join(groups)}END"
+
+
+def _check_named(values: int) -> None:
+    if values > _MAX_NAMED:
+        raise InputError(
+            f"This code reads {values:,} values, and a query can name about {_MAX_NAMED:,}: use apply."
+        )
+
+
 class SqlWriter:
     """Writes one expression over a table that has the fitted file's own column names."""
 
@@ -120,17 +191,53 @@ class SqlWriter:
         self.reading = reading or {}
         self.missing = sorted(missing_spellings(self.reading.get("missing", ())))
         self._aliases: dict[str, str] = {}
+        self._steps = count(1)
 
     def value(self, column: Column) -> str:
         """A float, or a day as ISO text, with NULL for a gap. For a category, its text and never NULL."""
         if column.kind == "category":
             return self._named(column.name, self._category_text(column))
-        raw, rule = self._raw(column), rule_of(self.reading, column.name)
-        gaps = [*_USUAL_GAPS, *(word.lower() for word in (*rule.get("missing", ()), *self.missing))]
-        value = self._day(raw) if column.kind == "date" else self._number(raw, rule)
-        return self._named(
-            column.name, f"CASE WHEN LOWER({self._text(raw)}) NOT IN ({_listed(gaps)}) THEN {value} END"
+        return (
+            self.number(column)
+            if column.kind == "number"
+            else self._unless_gap(column, self._day(self._raw(column)))
         )
+
+    def number(self, column: Column) -> str:
+        """A float, with NULL for a gap. A date counts days from 1970, with its time of day as a fraction."""
+        raw = self._raw(column)
+        if column.kind != "date":
+            return self._unless_gap(column, self._number(raw, rule_of(self.reading, column.name)))
+        days = f"CASE WHEN {self._day(raw)} IS NOT NULL THEN {self._fill(self.dialect.days, raw)} END"
+        return self._unless_gap(column, days)
+
+    def _unless_gap(self, column: Column, value: str) -> str:
+        words = (*rule_of(self.reading, column.name).get("missing", ()), *self.missing)
+        gaps, text = _listed([*_USUAL_GAPS, *(word.lower() for word in words)]), self._text(self._raw(column))
+        return self._named(column.name, f"CASE WHEN LOWER({text}) NOT IN ({gaps}) THEN {value} END")
+
+    def double(self, number: float) -> str:
+        """A constant that makes a sum of literals one of doubles."""
+        return f"CAST({double_literal(number)} AS DOUBLE PRECISION)"
+
+    def greatest(self, values: Sequence[str]) -> str:
+        return _in_groups(values, lambda group: f"{self.dialect.greatest}({', '.join(group)})")
+
+    def single_sum(self, terms: Sequence[str]) -> str:
+        """The sum as float32 arithmetic gives it, term after term."""
+        return self.dialect.single_sum.format(
+            terms=",\n".join(terms), by_place=_by_place(terms), count=len(terms)
+        )
+
+    def let(self, values: Sequence[str], body: Callable[[Sequence[str]], str]) -> str:
+        """What ``body`` makes of names for these values, each of which is computed once a row."""
+        if not values:
+            return body([])
+        _check_named(len(values))
+        step = f"ib_{next(self._steps)}"  # DuckDB would take a column of the same name for it.
+        bound = (self.dialect.binding.format(name=f"v{at}", value=value) for at, value in enumerate(values))
+        inner = body([f"{step}.v{at}" for at in range(len(values))])
+        return self.dialect.let.format(name=step, values=",\n".join(bound), body=inner)
 
     def is_missing(self, column: Column) -> str:
         if column.kind == "category":
@@ -183,6 +290,7 @@ class SqlWriter:
         """The expression, followed by the values that it names."""
         if not self._aliases:
             return expression
+        _check_named(len(self._aliases))
         values = ",\n".join(f"  {value} AS {alias}" for value, alias in self._aliases.items())
         return f"(SELECT {expression}\nFROM (SELECT\n{values}\n) AS fitted)"
 

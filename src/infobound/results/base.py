@@ -32,6 +32,11 @@ class Result(ABC):
         """The finding in a sentence or two, claiming no more than was proved."""
 
     @property
+    def opening(self) -> str:
+        """What was found, in plain words. A page that has this opens with it, and the statement follows."""
+        return ""
+
+    @property
     def notes(self) -> Sequence[str]:
         """What the user should know besides. They are printed with the statement, and head the report."""
         return ()
@@ -75,13 +80,13 @@ class Result(ABC):
         from infobound.files.folder import write_folder
 
         sections, (entries, files) = self._page_sections(), self.files()
-        page = render(self.title, self.statement, sections, self.assumptions())
+        page = render(self.title, self.statement, sections, self.assumptions(), opening=self.opening)
         figures = {section.file: section.image for section in sections if section.file}
         certificate = {"kind": self.kind, **self.to_dict(), **entries}
         write_folder(folder, certificate, {**files, **figures, "report.html": page.encode()}, force=force)
 
     def _page_sections(self) -> list[Section]:
-        notes = [Section("Take care", "\n\n".join(self.notes))] if self.notes else []
+        notes = [Section("Take care", "\n\n".join(self.notes), leads=True)] if self.notes else []
         return [*notes, *self.sections()]
 
     def text(self) -> str:
@@ -96,4 +101,5 @@ class Result(ABC):
         return str(self)
 
     def _repr_html_(self) -> str:
-        return render(self.title, self.statement, self._page_sections(), self.assumptions(), fragment=True)
+        sections = self._page_sections()
+        return render(self.title, self.statement, sections, self.assumptions(), True, self.opening)

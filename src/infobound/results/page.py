@@ -15,6 +15,10 @@ if TYPE_CHECKING:
 MAX_TABLE_ROWS = 200
 
 
+class Percent(float):
+    """A share that a table shows as a percentage."""
+
+
 @dataclass(frozen=True)
 class Section:
     title: str
@@ -26,6 +30,8 @@ class Section:
     code: str = ""
     file: str = ""
     """The name under which a saved folder keeps the figure."""
+    leads: bool = False
+    """Whether a page shows it before the assumptions, as part of what was found."""
 
     @cached_property
     def image(self) -> bytes:
@@ -43,6 +49,8 @@ def cell_text(value: Any) -> str:
         return "yes" if value else "no"
     if isinstance(value, Integral):
         return f"{value:,}"
+    if isinstance(value, Percent):
+        return f"{100 * value:.2g}%" if 0 < abs(value) < 0.001 else f"{value:.1%}"
     if isinstance(value, float):
         return f"{value:,.0f}" if 1000 <= abs(value) < 1e12 else f"{value:.4g}"
     return str(value)
@@ -58,6 +66,7 @@ def render(
     sections: Sequence[Section],
     assumptions: Sequence[str] = (),
     fragment: bool = False,
+    opening: str = "",
 ) -> str:
     """The page, with all text escaped. A fragment has no ``<html>`` wrapper and suits a notebook."""
     from jinja2 import Environment, PackageLoader
@@ -71,6 +80,7 @@ def render(
         sections=sections,
         assumptions=assumptions,
         fragment=fragment,
+        opening=opening,
         is_numeric=is_numeric,
         max_rows=MAX_TABLE_ROWS,
     )

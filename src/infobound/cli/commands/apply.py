@@ -1,8 +1,11 @@
 """infobound apply"""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Option
 
 from infobound.cli.app import app
 from infobound.cli.options import File, Folder, Force, OutFile, ReadFlags, bundled
@@ -15,20 +18,36 @@ if TYPE_CHECKING:
     from infobound.files.folder import SavedFolder
 
 
+def _with_predictions(result: "Compression", frame: Any, required: bool) -> tuple[Any, dict[str, Any]]:
+    codes, predictions = result.family.encode_and_predict(frame, str(result.chosen))
+    if predictions is None and required:
+        raise InputError("This result holds no predictions: its label is a vector, or it is of format 1.")
+    return codes, {} if predictions is None else result.label.predicted_columns(predictions)
+
+
 def _encoded(
-    result: "Compression", file: Path, flags: ReadFlags, bare: bool, allow_changes: bool
+    result: "Compression", file: Path, flags: ReadFlags, bare: bool, allow_changes: bool, predict: bool | None
 ) -> Iterator[Any]:
+    import pandas as pd
+
+    output = result.family.output
+    if predict and bare:
+        raise InputError("An .npy file holds the codes alone: write a table to get --predictions.")
     for batch in batches(result, file, flags, allow_changes):
-        codes = result.transform(batch.frame, allow_changes=True)  # The stream judges the whole file.
+        # The stream judges changes on the whole file.
+        if predict or (predict is None and output == "added" and not bare):
+            codes, predicted = _with_predictions(result, batch.frame, required=bool(predict))
+        else:
+            codes, predicted = result.transform(batch.frame, allow_changes=True), {}
         if bare:
             yield codes
-        elif result.family.output == "kept":
-            yield batch.cells.select(batch.sources) if len(batch.sources) == codes.shape[1] else codes
+        elif output == "kept" and len(batch.sources) == codes.shape[1]:
+            yield replace(batch, cells=batch.cells.select(batch.sources)).with_columns(predicted)
+        elif output == "kept":
+            yield pd.concat([codes, pd.DataFrame(predicted, codes.index)], axis=1)
         else:
             added = dict(zip(result.code_names, codes.reshape(len(codes), -1).T, strict=True))
-            yield batch.with_columns(
-                added, without=batch.sources if result.family.output == "replaced" else ()
-            )
+            yield batch.with_columns(added | predicted, without=batch.sources if output == "replaced" else ())
 
 
 def _predicted(
@@ -64,13 +83,17 @@ def apply(
     out: OutFile,
     flags: ReadFlags,
     choose: Choose = None,
+    predictions: Annotated[
+        bool | None,
+        Option(help="Write the prediction beside the code. By default for all but columns and bytes."),
+    ] = None,
     allow_changes: AllowChanges = False,
     force: Force = False,
 ) -> None:
     """Encode new rows with a saved code, in bounded memory.
 
-    Segments, rules and a posterior's prediction add one column to the file's own. Columns keeps only the
-    certified ones. Bytes takes the place of the vectors. An .npy file gets the codes alone.
+    The code and its prediction follow the file's own columns. But columns keeps only the certified ones,
+    bytes takes the place of the vectors, and an .npy file gets the codes alone.
     """
     from infobound.files.export import check_table_free, write_table
     from infobound.files.folder import read_folder
@@ -83,7 +106,8 @@ def apply(
         parts, made = _predicted(saved, file, flags, bare, allow_changes), "with the posterior's predictions"
     else:
         result = open_compression(saved, choose)
-        parts, made = _encoded(result, file, flags, bare, allow_changes), f"encoded with {result.chosen!r}"
+        parts = _encoded(result, file, flags, bare, allow_changes, predictions)
+        made = f"encoded with {result.chosen!r}"
 
     def counted() -> Iterator[Any]:
         rows = 0

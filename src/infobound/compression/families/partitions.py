@@ -9,9 +9,11 @@ import numpy as np
 import pandas as pd
 
 from infobound.betting.forecasts import Tally
+from infobound.betting.games import cut
 from infobound.compression.families.base import DESCRIBED_ROWS, Details, Encoder, Family, Study, these
 from infobound.compression.families.conditions import Grid, best_masks, slot_sums
 from infobound.compression.families.model import TableModel
+from infobound.compression.families.tiers import TierSums, finite_or_none, watched_classes
 from infobound.data.checks import Array
 from infobound.data.holdout import Part, cached_by_part
 from infobound.decoders.quantisers import medians_by
@@ -40,25 +42,6 @@ class Profiler:
         rows = slice(max(5000, 2 * _PROFILED_CELLS // calibration.bounds()[0].size))
         weights = Tally.of_rows(len(rank), rank.weights).mass[rows, None]
         return calibration.laws(self.baseline.output(rank)[rows]) * weights
-
-    def mix(self, y: Array, weights: Array, inside: Array) -> dict[str, Any]:
-        """Lift compares a part's mean, or the share of its first listed class, with that of all rows."""
-        if self.model.target.kind == "numeric":
-            mean = float(np.average(y[inside], weights=weights[inside])) if inside.any() else None
-            scaled = mean is not None and y.min() >= 0 and y.max() > 0
-            return {
-                "mean": mean,
-                "lift": mean / float(np.average(y, weights=weights)) if scaled and mean is not None else None,
-            }
-        classes = self.model.study.classes
-        counts = np.bincount(y[inside], weights[inside], len(classes))
-        shares = counts[: len(classes)] / max(counts.sum(), 1e-300)
-        listed = [1] if len(classes) == 2 else [at for at in np.argsort(-shares)[:3] if shares[at] >= 0.02]
-        if not inside.any() or not listed:
-            return {"label mix": None, "lift": None}
-        overall = float(np.average(y == listed[0], weights=weights))
-        mix = ", ".join(f"{classes[at]} {shares[at]:.1%}" for at in listed)
-        return {"label mix": mix, "lift": float(shares[listed[0]]) / overall if overall else None}
 
     @cached_property
     def _profile(self) -> tuple[Grid, Array, Array]:
@@ -159,23 +142,39 @@ class Partition(Encoder):
     def predictions(self, part: Part) -> Array:
         return self.outcomes[self.parts(part)]
 
+    def _figures(self, test: Part) -> list[dict[str, Any]]:
+        """Each part's size and its mean, or the rate of a class: the rarer of two, or its likeliest."""
+        rows, classes = slice(DESCRIBED_ROWS), self.study.classes
+        codes, y, weights = self.parts(test)[rows], self.study.labels.on(test)[rows], cut(test.weights, rows)
+        sums = TierSums.of(codes, self.count, self.outcomes[codes], y, weights)
+        means, (low, high) = sums.means, sums.intervals(bool(classes))
+        mass = Tally.of_rows(len(y), weights).mass + 1e-100
+        if classes:
+            watched = watched_classes(self.outcomes).clip(max=len(classes) - 1)
+            overall = np.bincount(y, mass, len(classes))[watched] / mass.sum()
+            about: list[dict[str, Any]] = [{"class": classes[at]} for at in watched]
+        else:
+            overall = np.full(self.count, np.average(y, weights=mass) if y.min() >= 0 else 0.0)
+            about = [{"prediction": float(median)} for median in self.outcomes]
+        figures = {"rate" if classes else "mean": means, "low": low, "high": high}
+        figures["lift"] = means / np.where(overall > 0, overall, np.nan)
+        return [
+            {"code": code, "rows": int(sums.rows[code]), "share": float(sums.shares[code]), **about[code]}
+            | {name: finite_or_none(values[code]) for name, values in figures.items()}
+            for code in range(self.count)
+        ]
+
     def describe(self, test: Part) -> Details:
-        profiler, rows = self.profiler, slice(DESCRIBED_ROWS)
-        known, tested, y = self.parts(self._rank), self.parts(test)[rows], self.study.labels.on(test)[rows]
-        weights, parts = Tally.of_rows(len(test), test.weights).mass[rows] + 1e-100, []
-        for code in range(self.count):
-            inside = tested == code
-            about = (
+        known = self.parts(self._rank)
+        parts = [
+            figures
+            | (
                 {"rule": self.rules[code]}
                 if self.rules
-                else {"sets it apart": profiler.traits(known == code)}
+                else {"sets it apart": self.profiler.traits(known == code)}
             )
-            size = {
-                "code": code,
-                "rows": int(inside.sum()),
-                "share": float(np.average(inside, weights=weights)),
-            }
-            parts.append(size | profiler.mix(y, weights, inside) | about)
+            for code, figures in enumerate(self._figures(test))
+        ]
         summary = "Sizes and labels are those of the test rows."
         summary += " A row takes the first rule that it meets." if self.rules else ""
         return {"parts": parts, "summary": summary}

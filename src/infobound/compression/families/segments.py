@@ -11,6 +11,7 @@ from infobound.compression.families.borders import assign, count_of, find_border
 from infobound.compression.families.given import GivenModel
 from infobound.compression.families.hiding.segments import CELLS_FILE, HiddenSegments
 from infobound.compression.families.model import TableModel, UsersModel
+from infobound.compression.families.models_sql import segments_sql
 from infobound.compression.families.partitions import Partition, Partitions, Profiler
 from infobound.data.checks import Array
 from infobound.data.holdout import Part
@@ -18,6 +19,7 @@ from infobound.data.schema import Schema
 from infobound.decoders.calibration import ScoreCalibration, single_score
 from infobound.decoders.models.tabular import Predictor
 from infobound.files.folder import SavedFolder, pack_arrays
+from infobound.files.sql import SqlWriter
 
 
 def _segments_on(model: TableModel, borders: Array, part: Part) -> Array:
@@ -29,6 +31,7 @@ class Segments(Partitions):
     kind = "segments"
     options = ("min_share", "hide", "max_gap")
     reads_baseline = True
+    has_sql = True
     schema: Schema
     predictor: Predictor | GivenModel
     borders: dict[str, Array]
@@ -61,6 +64,9 @@ class Segments(Partitions):
 
     def encode(self, data: Any, name: str) -> Array:
         return assign(single_score(self.predictor.predict(data)), self.borders[name])
+
+    def sql(self, name: str, writer: SqlWriter) -> str:
+        return segments_sql(self.predictor, self.borders[name], writer)
 
     def pack(self, names: Sequence[str]) -> dict[str, bytes]:
         return {

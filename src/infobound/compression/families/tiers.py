@@ -13,7 +13,7 @@ _NORMAL_QUANTILE = 1.959964
 """Intervals here are the usual ones at 95%, each on its own. They describe the rows and are not certified."""
 
 
-def known(value: float) -> float | None:
+def finite_or_none(value: float) -> float | None:
     """For JSON, which has no NaN."""
     return float(value) if np.isfinite(value) else None
 
@@ -106,7 +106,7 @@ class TierSums:
             {
                 "tier": name,
                 "rows": int(self.rows[at]),
-                **{key: known(each[at]) for key, each in columns.items()},
+                **{key: finite_or_none(each[at]) for key, each in columns.items()},
             }
             for at, name in enumerate(names)
         ]

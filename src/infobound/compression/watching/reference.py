@@ -30,7 +30,7 @@ BLEND = 0.01
 """So much of the base rate is mixed into the predictions that are scored, so that no loss is infinite."""
 _LEVEL_RISK = 0.1
 """The share of δ with which the level of a code's predictions may be too high."""
-_BANDS = 10
+_BANDS, _MAX_TIERS = 10, 32
 _BOUNDED_ROWS = 30_000
 
 
@@ -50,7 +50,7 @@ class SavedDecoder:
     """A code's probabilities for the label's levels, and the tiers in which its rows are counted."""
 
     base: Array
-    """The rate of each level on the ranking rows, and last a little for any other."""
+    """The rate of each level on the ranking rows."""
     laws: Array | None = None
     """For each of a few codes."""
     ceilings: Array | None = None
@@ -59,22 +59,21 @@ class SavedDecoder:
     table: Array | None = None
     """Without ``laws``, a predicted number has the law that lies between those at its ``knots``."""
     cuts: Array | None = None
-    """Without ``laws``, the tiers are bands of the prediction or else, for many classes, the likeliest."""
+    """Where the tiers are bands of the prediction. Otherwise they are the codes, or the likeliest classes."""
 
     @classmethod
     def fit(cls, family: Family, encoder: Encoder, model: TableModel, rank: Part) -> Self:
         target = encoder.study.labels.target(rank)
         width = model.calibration.bounds()[0].shape[1]
-        counts = np.bincount(model.quantiser(target.values), target.weights, width + 1)[: width + 1]
+        counts = np.bincount(model.quantiser(target.values), target.weights, width)[:width]
         counts = counts + target.tally.mass.mean() / 2 + 1e-100
         base = counts / counts.sum()
+        predictions = encoder.predictions(rank)
+        ordered = predictions.ndim == 1 or predictions.shape[1] == 2
+        cuts = fit_bins(single_score(predictions), [_BANDS])[0].edges if ordered else None
         if isinstance(family, Partitions) and isinstance(encoder, Partition):
             own = encoder.decoding(rank)
-            return cls(base, own.floors, own.ceilings)
-        predictions = encoder.predictions(rank)
-        if predictions.ndim == 2 and predictions.shape[1] > 2:
-            return cls(base)
-        cuts = fit_bins(single_score(predictions), [_BANDS])[0].edges
+            return cls(base, own.floors, own.ceilings, cuts=cuts if encoder.count > _MAX_TIERS else None)
         if predictions.ndim == 2:
             return cls(base, cuts=cuts)
         levels = replace(target, fixed_bins=model.quantiser)
@@ -83,17 +82,17 @@ class SavedDecoder:
 
     @property
     def tier_count(self) -> int:
-        if self.laws is not None:
-            return len(self.laws)
-        return len(self.base) - 1 if self.cuts is None else len(self.cuts) + 1
+        if self.cuts is not None:
+            return len(self.cuts) + 1
+        return len(self.base) if self.laws is None else len(self.laws)
 
     def sums(self, output: Output, y: Array | None, weights: Array | None) -> TierSums:
-        if self.laws is not None and output.codes is not None:
-            tiers = output.codes
-        elif self.cuts is None:
-            tiers = output.predictions.argmax(axis=1)
-        else:
+        if self.cuts is not None:
             tiers = np.searchsorted(self.cuts, single_score(output.predictions))
+        elif self.laws is not None and output.codes is not None:
+            tiers = output.codes
+        else:
+            tiers = output.predictions.argmax(axis=1)
         return TierSums.of(tiers, self.tier_count, output.predictions, y, weights)
 
     def decoding(self, output: Output, levels: Array) -> Decoding:
@@ -106,22 +105,31 @@ class SavedDecoder:
         calibration = ScoreCalibration(self.knots, self.table, np.empty(0))
         return Decoding(calibration.likelihoods(output.predictions, levels), levels)
 
+    def _blended(self, chances: Array, levels: Array | slice = slice(None)) -> Array:
+        return (1 - BLEND) * chances + BLEND * self.base[levels]
+
     @cached_property
+    def _extremes(self) -> Array:
+        """Laws between which every prediction lies."""
+        table = self.table if self.laws is None else self.laws
+        if table is None:
+            return np.array([np.zeros(len(self.base)), np.ones(len(self.base))])
+        return np.pad(table, ((0, 0), (0, len(self.base))))[:, : len(self.base)]
+
+    @property
     def most(self) -> Array:
         """For each level: the most probability that `scored` can give it."""
-        table = self.table if self.laws is None else self.laws
-        most = np.ones(len(self.base) - 1) if table is None else table.max(axis=0)
-        return (1 - BLEND) * np.pad(most, (0, len(self.base) - len(most))) + BLEND * self.base
+        return self._blended(self._extremes.max(axis=0))
 
     def scored(self, output: Output, levels: Array, weights: Array | None) -> PairedRows:
-        """Each row's level, and the probability that the blended predictions gave it."""
-        levels = np.minimum(levels, len(self.base) - 1)
-        chance = (1 - BLEND) * self.decoding(output, levels).likelihoods + BLEND * self.base[levels]
-        return PairedRows(levels, chance, chance, weights=weights)
+        """The probability that the blended predictions gave to each row's level. New classes are left out."""
+        known = levels < len(self.base)
+        chance = self._blended(self.decoding(output, levels).likelihoods[known], levels[known])
+        return PairedRows(levels[known], chance, chance, weights=None if weights is None else weights[known])
 
     def extraction(self, known: PairedRows, tested: PairedRows) -> Game:
         """The game on how far the `scored` predictions lower the log loss from the true base rate's."""
-        least = BLEND * float(self.base.min())
+        least = float(self._blended(self._extremes.min(axis=0)).min())
         game = knows_something(known, tested, least, 0.0)
         game.least = math.log(least)
         return game
@@ -265,7 +273,12 @@ class Reference:
 
     def pack(self, family: Family) -> tuple[dict[str, Any], dict[str, bytes]]:
         """Plain data for the certificate, and files."""
-        entry = {"risk": self.risk, "edges": self.edges, "ranges": self.ranges, "schema": None}
+        entry: dict[str, Any] = {
+            "risk": self.risk,
+            "edges": self.edges,
+            "ranges": self.ranges,
+            "schema": None,
+        }
         entry["expectations"] = [{"name": name, **each.to_dict()} for name, each in self.expectations.items()]
         arrays = {
             f"{number}.{name}": array

@@ -4,29 +4,14 @@ from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
-from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
 
 from infobound.data.checks import Array
+from infobound.results.plots.style import BLUE, GOLD, GREY, RED, canvas, drawable
 
-_BLUE, _RED, _GREY, _GOLD = "#2166ac", "#b2182b", "#9aa3ad", "#f0a202"
-_MAX_NAME = 28
 _COSTS = {1.0: "Rate I(X;T)", 0.0: "Entropy H(T)"}
 _MAX_BARS = 20
-
-
-def _canvas(width: float, height: float) -> tuple[Figure, Axes]:
-    figure = Figure(figsize=(width, height), layout="constrained")
-    axes = figure.subplots()
-    axes.spines[["top", "right"]].set_visible(False)
-    return figure, axes
-
-
-def _drawable(name: str) -> str:
-    """A short label. The bundled font has little beyond Latin, Greek and Cyrillic."""
-    name = "".join(letter if " " <= letter < "\u0500" and letter.isprintable() else "□" for letter in name)
-    return name if len(name) <= _MAX_NAME else f"{name[: _MAX_NAME - 1]}…"
 
 
 def information_plane(
@@ -37,7 +22,7 @@ def information_plane(
     label: str,
 ) -> Figure:
     """``rows`` come cheapest first, with name, cost, estimate, front, tested, passed and perhaps lower."""
-    figure, axes = _canvas(8.5, 4.4)
+    figure, axes = canvas(8.5, 4.4)
 
     def draw(name: str, shown: list[Mapping[str, Any]], height: str = "estimate", **style: Any) -> None:
         if shown:
@@ -45,18 +30,18 @@ def information_plane(
             axes.plot([row["cost"] for row in shown], [row[height] for row in shown], label=name, **style)
 
     front = [row for row in rows if row["front"]]
-    draw("off the front", [row for row in rows if not row["front"]], marker=".", color=_GREY)
-    draw("Pareto front", front, linestyle="-", marker="o", color=_GREY, markerfacecolor="white", linewidth=1)
+    draw("off the front", [row for row in rows if not row["front"]], marker=".", color=GREY)
+    draw("Pareto front", front, linestyle="-", marker="o", color=GREY, markerfacecolor="white", linewidth=1)
     bounded = [row for row in front if row.get("lower") is not None]
     passed = [row for row in front if row["passed"]]
     failed = [row for row in front if row["tested"] and not row["passed"]]
     winner = [row for row in rows if chosen is not None and str(row["name"]) == str(chosen)]
-    draw("estimate" if bounded else "passed", passed, marker="o", color=_BLUE)
-    draw("lower bound", bounded, "lower", marker="^", color=_BLUE, markerfacecolor="white")
-    draw("failed", [] if bounded else failed, marker="X", color=_RED, markersize=9)
-    draw(f"chosen: {_drawable(str(chosen))}", winner, marker="*", color=_GOLD, mec="black", markersize=17)
+    draw("estimate" if bounded else "passed", passed, marker="o", color=BLUE)
+    draw("lower bound", bounded, "lower", marker="^", color=BLUE, markerfacecolor="white")
+    draw("failed", [] if bounded else failed, marker="X", color=RED, markersize=9)
+    draw(f"chosen: {drawable(str(chosen))}", winner, marker="*", color=GOLD, mec="black", markersize=17)
     if floor is not None:
-        axes.axhline(floor, color=_RED, linestyle="--", linewidth=1, label=f"floor {floor:.4g}", zorder=0)
+        axes.axhline(floor, color=RED, linestyle="--", linewidth=1, label="floor", zorder=0)
 
     costs = [row["cost"] for row in rows]
     if min(costs) > 0 and max(costs) >= 16 * min(costs):
@@ -67,7 +52,7 @@ def information_plane(
         axes.xaxis.set_minor_formatter(NullFormatter())
     elif all(float(cost).is_integer() for cost in costs):
         axes.xaxis.set_major_locator(MaxNLocator(integer=True))
-    axes.set_xlabel(_drawable(cost_name), parse_math=False)
+    axes.set_xlabel(drawable(cost_name), parse_math=False)
     axes.set_ylabel(label, parse_math=False)
     axes.grid(alpha=0.2)
     for text in figure.legend(frameon=False, loc="outside right upper").get_texts():
@@ -78,7 +63,7 @@ def information_plane(
 def curve_figure(
     betas: Array, cost: Array, relevance: Array, information: float, gamma: float, unit: str
 ) -> Figure:
-    figure, axes = _canvas(6.4, 4.2)
+    figure, axes = canvas(6.4, 4.2)
     order = np.argsort(betas)
     axes.axhline(information, color="0.5", linestyle="--", linewidth=1, label="I(X;Y), all there is to keep")
     axes.plot(cost[order], relevance[order], color="0.75", linewidth=1, zorder=1)
@@ -94,11 +79,11 @@ def curve_figure(
 
 def information_bars(columns: Sequence[Mapping[str, Any]], unit: str) -> Figure:
     shown = columns[:_MAX_BARS]
-    figure, axes = _canvas(7.5, 1.3 + 0.26 * len(shown))
+    figure, axes = canvas(7.5, 1.3 + 0.26 * len(shown))
     places = range(len(shown))
-    axes.barh(places, [each["estimate"] for each in shown], color=_BLUE, alpha=0.3, label="estimate")
-    axes.barh(places, [each["lower"] for each in shown], color=_BLUE, label="lower bound")
-    axes.set_yticks(places, [_drawable(each["name"]) for each in shown], parse_math=False)
+    axes.barh(places, [each["estimate"] for each in shown], color=BLUE, alpha=0.3, label="estimate")
+    axes.barh(places, [each["lower"] for each in shown], color=BLUE, label="lower bound")
+    axes.set_yticks(places, [drawable(each["name"]) for each in shown], parse_math=False)
     axes.set_ylim(len(shown) - 0.4, -0.6)
     axes.set_xlabel(f"information about the label ({unit})")
     figure.legend(frameon=False, loc="outside upper right", ncols=2)

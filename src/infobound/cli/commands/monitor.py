@@ -1,0 +1,57 @@
+"""infobound monitor"""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Exit, Option
+
+from infobound.cli.app import app
+from infobound.cli.jobs import Ending
+from infobound.cli.labelled import UNDECIDED, NewRowFlags, read_new_rows
+from infobound.cli.options import Folder, ReadFlags, bundled
+from infobound.cli.saved import open_compression
+from infobound.data.errors import InputError
+
+
+@app.command()
+@bundled
+def monitor(
+    folder: Folder,
+    log: Annotated[Path, Option("--log", metavar="LOG", help="The file that keeps the monitor's state.")],
+    flags: ReadFlags,
+    ending: Ending,
+    given: NewRowFlags,
+    file: Annotated[
+        Path | None, Argument(metavar="[FILE]", help="The next batch. Without one, the log is only shown.")
+    ] = None,
+    name: Annotated[str | None, Option(metavar="TEXT", help="For the batch; by default the file's.")] = None,
+    no_labels: Annotated[
+        bool, Option("--no-labels", help="The outcomes are not known yet: watch only the tiers' sizes.")
+    ] = False,
+    allow_repeats: Annotated[
+        bool, Option("--allow-repeats", help="Take the rows even if they seem to be an earlier batch's.")
+    ] = False,
+    delta: Annotated[
+        float | None, Option(help="The chance of ever raising a false alarm; by default as fitted.")
+    ] = None,
+) -> None:
+    """Add a batch of new rows to a log, and raise an alarm if the predictions have decayed.
+
+    There is no alarm (exit 0) or an alarm (exit 3), or the batch's rows are too dependent to count (exit 4).
+    """
+    from infobound.files.folder import read_folder
+
+    if no_labels and (given.target or given.labels):
+        raise InputError("--no-labels cannot go with --target or --labels.")
+    if file is None and not log.exists():
+        raise InputError(f"{log} does not exist: name a FILE with the first batch to start it.")
+    result = open_compression(read_folder(folder), given.choose)
+    watch = result.monitor(log, delta=delta)
+    if file is None:
+        status = watch.status
+    else:
+        rows = read_new_rows(result, file, flags, given, labelled=not no_labels)
+        status = watch.update(**rows, name=name or file.name, allow_repeats=allow_repeats)
+    ending.finish(status, status.sections()[:2], certified=not status.alarm)
+    if file is not None and status.batches[-1].doubt:
+        raise Exit(UNDECIDED)

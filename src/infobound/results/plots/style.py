@@ -1,0 +1,19 @@
+"""What the figures share."""
+
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+BLUE, RED, GREY, GOLD = "#2166ac", "#b2182b", "#9aa3ad", "#f0a202"
+
+
+def canvas(width: float, height: float) -> tuple[Figure, Axes]:
+    figure = Figure(figsize=(width, height), layout="constrained")
+    axes = figure.subplots()
+    axes.spines[["top", "right"]].set_visible(False)
+    return figure, axes
+
+
+def drawable(name: str, longest: int = 28) -> str:
+    """A short label. The bundled font has little beyond Latin, Greek and Cyrillic."""
+    name = "".join(letter if " " <= letter < "\u0500" and letter.isprintable() else "□" for letter in name)
+    return name if len(name) <= longest else f"{name[: longest - 1]}…"

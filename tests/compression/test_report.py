@@ -1,0 +1,93 @@
+"""Descriptions, the page for a manager, and predictions in a file."""
+
+import html
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+
+import infobound as ib
+from infobound.compression.families.tiers import TierSums
+
+
+def words(result):
+    return html.unescape(re.sub(r"<style>.*?</style>|<[^>]+>", " ", result._repr_html_(), flags=re.S))
+
+
+@pytest.fixture(scope="module")
+def menu(customers):
+    return ib.compress(*customers(4000)[:2], max_size=5)
+
+
+def test_sums_give_the_usual_intervals_and_add_up():
+    rng = np.random.default_rng(0)
+    tiers, y = rng.integers(0, 2, 60), rng.normal(1e6, 1, 60)
+    halves = [TierSums.of(tiers[rows], 3, y[rows], y[rows], None) for rows in (slice(20), slice(20, None))]
+    low, high = (halves[0] + halves[1]).intervals(classes=False)
+    expected = stats.ttest_1samp(y[tiers == 1] - 1e6, 0).confidence_interval()
+    assert (low[1] - 1e6, high[1] - 1e6) == pytest.approx(tuple(expected), abs=1e-6)
+    assert np.isnan(low[2])
+    low, high = TierSums.of(tiers, 2, np.full((60, 2), 0.5), y > 1e6, np.full(60, 0.1)).intervals(
+        classes=True
+    )
+    expected = stats.binomtest(int((y[tiers == 0] > 1e6).sum()), int((tiers == 0).sum())).proportion_ci(
+        method="wilson"
+    )
+    assert (low[0], high[0]) == pytest.approx(tuple(expected))
+
+
+def test_describe_gives_numbers_whose_intervals_cover(menu, customers):
+    code, (X, _, chance) = menu.choose("4 segments"), customers(50_000, seed=1)
+    described, truth = code.describe(), pd.Series(chance).groupby(code.transform(X)).mean()
+    assert list(described.select_dtypes("number")) == ["code", "rows", "share", "rate", "low", "high", "lift"]
+    assert set(described["class"]) == {"yes"}
+    assert truth.between(described.low, described.high).sum() >= 3
+    assert (described.high - described.low).max() < 0.12
+    assert described.share @ described.lift == pytest.approx(1)
+
+
+def test_a_page_opens_with_the_finding_and_ends_with_the_proof(menu):
+    code = menu.choose("4 segments")
+    text, rates = words(code), code.describe().rate
+    marks = [f"from {rates.min():.1%} in the lowest tier to {rates.max():.1%}", "The tiers", "Gains"]
+    places = [text.index(mark) for mark in (*marks, code.statement, "What this rests on", "Candidates")]
+    assert places == sorted(places)
+
+
+def test_a_menus_page_shows_its_tiers_and_auc(menu):
+    [listed] = [section.table for section in menu.sections() if section.title == "The menu"]
+    row, code = next(row for row in listed if row["code"] == "3 segments"), menu.choose("3 segments")
+    assert row["AUC"] == pytest.approx(code.quality.compressed["AUC"], abs=1e-3)
+    assert row["rate of “yes” by tier"] == ", ".join(f"{rate:.1%}" for rate in code.describe().rate)
+    assert words(menu).index("The menu") < words(menu).index(menu.statement)
+
+
+def test_the_latest_rows_show_a_tier_whose_rate_has_moved():
+    rng = np.random.default_rng(0)
+    X, time = rng.normal(size=(5000, 2)), np.arange(5000)
+    y = rng.random(5000) < np.where(X[:, 0] > 0, 0.7, np.where(time < 4000, 0.05, 0.3))
+    code = ib.compress(X, y, floor="70%", time=time)
+    assert code.latest.loc["0", ["expected", "actual"]].tolist() == pytest.approx([0.05, 0.3], abs=0.04)
+    assert "The latest rows differ from the earlier ones" in code.opening
+
+
+@pytest.mark.parametrize("by", ["segments", "columns"])
+def test_apply_writes_the_prediction(by, customers, command, tmp_path):
+    X = customers(200, seed=1)[0]
+    code = ib.compress(*customers(2000)[:2], by=by, floor=0.05)
+    code.save(tmp_path / "code")
+    X.to_csv(tmp_path / "new.csv", index=False)
+
+    def applied(*flags):
+        command(
+            "apply", tmp_path / "code", tmp_path / "new.csv", "--out", tmp_path / "out.csv", "--force", *flags
+        )
+        return pd.read_csv(tmp_path / "out.csv")
+
+    written = applied("--predictions")
+    assert written.prediction.tolist() == code.predict(X).tolist()
+    np.testing.assert_allclose(written["chance of yes"], code.predict_proba(X)["yes"])
+    assert list(applied("--no-predictions")) == list(written)[:-2]
+    assert ("prediction" in applied()) == (by == "segments")

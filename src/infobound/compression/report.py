@@ -226,8 +226,9 @@ def _sql(result: "Compression") -> list[Section]:
         return [Section("As SQL", str(error))]
     if len(sql) <= _LONGEST_SQL:
         return [Section("As SQL, for SQLite", code=sql)]
-    text = f"It has {len(sql):,} characters: see to_sql(), or {result.by}.sql in the saved folder."
-    return [Section("As SQL", text)]
+    return [
+        Section("As SQL", f"It is too long to show: see to_sql(), or {result.by}.sql in the saved folder.")
+    ]
 
 
 def sections(result: "Compression") -> list[Section]:

@@ -50,7 +50,7 @@ class Bettor:
     stakes: Array = field(default_factory=partial(np.zeros, 0))
     wealth: float = 0.0
     """The log wealth, at the least favourable law of the label if there is one to be found."""
-    bets: Bets | None = None
+    bets: tuple[Bets, ...] = ()
     """The bets whose outcome depends on that law or, through their ``weights``, on the level."""
     weights: Array | None = None
     law: Array | None = None
@@ -60,31 +60,28 @@ class Bettor:
         """Bet on one more block. Any ``bets`` count toward the wealth only once they are `settled`."""
         if stake <= 0 or len(played.values) == 0:
             return self
-        after = replace(
-            self, rows=np.append(self.rows, played.counts.sum()), stakes=np.append(self.stakes, stake)
-        )
+        rows, stakes = np.append(self.rows, played.counts.sum()), np.append(self.stakes, stake)
         if played.labels is None and played.weights is None:
-            return replace(after, wealth=self.wealth + float(played.counts @ np.log1p(stake * played.values)))
-        bets, weights = played.bets(stake, mix), played.weights
-        if self.bets is not None:
-            bets = self.bets + bets
-            weights = None if weights is None or self.weights is None else np.append(self.weights, weights)
-        return replace(after, bets=bets, weights=weights)
+            wealth = self.wealth + float(played.counts @ np.log1p(stake * played.values))
+            return replace(self, rows=rows, stakes=stakes, wealth=wealth)
+        weights = played.weights if self.weights is None else np.append(self.weights, played.weights)  # type: ignore[arg-type]
+        return replace(
+            self, rows=rows, stakes=stakes, bets=(*self.bets, played.bets(stake, mix)), weights=weights
+        )
+
+    def hoped(self, level: float) -> float:
+        """The most that the last step can have added to the log wealth: its worth at the last law found."""
+        last = self.bets[-1]
+        weights = None if self.weights is None else self.weights[-len(last.labels) :]
+        return math.inf if self.law is None else last.weighted(weights, level).total(self.law)
 
     def settled(self, level: float = 0.0, tolerance: float = 1e-3) -> Self:
-        """With the wealth found to within ``tolerance``, erring low.
-
-        A row of weight w scores w·Z + (1 − w)·level, so with weights the wealth holds for one level only.
-        """
-        bets, weights = self.bets, self.weights
-        if bets is None:
+        """With the wealth found to within ``tolerance``, erring low. With weights it holds for one level."""
+        if not self.bets:
             return self
-        if weights is not None:
-            bets = replace(
-                bets, offsets=level + weights * (bets.offsets - level), slopes=weights * bets.slopes
-            )
-        wealth, law = worst_case(bets, self.stratum, self.law, tolerance)
-        return replace(self, wealth=wealth, law=law)
+        bets = Bets.joined(self.bets) if len(self.bets) > 1 else self.bets[0]
+        wealth, law = worst_case(bets.weighted(self.weights, level), self.stratum, self.law, tolerance)
+        return replace(self, wealth=wealth, bets=(bets,), law=law)
 
     def evidence(self, level: float) -> float:
         """The log evidence that the truth is above the level at which the bets were settled."""
@@ -105,10 +102,13 @@ class Bettor:
 
     def to_arrays(self) -> dict[str, Any]:
         own = {name: value for name, value in vars(self).items() if name != "bets" and value is not None}
-        return own | {f"bets.{name}": value for name, value in (vars(self.bets) if self.bets else {}).items()}
+        return own | {
+            f"bets.{name}": value
+            for name, value in (vars(Bets.joined(self.bets)) if self.bets else {}).items()
+        }
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, Any]) -> Self:
         bets = {name.removeprefix("bets."): value for name, value in arrays.items() if "." in name}
         own = {each.name: arrays[each.name] for each in fields(cls) if each.name in arrays}
-        return replace(cls(**own), wealth=float(own["wealth"]), bets=Bets(**bets) if bets else None)
+        return replace(cls(**own), wealth=float(own["wealth"]), bets=(Bets(**bets),) if bets else ())

@@ -89,11 +89,22 @@ class Game(Evidence):
         bettor, edges = Bettor(self.stratum), self._edges(_AIMED_SHARES)
         along: list[Bettor] = []
         kept = np.searchsorted(edges[1:], self.pilot + _KEPT_SHARES * (self.total - self.pilot))
+        needed, hoped, settled_at = -math.log(delta), 0.0, 0
         for block, played in enumerate(self.rounds(edges)):
-            stake, mix = choose_stake(played.forecast, edges, block, delta, (floor, bettor.evidence(floor)))
-            bettor = bettor.step(played, stake, mix).settled(floor, tolerance=0.01)
-            if bettor.evidence(floor) >= -math.log(delta):
-                return True, along
+            stake, mix = choose_stake(
+                played.forecast, edges, block, delta, (floor, bettor.evidence(floor) + hoped)
+            )
+            before, bettor = bettor, bettor.step(played, stake, mix)
+            hoped += bettor.hoped(floor) if len(bettor.bets) > len(before.bets) else 0.0
+            # Settling goes over all bets again, so it waits until it might decide, or the law is stale.
+            if bettor.evidence(floor) + hoped >= needed or edges[block + 1] - self.pilot >= 1.5 * settled_at:
+                bettor, hoped, settled_at = (
+                    bettor.settled(floor, tolerance=0.01),
+                    0.0,
+                    edges[block + 1] - self.pilot,
+                )
+                if bettor.evidence(floor) >= needed:
+                    return True, along
             if block in kept:
                 along.append(bettor)
         return False, along

@@ -17,7 +17,7 @@ from infobound.betting.bettor import Bettor, Round
 from infobound.betting.forecasts import MAX_LOSS, Forecast, Outlook, Tally
 from infobound.betting.games import Evidence, Game, cut
 from infobound.betting.wealth import highest_refuted
-from infobound.data.checks import Array
+from infobound.data.checks import Array, value_codes
 
 _MIXES = np.array([1e-4, 1e-3, 3e-3, 0.01, 0.02, 0.04, 0.08, 0.15, 0.3, 0.5, 0.9])
 _RUNGS = (8, 4, 2.5, 1.7, 1.3)
@@ -69,6 +69,18 @@ class PairedRows:
     """The row of the envelope that applies."""
     weights: Array | None = None
 
+    def distinct(self) -> tuple["PairedRows", Tally]:
+        """Tables of counts give few different rows, and these are much quicker to go over."""
+        tally = Tally.of_rows(len(self.labels), self.weights)
+        if len(self.labels) < 2000 or len(np.unique(self.baseline[:400])) > 200:
+            return self, tally
+        keys = self.labels + np.sqrt(2) * self.decoder + np.pi * self.baseline + np.e * self.codes
+        index = value_codes(keys)
+        at = np.empty(index.max() + 1, np.int64)
+        at[index] = np.arange(len(index))
+        codes = self.codes if isinstance(self.codes, int) else self.codes[at]
+        return PairedRows(self.labels[at], self.decoder[at], self.baseline[at], codes), tally.merged(index)
+
     def log_decoder(self, envelope: Envelope, mix: Array | float) -> Array:
         return np.log((1 - mix) * self.decoder + mix * envelope.cautious[self.codes, self.labels])
 
@@ -88,9 +100,9 @@ class ShareOutlook(Outlook):
     _supported: dict[tuple[float, float, float], float] = field(default_factory=dict, repr=False)
 
     @classmethod
-    def of(cls, paired: PairedRows, envelope: Envelope, tally: Tally | None = None) -> Self:
-        """From held-out rows. With a ``tally``, each entry stands for a cell of rows."""
-        mass, squares, rows = tally or Tally.of_rows(len(paired.labels), paired.weights)
+    def of(cls, paired: PairedRows, envelope: Envelope) -> Self:
+        """From held-out rows."""
+        paired, (mass, squares, rows) = paired.distinct()
         total = max(float(mass.sum()), 1e-6)
         base_rate = np.log(np.maximum(np.bincount(paired.labels, mass) / total, 1e-12))[paired.labels]
         kept, full = (

@@ -1,7 +1,8 @@
 """The log wealth of a bettor, at the worst law of the label. docs/method.md has the proof."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import xlogy
@@ -26,8 +27,22 @@ class Bets:
     offsets: Array
     slopes: Array
 
-    def __add__(self, more: "Bets") -> "Bets":
-        return Bets(*map(np.concatenate, zip(vars(self).values(), vars(more).values(), strict=True)))
+    @classmethod
+    def joined(cls, parts: Sequence["Bets"]) -> "Bets":
+        return cls(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
+
+    def weighted(self, weights: Array | None, level: float) -> "Bets":
+        """A row of sampling weight w scores w·Z + (1 − w)·level."""
+        if weights is None:
+            return self
+        return replace(self, offsets=level + weights * (self.offsets - level), slopes=weights * self.slopes)
+
+    def total(self, law: Array) -> float:
+        """The sum of the terms at one law, which is at least their least sum."""
+        if self.labels.max() >= len(law) or not (chances := law[self.labels]).all():
+            return math.inf
+        scores = self.offsets + xlogy(self.slopes, self.mixes + (1 - self.mixes) * self.likelihoods / chances)
+        return float(self.counts @ np.log1p(self.stakes * scores))
 
 
 def worst_case(

@@ -185,6 +185,11 @@ def no_missing(frame: pd.DataFrame, name: str) -> None:
         )
 
 
+def value_codes(values: Array) -> Array:
+    """Number the distinct values from 0 in order of appearance. Missing is a value of its own."""
+    return pd.factorize(values, use_na_sentinel=False)[0]
+
+
 def row_codes(frame: pd.DataFrame) -> Array:
     """Number the distinct rows from 0 in order of appearance. Missing is a value of its own."""
     codes = np.zeros(len(frame), np.int64)

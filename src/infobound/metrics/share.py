@@ -12,7 +12,7 @@ from infobound.betting.games import Evidence, Game
 from infobound.betting.shares import Envelope, PairedRows, ShareEvidence, ShareOutlook, knows_something
 from infobound.data.holdout import Part, cached_by_part
 from infobound.decoders.base import Plan
-from infobound.decoders.row_games import likelihood_ratios, plan_given
+from infobound.decoders.row_games import plan_given
 from infobound.decoders.targets import Target
 from infobound.metrics.base import Candidate, Decoding, Fetched, Metric, Prepared, Task
 from infobound.metrics.information import constant_label, sequenced
@@ -88,8 +88,12 @@ class Share(Metric):
         if own is None and (codes := candidate.codes(rank)) is not None:
             plan = self.task.method.plan(codes, self._target, self.task.test_rows)
             levels = plan.quantiser(self._target.values)
-            inverse_rates = likelihood_ratios(np.ones(len(rank)), levels, weights=rank.weights)
-            return _Decoded(plan, Decoding(np.minimum(plan.ratios / inverse_rates, 1), levels), plan.forecast)
+            rates = np.bincount(levels, rank.weights)
+            return _Decoded(
+                plan,
+                Decoding(np.minimum(plan.ratios * (rates / rates.sum())[levels], 1), levels),
+                plan.forecast,
+            )
         assert own is not None
         levels = self.labels.on(rank) if own.levels is None else own.levels
         alone = plan_given(own.likelihoods, Target("class", levels, rank.streams, weights=rank.weights))
@@ -129,7 +133,7 @@ class Share(Metric):
 
     def _paired(self, own: Decoding, baseline: Decoding, part: Part) -> PairedRows:
         assert baseline.levels is not None
-        known = baseline.levels < self._levels
+        known = slice(None) if baseline.levels.max() < self._levels else baseline.levels < self._levels
         return PairedRows(
             baseline.levels[known],
             own.likelihoods[known],

@@ -53,7 +53,8 @@ class Codes(Output):
     """A deterministic encoder's codes, numbers or vectors: for every row, or for the given ``rows`` only."""
 
     def __init__(self, values: Any, name: str, rows: Array | None = None) -> None:
-        self.frame = as_frame(values, name) if rows is None else as_frame(values, name).set_axis(rows)
+        self.frame = as_frame(values, name)
+        self.rows = None if rows is None else pd.Index(rows)
         declared = getattr(getattr(values, "dtype", None), "itemsize", None)
         self.bytes = (
             declared * self.width if declared else sum(getattr(d, "itemsize", 8) for d in self.frame.dtypes)
@@ -70,7 +71,7 @@ class Codes(Output):
         return (self.frame,)
 
     def _take(self, rows: Array) -> pd.DataFrame:
-        return self.frame.take(self.frame.index.get_indexer(rows))
+        return self.frame.take(rows if self.rows is None else self.rows.get_indexer(rows))
 
     def codes(self, part: Part) -> pd.DataFrame:
         return self._take(part.rows)

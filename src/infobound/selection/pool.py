@@ -22,6 +22,9 @@ from infobound.selection.candidates import Likelihoods, Output, Scores
 from infobound.selection.costs import common_scale
 from infobound.selection.ranking import Ranking, Terms
 
+_SHARE_RANKING_ROWS = 20_000
+"""For a share, tables learn nothing during the test. More rows than this teach them little."""
+
 
 @dataclass
 class Pool:
@@ -78,7 +81,7 @@ class Pool:
         if self.wide or vector_label:
             return min(0.45, MAX_PILOT / rows)
         if any(each.share for each in terms.requirements):
-            return 0.4
+            return min(0.4, _SHARE_RANKING_ROWS / rows)
         return min(0.5, rows**-0.2 * (1 + math.log2(min(len(self.fetchers), 64)) / 4))
 
     def _default_costs(self, rank: Array, x: Array | None, unit: str) -> tuple[list[float], str]:

@@ -23,7 +23,7 @@ from infobound.selection.costs import common_scale
 from infobound.selection.ranking import Ranking, Terms
 
 _SHARE_RANKING_ROWS = 20_000
-"""For a share, tables learn nothing during the test. More rows than this teach them little."""
+"""For a share, tables learn nothing during the test. Past this many rows, they take a smaller part."""
 
 
 @dataclass
@@ -81,7 +81,7 @@ class Pool:
         if self.wide or vector_label:
             return min(0.45, MAX_PILOT / rows)
         if any(each.share for each in terms.requirements):
-            return min(0.4, _SHARE_RANKING_ROWS / rows)
+            return min(0.4, max(0.15, _SHARE_RANKING_ROWS / rows))
         return min(0.5, rows**-0.2 * (1 + math.log2(min(len(self.fetchers), 64)) / 4))
 
     def _default_costs(self, rank: Array, x: Array | None, unit: str) -> tuple[list[float], str]:

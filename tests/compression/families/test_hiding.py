@@ -1,6 +1,7 @@
 import sqlite3
 from contextlib import closing
 
+import duckdb
 import numpy as np
 import pandas as pd
 import pytest
@@ -62,12 +63,14 @@ def test_neither_the_hidden_column_nor_a_copy_is_read():
         assert menu.choose(menu.certified[0]).columns == ["skill", "job"]
 
 
-@pytest.mark.parametrize("fitted", ["hidden_rules"])
+@pytest.mark.parametrize("fitted", ["hidden", "hidden_rules"])
 def test_sql_and_a_saved_folder_give_the_same_codes(fitted, request, tmp_path):
     hidden, X = request.getfixturevalue(fitted), people(500, 1)[0].drop(columns="sex")
     with closing(sqlite3.connect(":memory:")) as connection:
         X.to_sql("t", connection)
         found = connection.execute(f"SELECT {hidden.to_sql()} FROM t").fetchall()
+    assert np.array_equal(np.ravel(found), hidden.transform(X))
+    found = duckdb.from_df(X).query("t", f"SELECT {hidden.to_sql('duckdb')} FROM t").fetchall()
     assert np.array_equal(np.ravel(found), hidden.transform(X))
     hidden.save(tmp_path / "saved")
     loaded = ib.load(tmp_path / "saved")

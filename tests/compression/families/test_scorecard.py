@@ -136,12 +136,31 @@ def test_every_step_keeps_intervals_directions_and_shares(seed):
             assert np.bincount(steps.bins[at], problem.masses[at]).min() >= 0.06 * len(X)
 
 
+def test_a_cut_is_undone_when_later_ones_turn_it_the_wrong_way():
+    """The first column looks best by itself, but beside the others its effect is negative."""
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.integers(0, 2, (2000, 4)), columns=list("abcd"))
+    X["a"] = (X.b + X.c + X.d > 1).astype(int)
+    grid, target = Grid.fit(X), (4 * (X.b + X.c + X.d) - X.a).to_numpy()
+    problem = CardProblem(grid.slots(X), grid.nominal, np.array([1, 0, 0, 0]), target, False, np.ones(len(X)))
+    rises = [steps.effects[0, 1] - steps.effects[0, 0] for steps in grow_steps(problem)]
+    assert rises[1] > 0
+    assert min(rises) == rises[-1] == 0
+
+
 def test_cuts_are_chosen_for_the_sum_so_a_copied_column_gets_none():
     rng = np.random.default_rng(0)
     X = pd.DataFrame({"strong": rng.integers(0, 2, 3000), "weak": rng.integers(0, 2, 3000)})
     X["copy"] = X.strong ^ (rng.random(3000) < 0.02)
     y = 3 * X.strong + X.weak - 2 + rng.logistic(size=3000) > 0
     assert ib.compress(X, y, by="scorecard").choose("2 cuts").columns == ["strong", "weak"]
+
+
+def test_a_cut_is_found_among_the_few_values_of_a_mostly_zero_column():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"gain": rng.integers(1, 1000, 4000) * (rng.random(4000) < 0.06)})
+    card = ib.compress(X, rng.random(4000) < 0.03 + 0.9 * (X.gain > 500), by="scorecard", floor="60%").card
+    assert float(card.bin[0].split()[-1]) == pytest.approx(500, abs=50)
 
 
 def test_ratings_are_read_as_numbers(rows):
@@ -164,7 +183,7 @@ def test_a_menu_stays_below_the_truth_of_the_rounded_card(customers, at_most):
         rng = np.random.default_rng(seed)
         drawn = rng.integers(0, len(chance), 1500)
         X, y = population.take(drawn), rng.random(1500) < chance[drawn]
-        menu = ib.compress(X, y, by="scorecard", max_size=5, tiers=3 if seed % 2 else None, independent=True)
+        menu = ib.compress(X, y, by="scorecard", max_size=5, tiers=None if seed else 3, independent=True)
         bounds = menu.table.set_index("name").lower[menu.certified]
         ratios = [
             lower / information(menu.choose(name).transform(population)) for name, lower in bounds.items()

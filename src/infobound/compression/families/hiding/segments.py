@@ -14,6 +14,7 @@ from infobound.compression.families.borders import assign, borders_for, count_of
 from infobound.compression.families.given import GivenModel
 from infobound.compression.families.hiding.cells import Cells, fit_proxy, numbered
 from infobound.compression.families.model import TableModel, UsersModel
+from infobound.compression.families.models_sql import segments_sql
 from infobound.compression.families.partitions import Partition, Partitions, Profiler
 from infobound.compression.families.runs import least_share
 from infobound.data.checks import Array
@@ -22,6 +23,7 @@ from infobound.data.schema import Schema
 from infobound.decoders.calibration import ScoreCalibration, single_score
 from infobound.decoders.models.tabular import Predictor
 from infobound.files.folder import SavedFolder, pack_arrays
+from infobound.files.sql import SqlWriter
 from infobound.solvers.clusters import one_hot, pool, renumber
 
 CELLS_FILE = "cells.npz"
@@ -114,6 +116,7 @@ def _ceilings(model: TableModel, label: _Axis, segments: Array) -> Array | None:
 @dataclass(frozen=True)
 class HiddenSegments(Partitions):
     kind = "segments"
+    has_sql = True
     schema: Schema
     label: _Axis
     group: _Axis
@@ -146,6 +149,20 @@ class HiddenSegments(Partitions):
     def encode(self, data: Any, name: str) -> Array:
         data = self.schema.match(data)
         return self.segments[name][self.label.places(data) * self.group.count + self.group.places(data)]
+
+    def sql(self, name: str, writer: SqlWriter) -> str:
+        places = [segments_sql(axis.predictor, axis.borders, writer) for axis in (self.label, self.group)]
+
+        def segment(names: Sequence[str]) -> str:
+            cell, segments = f"{names[0]} * {self.group.count} + {names[1]}", self.segments[name]
+            members = (np.flatnonzero(segments == code).tolist() for code in range(segments.max() + 1))
+            cases = (
+                f"  WHEN {cell} IN ({', '.join(map(str, cells))}) THEN {code}\n"
+                for code, cells in enumerate(members)
+            )
+            return f"CASE\n{''.join(cases)}END"
+
+        return writer.let(places, segment)
 
     def pack(self, names: Sequence[str]) -> dict[str, bytes]:
         segments = pack_arrays({name: self.segments[name] for name in names})

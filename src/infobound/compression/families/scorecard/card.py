@@ -1,6 +1,6 @@
 """A card: the points that each bin of each column earns, and the tiers of their total."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -13,13 +13,17 @@ from infobound.data.checks import Array
 from infobound.data.schema import Column
 from infobound.files.sql import SqlWriter
 
+_NAMED_BESIDE_OTHERS = 5
+
 
 def _bin_text(condition: Condition) -> str:
     if condition.column.kind != "category":
         return str(condition)
     named = set(condition.levels or ())
     own = sorted(level for level in condition.column.levels if (level in named) != condition.negated)
-    return ", ".join(own + ["any other value"] * condition.negated)
+    if not condition.negated:
+        return ", ".join(own)
+    return ", ".join([*(own if len(own) <= _NAMED_BESIDE_OTHERS else ()), "any other value"])
 
 
 @dataclass(frozen=True)
@@ -120,10 +124,14 @@ class Card:
 
     def sql(self, writer: SqlWriter) -> str:
         total = " + ".join(each.sql(writer) for each in self.characteristics) or "0"
-        if self.tier_ends is None:
+        if (ends := self.tier_ends) is None:
             return f"({total})"
-        cases = "".join(f"WHEN {total} <= {end} THEN {tier}\n" for tier, end in enumerate(self.tier_ends))
-        return f"CASE\n{cases}ELSE {len(self.tier_ends)}\nEND" if self.tier_ends else "0"
+
+        def tier(names: Sequence[str]) -> str:
+            cases = "".join(f"  WHEN {names[0]} <= {end} THEN {code}\n" for code, end in enumerate(ends))
+            return f"CASE\n{cases}  ELSE {len(ends)}\nEND"
+
+        return writer.let([total], tier) if ends else "0"
 
     def to_dict(self) -> dict[str, Any]:
         return vars(self) | {"characteristics": [each.to_dict() for each in self.characteristics]}

@@ -12,7 +12,7 @@ from infobound.data.checks import Array
 
 MAX_LOSS = 0.9
 """The largest share of the wealth that one row can take."""
-_MIXES = np.array([1e-6, 1e-5, 1e-4, 1e-3, 3e-3, 0.01, 0.03, 0.1, 0.3, 0.6])
+_MIXES = np.array([1e-6, 1e-5, 1e-4, 1e-3, 3e-3, 0.01, 0.03, 0.1, 0.3, 0.6, 0.8, 0.9])
 
 
 class Tally(NamedTuple):

@@ -82,7 +82,10 @@ def _test(ranking: Ranking, order: Sequence[Contender], hardest: int, progress: 
         if place == 0:
             reached = ranking.evidence(order[0], hardest).reach(left[hardest], delta)
             if reached < left.pop(hardest):
-                found.reached = reached
+                # What is offered in place of a missed level must still keep under every ceiling.
+                ceilings = (at for at in left if terms.requirements[at].ceiling)
+                if all(ranking.evidence(order[0], at).passes(left[at], delta) for at in ceilings):
+                    found.reached = reached
                 return False
         return all(ranking.evidence(order[place], at).passes(level, delta) for at, level in left.items())
 
@@ -167,7 +170,10 @@ def certify(ranking: Ranking, *, own_split: bool = True, progress: Progress = si
         return result
     if found.reached is not None and found.reached > order[0].forecasts[hardest].least:
         level = ranking.metrics[hardest].outer(found.reached)
-        shown = tuple(each.at(level if at == hardest else None) for at, each in enumerate(requirements))
+        shown = tuple(
+            each.at(level) if at == hardest else each if each.ceiling else each.at(None)
+            for at, each in enumerate(requirements)
+        )
         result = replace(result, fallback=Fallback(order[0].name, shown))
     return (
         replace(result, reason=obstacle)

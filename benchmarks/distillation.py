@@ -18,9 +18,10 @@ from infobound.data.checks import Array
 from infobound.data.parallel import silent
 from infobound.data.streams import Streams
 from infobound.experiments.datasets import MsMarco, StsBenchmark
+from infobound.metrics.neighbours import unit_rows
 from infobound.neural.text import models
 from infobound.neural.text.cache import Cache
-from infobound.neural.text.corpus import Corpus, first_readings, unit_length
+from infobound.neural.text.corpus import Corpus, first_readings
 from infobound.neural.text.students import LoadedModels
 from infobound.neural.text.training import Recipe
 from infobound.selection.candidates import Likelihoods
@@ -114,7 +115,7 @@ def second_stage(marco: MsMarco) -> None:
     untrained = encoder(models.load_backbone(STUDENT, 2))
     rows = [
         {"encoder": "teacher", "MRR@10": score(teacher)},
-        {"encoder": "untrained", "MRR@10": score(lambda texts: unit_length(untrained(texts)))},
+        {"encoder": "untrained", "MRR@10": score(lambda texts: unit_rows(untrained(texts)))},
     ]
     for title, triples in (("stage 1", None), ("stages 1 and 2", marco.triples(second, teacher))):
         chosen = run(triples=triples).choose("L2-w384-lambda0.01")

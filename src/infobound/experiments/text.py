@@ -18,9 +18,10 @@ from infobound.data.streams import Seed, Streams
 from infobound.decoders.row_games import likelihood_ratios
 from infobound.experiments.datasets import TextTask
 from infobound.experiments.trials import Choices, Reproduction, Truth, run_trials
+from infobound.metrics.neighbours import unit_rows
 from infobound.metrics.requirement import Requirement
 from infobound.neural.text.cache import Cache
-from infobound.neural.text.corpus import Corpus, TeacherLevels, as_texts, unit_length
+from infobound.neural.text.corpus import Corpus, TeacherLevels, as_texts
 from infobound.neural.text.models import LAST, readings
 from infobound.neural.text.students import Backbone, LoadedModels, ScoredStudent
 from infobound.neural.text.training import EPOCHS, Recipe
@@ -84,7 +85,7 @@ def _split(task: TextTask, loaded: LoadedModels, cache: Cache, rng: np.random.Ge
 
 
 def _teacher_vectors(loaded: LoadedModels, cache: Cache, texts: Array) -> Array:
-    return unit_length(cache.vectors(loaded.teacher, texts, "Running the teacher"))
+    return unit_rows(cache.vectors(loaded.teacher, texts, "Running the teacher"))
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from infobound.cli.app import app
 from infobound.cli.jobs import Ending, Guarantee
 from infobound.cli.options import Floor, Groups, ReadFlags, StudentFlags, Weights, bundled, parse_floor
 from infobound.cli.output import note, progress_bar
+from infobound.cli.search import Neighbours
 from infobound.files.options import ReadOptions
 
 
@@ -17,12 +18,19 @@ from infobound.files.options import ReadOptions
 def distill(
     texts: Annotated[Path, Argument(metavar="TEXTS", help="A .txt file with one text a line, or a table.")],
     teacher: Annotated[str, Option(metavar="NAME", help="A Hugging Face model or a folder.")],
-    student: Annotated[list[str], Option(metavar="NAME", help="The same (repeatable).")],
+    student: Annotated[list[str], Option(metavar="NAME", help="The same, or static (repeatable).")],
     flags: ReadFlags,
     ending: Ending,
     guarantee: Guarantee,
     training: StudentFlags,
     floor: Floor = None,
+    min_recall: Annotated[
+        float | None, Option(help="Certify this share of a text's k nearest under the teacher.")
+    ] = None,
+    k: Neighbours = None,
+    teacher_prompt: Annotated[
+        str | None, Option(metavar="TEXT", help='Goes before each text for the teacher, such as "query: ".')
+    ] = None,
     choose: Annotated[str | None, Option(metavar="NAME", help="Take this certified student.")] = None,
     width: Annotated[
         list[int] | None, Option(metavar="N", help="A length for the student's vector (repeatable).")
@@ -43,7 +51,7 @@ def distill(
         float | None, Option(help="By default 0.01 in the fast mode and 0.0001 in the full.")
     ] = None,
 ) -> None:
-    """The smallest text encoder that provably keeps a teacher's information."""
+    """The smallest text encoder that provably keeps a teacher's information or its neighbours."""
     from infobound import neural
     from infobound.files.texts import read_texts, read_triples
 
@@ -58,6 +66,9 @@ def distill(
             teacher=teacher,
             student=student,
             floor=wanted,
+            min_recall=min_recall,
+            k=k,
+            teacher_prompt=teacher_prompt,
             widths=width or None,
             rate_weights=rate_weight or None,
             triples=rows,
@@ -73,5 +84,5 @@ def distill(
     if choose is not None:
         result = result.choose(choose)
     ending.finish(result, certified=bool(result.certified))
-    if result.chosen is None:
+    if result.chosen is None and result.selection.available:
         note("Run the same command with --choose NAME to take one student; nothing is trained again.")

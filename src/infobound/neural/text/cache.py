@@ -39,7 +39,7 @@ class Cache:
 
     def vectors(self, model: SentenceTransformer, texts: Texts, stage: str) -> Array:
         """What ``model.encode`` gives: (texts, width)."""
-        return self._rows("vectors", model, texts, partial(model.encode, show_progress_bar=False), stage)
+        return self.rows("vectors", model, texts, partial(model.encode, show_progress_bar=False), stage)
 
     def layer_means(self, backbone: SentenceTransformer, texts: Texts, stage: str) -> Array:
         """What `models.layer_means` gives: (3, texts, width)."""
@@ -47,9 +47,9 @@ class Cache:
         def compute(new: list[str]) -> Array:
             return layer_means(backbone, new).transpose(0, 1).flatten(1).cpu().numpy()
 
-        return self._rows("layers", backbone, texts, compute, stage).reshape(len(texts), 3, -1).swapaxes(0, 1)
+        return self.rows("layers", backbone, texts, compute, stage).reshape(len(texts), 3, -1).swapaxes(0, 1)
 
-    def _rows(
+    def rows(
         self,
         kind: str,
         model: SentenceTransformer,
@@ -57,6 +57,7 @@ class Cache:
         compute: Callable[[list[str]], Array],
         stage: str,
     ) -> Array:
+        """One ``kind`` of the model's output for each text. ``compute`` gets those that are not kept yet."""
         path = self.folder / f"{kind}-{model_hash(model)}.sqlite"
         keys = {text: hashlib.sha256(text.encode()).digest() for text in texts}
         try:

@@ -1,6 +1,7 @@
 """Check texts, split them so that no held-out text is ever trained on, and score vectors on those texts."""
 
 import json
+import zlib
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
@@ -17,10 +18,14 @@ from infobound.decoders.models.nearest import CentroidDecoder
 from infobound.decoders.quantisers import Centroids, fit_centroids
 from infobound.files.names import fold
 from infobound.files.texts import TRIPLE_COLUMNS
+from infobound.metrics.neighbours import unit_rows
 from infobound.neural.text.heads import LEAST_BATCH, normalised_hsic
 
 LEAST_TEXTS = 50
 MOST_TEXTS = 500_000
+MOST_LEVELS = 4096
+MARKED = 64
+"""So many training texts are remembered by their hashes, so that a check can refuse them."""
 
 # Each held-out part's share of the texts, and the count past which more would add little.
 _CALIBRATION, _HELD_OUT = (0.1, 2_000), (0.4, 40_000)
@@ -116,6 +121,11 @@ def first_readings(keys: Sequence[Hashable]) -> Array:
     return np.flatnonzero(~pd.Series(keys, dtype=object).duplicated().to_numpy())
 
 
+def marks_of(texts: Array) -> list[int]:
+    """32 bits for each text, whatever its case and spacing."""
+    return [zlib.crc32(fold(text).encode()) for text in texts]
+
+
 def split_corpus(inputs: GivenTexts, rng: Seed) -> tuple[Corpus, Holdout]:
     """Texts in the triples are set aside for training before the split, so training cannot depend on it.
 
@@ -151,10 +161,6 @@ def split_corpus(inputs: GivenTexts, rng: Seed) -> tuple[Corpus, Holdout]:
     ), holdout
 
 
-def unit_length(vectors: Array) -> Array:
-    return vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-12)
-
-
 @dataclass(frozen=True)
 class TeacherLevels:
     """The teacher's vectors and their levels. Nothing here is fitted on a held-out text."""
@@ -167,8 +173,8 @@ class TeacherLevels:
 
     @classmethod
     def fit(cls, corpus: Corpus, vectors: Array, most_levels: int, rng: np.random.Generator) -> Self:
-        directions = unit_length(vectors)
-        teacher = unit_length(directions - directions[corpus.training].mean(axis=0))
+        directions = unit_rows(vectors)
+        teacher = unit_rows(directions - directions[corpus.training].mean(axis=0))
         levels = min(min(corpus.test_rows, len(corpus.training)) // _ROWS_PER_LEVEL, most_levels)
         centroids = fit_centroids(teacher[corpus.training], max(2, levels), rng)
         return cls(corpus, teacher, centroids, centroids(teacher))

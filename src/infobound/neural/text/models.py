@@ -1,6 +1,7 @@
 """Load teachers and students, and run them."""
 
 import hashlib
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from os import PathLike
@@ -10,7 +11,13 @@ from typing import Any
 import numpy as np
 import torch
 from sentence_transformers import SentenceTransformer
-from sentence_transformers.sentence_transformer.modules import Dense, Normalize, Pooling, Transformer
+from sentence_transformers.sentence_transformer.modules import (
+    Dense,
+    Normalize,
+    Pooling,
+    StaticEmbedding,
+    Transformer,
+)
 from sentence_transformers.util import batch_to_device
 from torch import Tensor
 from transformers import PreTrainedModel
@@ -19,6 +26,7 @@ from transformers.utils import logging
 from infobound.data.checks import Array, check_choice
 from infobound.data.errors import InputError
 from infobound.files.names import fold
+from infobound.neural.runtime import full_precision
 
 ModelName = str | PathLike[str]
 Texts = Sequence[str] | Array
@@ -28,6 +36,8 @@ EMBEDDING, PENULTIMATE, LAST = range(3)
 
 POOLINGS = ("mean", "cls")
 _CHUNK = 32
+_STATIC_BATCH = 1024
+_TIMED_BATCHES = 4
 _PROBE = "The  Café's 2 ÉCLAIRS, 東京!"
 
 
@@ -76,10 +86,18 @@ def _pooled(model: SentenceTransformer, name: ModelName, pooling: str) -> Senten
     return SentenceTransformer(modules=modules, device=str(model.device)).eval()
 
 
-def load_teacher(name: ModelName, pooling: str | None = None, device: str = "cpu") -> SentenceTransformer:
-    if pooling is None:
-        return load_model(name, device)
-    return _pooled(load_model(name, device), name, check_choice(pooling, POOLINGS, "teacher_pooling"))
+def load_teacher(
+    name: ModelName, pooling: str | None = None, device: str = "cpu", prompt: str | None = None
+) -> SentenceTransformer:
+    """``prompt`` goes before every text, in place of any that the model has by default."""
+    if prompt is not None and not isinstance(prompt, str):
+        raise InputError(f'teacher_prompt must be a text, such as "query: ", not {prompt!r}.')
+    teacher = load_model(name, device)
+    if pooling is not None:
+        teacher = _pooled(teacher, name, check_choice(pooling, POOLINGS, "teacher_pooling"))
+    if prompt is not None:
+        teacher.prompts["given"], teacher.default_prompt_name = prompt, "given"
+    return teacher
 
 
 def load_backbone(name: ModelName, layers: int | None = None, device: str = "cpu") -> SentenceTransformer:
@@ -109,6 +127,22 @@ def with_head(backbone: SentenceTransformer, weight: Array, bias: Array) -> Sent
         init_bias=torch.tensor(bias),
     )
     return SentenceTransformer(modules=[*backbone, head, Normalize()], device=str(backbone.device)).eval()
+
+
+def _batch_size(model: SentenceTransformer) -> int:
+    return _STATIC_BATCH if isinstance(model[0], StaticEmbedding) else _CHUNK
+
+
+def encode(model: SentenceTransformer, texts: Texts) -> Array:
+    with full_precision(model.device):
+        return model.encode(list(texts), batch_size=_batch_size(model), show_progress_bar=False)
+
+
+def texts_a_second(model: SentenceTransformer, texts: Array) -> float:
+    """By the clock, on a few batches of the first texts. It keeps two digits."""
+    sample, start = np.resize(texts, _TIMED_BATCHES * _batch_size(model)), time.perf_counter()
+    encode(model, sample)
+    return float(f"{len(sample) / (time.perf_counter() - start):.2g}")
 
 
 def save_model(model: SentenceTransformer, folder: Path) -> None:

@@ -3,25 +3,27 @@
 import tempfile
 from collections.abc import Mapping
 from copy import deepcopy
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from sentence_transformers import SentenceTransformer
 
 from infobound.data.checks import Array
 from infobound.files.folder import SavedFolder, pack_arrays
-from infobound.neural.runtime import choose_device, full_precision
+from infobound.neural.runtime import choose_device
 from infobound.neural.text.corpus import as_texts
-from infobound.neural.text.models import load_backbone, save_model
+from infobound.neural.text.models import encode, load_backbone, load_model, save_model
 from infobound.neural.text.students import Student, StudentShape
 from infobound.results.page import Section
 from infobound.selection.encoder import CertifiedEncoder
 from infobound.selection.result import Selection
 
 _HEADS = "heads.npz"
+_SPEED = "texts a second"
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,15 @@ class DistillationRun:
     """Of texts and triples, by what was done with them."""
     outside_triples: bool
     """Whether some texts were kept out of the test because they, or their groups, occur in a triple."""
+    teacher_prompt: str | None = None
+    k: int = 10
+    teacher_speed: float | None = None
+    speeds: dict[str, float] = field(default_factory=dict)
+    """Texts a second, for each student, on the machine that trained it."""
+    marks: list[int] = field(default_factory=list)
+    """Hashes of a few training texts."""
+    needs: str = "sentence-transformers 6.0 or later"
+    """To load the saved student."""
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -60,12 +71,20 @@ class Distillation(CertifiedEncoder):
     _model = cached_property(model)
 
     def transform(self, texts: Any) -> Array:
-        """The certified vectors: float32, of unit length, one row a text. A missing text is read as empty."""
+        """The certified vectors: float32, of unit length, one row a text.
+
+        A missing text is read as empty. A static student gives zeros for a text without any token.
+        """
         model, rows = self._model, as_texts(texts, "texts")[:, 0].tolist()
         if not rows:
             return np.empty((0, model.get_embedding_dimension()), np.float32)
-        with full_precision(model.device):
-            return model.encode(rows, show_progress_bar=False)
+        return encode(model, rows)
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """Each student's estimates, cost, test and measured speed."""
+        table = self.selection.table
+        return table.assign(**{_SPEED: table["name"].map(self.run.speeds)})
 
     def _population(self) -> str:
         where = " that the triples do not touch" if self.run.outside_triples else ""
@@ -75,7 +94,14 @@ class Distillation(CertifiedEncoder):
     def statement(self) -> str:
         if not self.selection.certified:
             return str(self.selection)
-        return f"{self.selection} Y is the vector of {self.run.teacher}. {self._population()}"
+        prompt = f" under the prompt {self.run.teacher_prompt!r}" if self.run.teacher_prompt else ""
+        asked = [each for each in self.selection.requirements if each.binding]
+        about = (
+            "The teacher is"
+            if asked and all(each.metric != "information" for each in asked)
+            else "Y is the vector of"
+        )
+        return f"{self.selection} {about} {self.run.teacher}{prompt}. {self._population()}"
 
     def assumptions(self) -> list[str]:
         return [
@@ -83,7 +109,7 @@ class Distillation(CertifiedEncoder):
             f"{self._population()} Nothing is promised about traffic in which some texts recur often.",
             "The teacher and the untrained students were not made from the tested texts. If they were, the "
             "guarantee covers only texts that they had likewise seen.",
-            f"The bound is on what a linear decoder reads from the student about which of "
+            f"Information is what a linear decoder reads from the student about which of "
             f"{self.run.levels:,} cells the teacher's vector lies in. It measures no task's accuracy.",
         ]
 
@@ -96,11 +122,16 @@ class Distillation(CertifiedEncoder):
 
     def sections(self) -> list[Section]:
         counts = [{"what": what, "count": count} for what, count in self.run.counts.items() if count]
-        sections = [*self.selection.sections(), Section("Texts", table=counts)]
+        plane, candidates = self.selection.sections()
+        if self.run.teacher_speed:
+            rows = [{**row, _SPEED: int(self.run.speeds[row["candidate"]])} for row in candidates.table]
+            pace = f" On the same machine the teacher encoded {self.run.teacher_speed:,.0f} texts a second."
+            candidates = replace(candidates, text=candidates.text + pace, table=rows)
+        sections = [plane, candidates, Section("Texts", table=counts)]
         if self.chosen is not None:
             shape = asdict(self.students[str(self.chosen)].shape)
             row = {key.replace("_", " "): value for key, value in shape.items()}
-            sections.append(Section("The chosen student", table=[row]))
+            sections.append(Section("The chosen student", f"Its folder loads in {self.run.needs}.", [row]))
         return sections
 
     def files(self) -> tuple[dict[str, Any], dict[str, bytes]]:
@@ -125,9 +156,13 @@ class Distillation(CertifiedEncoder):
     @classmethod
     def restore(cls, saved: SavedFolder) -> Self:
         record, heads, device = saved.certificate, saved.arrays(_HEADS), str(choose_device())
+        loaders: dict[str, Any] = {
+            entry["backbone"]: load_backbone if entry["shape"]["layers"] else load_model
+            for entry in record["saved"]
+        }
         backbones = {
-            place: partial(deepcopy, load_backbone(saved.path.resolve() / place, device=device))
-            for place in {entry["backbone"] for entry in record["saved"]}
+            place: partial(deepcopy, load(saved.path.resolve() / place, device=device))
+            for place, load in loaders.items()
         }
         students = {}
         for at, entry in enumerate(record["saved"]):

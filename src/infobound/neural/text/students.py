@@ -15,22 +15,25 @@ from infobound import __version__
 from infobound.data.checks import Array
 from infobound.data.errors import InputError
 from infobound.data.streams import Streams, fingerprint
+from infobound.metrics.neighbours import unit_rows
 from infobound.neural.runtime import Checkpoint, Device, choose_device
 from infobound.neural.text import models
 from infobound.neural.text.cache import Cache
-from infobound.neural.text.corpus import Corpus, TeacherLevels, unit_length
+from infobound.neural.text.corpus import MOST_LEVELS, Corpus, TeacherLevels
 from infobound.neural.text.heads import LinearHeads
 from infobound.neural.text.models import EMBEDDING, LAST
-from infobound.neural.text.training import IbkdTrainer, Recipe
+from infobound.neural.text.static import TokenTable, teachers_tokenizer, token_counts
+from infobound.neural.text.training import STATIC, IbkdTrainer, Recipe
 
 
 @dataclass(frozen=True)
 class StudentShape:
     source: str
     layers: int
+    """0 for a table of token vectors."""
     width: int
     rate_weight: float | None
-    """None for a student that was not trained."""
+    """None for a student that was not trained by IBKD."""
     parameters: int
     max_tokens: int
 
@@ -42,13 +45,16 @@ class Student:
     """Gives a private copy. Students with one backbone share this object."""
     weight: Array
     bias: Array
+    """Of the head; both are empty for a table, which needs none."""
 
     def build(self) -> SentenceTransformer:
-        return models.with_head(self.backbone(), self.weight, self.bias)
+        return (
+            models.with_head(self.backbone(), self.weight, self.bias) if self.bias.size else self.backbone()
+        )
 
     def codes(self, features: Array) -> Array:
         """What the built model gives for texts on which the backbone gives ``features``."""
-        return unit_length(features @ self.weight.T + self.bias)
+        return unit_rows(features @ self.weight.T + self.bias)
 
 
 @dataclass(frozen=True)
@@ -56,6 +62,15 @@ class ScoredStudent:
     student: Student
     likelihoods: Array
     hsic: float
+    recalls: list[Array]
+
+
+Recalls = Callable[[Array], list[Array]]
+"""Judges the search that a student's vectors for the whole corpus give."""
+
+
+def _no_search(codes: Array) -> list[Array]:
+    return []
 
 
 @dataclass(frozen=True)
@@ -78,27 +93,66 @@ class LoadedModels:
     teacher: SentenceTransformer
     bases: tuple[Backbone, ...]
     recipe: Recipe
+    static_widths: tuple[int, ...]
 
     @classmethod
-    def load(cls, teacher: models.ModelName, pooling: str | None, recipe: Recipe, device: Device) -> Self:
+    def load(
+        cls,
+        teacher: models.ModelName,
+        pooling: str | None,
+        recipe: Recipe,
+        device: Device,
+        prompt: str | None = None,
+    ) -> Self:
         place, bases = str(choose_device(device)), []
-        for source in recipe.students:
+        sources = [source for source in recipe.students if source != STATIC]
+        if recipe.layers and not sources:
+            raise InputError("A static student has no layers to cut.")
+        for source in sources:
             for layers in recipe.layers or [None]:
                 model = models.load_backbone(source, layers, place)
-                name = (f"{source}:" if len(recipe.students) > 1 else "") + f"L{models.depth(model)}"
+                name = (f"{source}:" if len(sources) > 1 else "") + f"L{models.depth(model)}"
                 widths = recipe.widths_for(source, model.get_embedding_dimension())
                 bases.append(Backbone(name, source, model, widths))
-        return cls(models.load_teacher(teacher, pooling, place), tuple(bases), recipe)
+        taught = models.load_teacher(teacher, pooling, place, prompt)
+        if static_widths := recipe.static_widths(taught.get_embedding_dimension()):
+            teachers_tokenizer(taught)
+        return cls(taught, tuple(bases), recipe, static_widths)
 
     @property
     def shortest_reader(self) -> SentenceTransformer:
-        return min((base.model for base in self.bases), key=lambda model: model.max_seq_length)
+        readers = [base.model for base in self.bases] + [self.teacher] * bool(self.static_widths)
+        return min(readers, key=lambda model: model.max_seq_length)
+
+    def teacher_vectors(self, texts: Array, cache: Cache) -> Array:
+        return cache.vectors(self.teacher, texts, "Running the teacher")
+
+    def _tables(
+        self, levels: TeacherLevels, vectors: Array, cache: Cache, recalls: Recalls
+    ) -> Iterator[tuple[str, ScoredStudent]]:
+        texts, training = levels.corpus.texts, levels.corpus.training
+        table = TokenTable.fit(self.teacher, texts[training], vectors[training], cache)
+        counts, no_head = token_counts(table.tokenizer, texts), np.empty(0, np.float32)
+        inputs = counts @ table.embedding / np.maximum(counts.sum(axis=1), 1)[:, None]
+        for width in self.static_widths:
+            shape = StudentShape(
+                STATIC, 0, width, None, len(table.table) * width, self.teacher.max_seq_length
+            )
+            student = Student(shape, partial(table.model, width, str(self.teacher.device)), no_head, no_head)
+            codes = models.encode(student.build(), texts)
+            scores = levels.likelihoods(codes), levels.hsic(inputs, codes), recalls(codes)
+            yield f"{STATIC}-w{width}", ScoredStudent(student, *scores)
 
     def train(
-        self, corpus: Corpus, cache: Cache, streams: Streams, most_levels: int = 4096
+        self,
+        corpus: Corpus,
+        cache: Cache,
+        streams: Streams,
+        most_levels: int = MOST_LEVELS,
+        recalls: Recalls = _no_search,
     ) -> tuple[TeacherLevels, dict[str, ScoredStudent]]:
         """Each backbone also competes untrained, at its own width."""
-        vectors = cache.vectors(self.teacher, corpus.texts, "Running the teacher")
+        vectors = self.teacher_vectors(corpus.texts, cache)
         teacher_levels = TeacherLevels.fit(corpus, vectors, most_levels, streams("levels"))
         # Stage 1's texts are distinct, so they keep their places at the front.
         stages = corpus.texts[corpus.training], corpus.triples.ravel()
@@ -107,10 +161,12 @@ class LoadedModels:
         triples, device = positions[len(teacher) :].reshape(-1, 3), self.teacher.device
         trainer = IbkdTrainer(texts, teacher, triples, self.recipe, streams, device, cache.progress)
         examples_hash = fingerprint(models.model_hash(self.teacher), repr(texts.tolist()), positions)
-        scored: dict[str, ScoredStudent] = {}
+        scored = dict(self._tables(teacher_levels, vectors, cache, recalls)) if self.static_widths else {}
         for base in self.bases:
             means = cache.layer_means(base.model, corpus.texts, f"Running {base.name}")
-            from_backbone = _BackboneStudents(base, means, teacher_levels, trainer, cache, examples_hash)
+            from_backbone = _BackboneStudents(
+                base, means, teacher_levels, trainer, cache, examples_hash, recalls
+            )
             for each in from_backbone.students():
                 scored[base.student_name(each.student.shape.width, each.student.shape.rate_weight)] = each
         return teacher_levels, scored
@@ -136,6 +192,7 @@ class _BackboneStudents:
     trainer: IbkdTrainer
     cache: Cache
     examples_hash: str
+    recalls: Recalls
 
     def students(self) -> Iterator[ScoredStudent]:
         frozen, features = partial(deepcopy, self.base.model), self.means[LAST]
@@ -191,4 +248,4 @@ class _BackboneStudents:
         codes = student.codes(features)
         # Against the untrained embedding layer, so that every λ is measured on one scale.
         hsic = self.teacher_levels.hsic(self.means[EMBEDDING], codes)
-        return ScoredStudent(student, self.teacher_levels.likelihoods(codes), hsic)
+        return ScoredStudent(student, self.teacher_levels.likelihoods(codes), hsic, self.recalls(codes))

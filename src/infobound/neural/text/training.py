@@ -22,6 +22,8 @@ from infobound.neural.runtime import Checkpoint, check_finite, fast_precision, s
 from infobound.neural.text.heads import LEAST_BATCH, LinearHeads, teacher_loss, triple_loss
 from infobound.neural.text.models import EMBEDDING, LAST, PENULTIMATE, layer_means
 
+STATIC = "static"
+"""In place of a student's name: a table of token vectors."""
 EPOCHS = 3
 BATCH_SIZE = 128
 MOST_RATE_WEIGHTS = 500
@@ -112,6 +114,14 @@ class Recipe:
                 "choose a narrower width, or the full mode."
             )
         return self.widths
+
+    def static_widths(self, own: int) -> tuple[int, ...]:
+        """Those of a table, if one is asked for, under a teacher whose vectors are ``own`` wide."""
+        if STATIC not in self.students:
+            return ()
+        if self.widths and self.widths[-1] > own:
+            raise InputError(f"The teacher is {own} wide, so a table cannot have width {self.widths[-1]}.")
+        return self.widths or tuple(sorted({max(1, own // k) for k in (12, 6, 3, 1)}))
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 from typer import Option
 
@@ -15,7 +15,9 @@ if TYPE_CHECKING:
     from infobound.data.schema import Column
     from infobound.files.folder import SavedFolder
     from infobound.files.streaming import Batch
+    from infobound.selection.encoder import CertifiedEncoder
 
+Encoder = TypeVar("Encoder", bound="CertifiedEncoder")
 Choose = Annotated[
     str | None, Option("--choose", metavar="NAME", help="Use this certified candidate; a menu needs one.")
 ]
@@ -31,7 +33,10 @@ def open_compression(saved: "SavedFolder", choose: str | None) -> "Compression":
 
     if saved.certificate.get("kind") not in FAMILIES:
         raise InputError(f"{saved.path} was not saved by compress, so it holds no encoder for tables.")
-    result = Compression.restore(saved)
+    return with_winner(Compression.restore(saved), saved, choose)
+
+
+def with_winner(result: Encoder, saved: "SavedFolder", choose: str | None) -> Encoder:
     result = result if choose is None else result.choose(choose)
     if result.chosen is None and result.selection.certified:
         offered = ", ".join(map(repr, result.selection.certified))

@@ -18,7 +18,7 @@ from infobound.files.tables import Table, read_table
 TRIPLE_COLUMNS = ("anchor", "positive", "negative")
 
 
-def _has_lines(path: Path) -> bool:
+def has_lines(path: Path) -> bool:
     return bool(re.search(r"\.txt(\.(gz|bz2|xz|zst|zip))?$", path.name.lower()))
 
 
@@ -58,7 +58,7 @@ def read_texts(
 def _read_texts(
     path: Path, options: ReadOptions, column: str | None, groups: Sequence[str]
 ) -> tuple[pd.Series, pd.Series | pd.DataFrame | None]:
-    if _has_lines(path):
+    if has_lines(path):
         if column or groups:
             raise InputError(
                 f"{path.name} holds one text a line: --column, --groups and --weights need a table."
@@ -90,7 +90,7 @@ def read_triples(path: str | Path, options: ReadOptions | None = None) -> pd.Dat
 
 
 def _read_triples(path: Path, options: ReadOptions) -> pd.DataFrame:
-    if _has_lines(path):
+    if has_lines(path):
         rows = [(number, line.split("\t")) for number, line in enumerate(_read_lines(path, options), 1)]
         for number, row in rows:
             if len(row) != 3 and row != [""]:

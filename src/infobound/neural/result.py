@@ -9,10 +9,12 @@ import numpy as np
 import safetensors.torch
 import torch
 from torch import Tensor, nn
+from torch.utils.data import Dataset
 
 from infobound.data.checks import Array
 from infobound.data.errors import InputError
 from infobound.data.schema import Schema
+from infobound.files.fitted import fitted_rows
 from infobound.files.folder import SavedFolder, pack_arrays
 from infobound.neural.heads import CODES
 from infobound.neural.inputs import InputEncoding
@@ -55,14 +57,17 @@ class VariationalEncoder(CertifiedEncoder):
     def _winner(self) -> Network:
         return only_heads(self.networks, [self.selection.winner()])[0]
 
-    def transform(self, X: Any) -> Array:
+    def transform(self, X: Any, *, allow_changes: bool = False) -> Array:
         """The code T of each row: a float32 vector if Gaussian, a symbol's number if categorical.
 
         The noise is part of what was certified. It is drawn anew for every row and call, from the system's
         entropy: a seed would repeat it after each load, and rows would no longer be encoded independently.
+        A column that is evidently in another unit or spelling is an error, unless ``allow_changes``.
         """
         network = self._winner
         assert self.inputs is not None
+        if (schema := self.inputs.schema) and not isinstance(X, Dataset):
+            X = fitted_rows(X, schema.columns, schema.names, allow_changes=allow_changes)
         rows, noise = self.inputs.rows(X), np.random.default_rng()
         laws = (network.law(self.inputs, rows, part) for part in batches(np.arange(len(rows))))
         return np.concatenate([network.heads.sample(law, noise)[0].cpu().numpy().T for law in laws])

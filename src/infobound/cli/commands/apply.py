@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
+from infobound.cli import networks
 from infobound.cli.app import app
 from infobound.cli.options import File, Folder, Force, OutFile, ReadFlags, bundled
 from infobound.cli.output import note, progress_bar
@@ -87,6 +88,7 @@ def apply(
         bool | None,
         Option(help="Write the prediction beside the code. By default for all but columns and bytes."),
     ] = None,
+    column: networks.TextColumn = None,
     allow_changes: AllowChanges = False,
     force: Force = False,
 ) -> None:
@@ -104,6 +106,12 @@ def apply(
     saved, bare = read_folder(folder), out.suffix.lower() == ".npy"
     if saved.certificate.get("kind") == "posterior":
         parts, made = _predicted(saved, file, flags, bare, allow_changes), "with the posterior's predictions"
+    elif saved.certificate.get("kind") in networks.KINDS:
+        if predictions:
+            raise InputError("A neural encoder gives codes, and no predictions.")
+        network = networks.open_network(saved, choose)
+        parts = networks.encoded(network, file, flags, column, bare, allow_changes)
+        made = f"encoded with {network.chosen!r}"
     else:
         result = open_compression(saved, choose)
         parts = _encoded(result, file, flags, bare, allow_changes, predictions)

@@ -4,6 +4,7 @@ from typing import Annotated
 
 from typer import Exit, Option
 
+from infobound.cli import networks
 from infobound.cli.app import app
 from infobound.cli.jobs import Ending
 from infobound.cli.labelled import UNDECIDED, NewRowFlags, read_new_rows
@@ -23,6 +24,7 @@ def check(
         list[str] | None,
         Option(metavar="COLS", help="The hidden column of a certified gap; by default as fitted."),
     ] = None,
+    column: networks.TextColumn = None,
     delta: Annotated[
         float | None, Option(help="The chance of a false verdict; by default as fitted.")
     ] = None,
@@ -34,9 +36,15 @@ def check(
     from infobound.compression.watching.check import baseline_columns
     from infobound.files.folder import read_folder
 
-    result = open_compression(read_folder(folder), given.choose)
-    rows = read_new_rows(result, file, flags, given, baseline=baseline_columns(result), hide=hide or ())
-    found = result.check(**rows, delta=delta)
+    saved = read_folder(folder)
+    if saved.certificate.get("kind") in networks.KINDS:
+        found = networks.checked(
+            networks.open_network(saved, given.choose), file, flags, given, column, delta
+        )
+    else:
+        result = open_compression(saved, given.choose)
+        rows = read_new_rows(result, file, flags, given, baseline=baseline_columns(result), hide=hide or ())
+        found = result.check(**rows, delta=delta)
     ending.finish(
         found, [each for each in found.sections() if each.leads], certified=found.verdict != "fails"
     )

@@ -148,7 +148,12 @@ def _prediction_level(rows: NewRows, floor: float | None) -> float:
     return float(rounded_down(half if floor is None else min(half, floor)))
 
 
-def _decide(name: str, level: float | None, trial: Trial, proving: float, refuting: float) -> Finding:
+def risks(delta: float, claims: int) -> tuple[float, float]:
+    """The δ with which each claim must be proved, and that with which it may be refuted."""
+    return _PROVING * delta, (1 - _PROVING) * delta / claims
+
+
+def decide(name: str, level: float | None, trial: Trial, proving: float, refuting: float) -> Finding:
     if trial.refuted(refuting):
         return Finding(name, trial.claim + trial.reservation, "fails", level, trial.estimate)
     return Finding(
@@ -188,6 +193,17 @@ def _sentence(check: Check) -> str:
     return text + "".join(f" Not retested: that {each.claim}, because {each.reason}." for each in skipped)
 
 
+def concluded(blank: Check, findings: Sequence[Finding]) -> Check:
+    """With the verdict and the sentence that these findings come to."""
+    found = replace(
+        blank,
+        verdict=_verdict(findings),
+        findings=tuple(findings),
+        untested=[each.name for each in findings if each.verdict == "not retested"],
+    )
+    return replace(found, sentence=_sentence(found))
+
+
 def check(result: "Compression", X: Any, y: Any, *, hide: Any, delta: float | None, **reading: Any) -> Check:
     """``reading`` holds the other arguments of `Compression.check`."""
     selection = result.selection
@@ -221,7 +237,7 @@ def check(result: "Compression", X: Any, y: Any, *, hide: Any, delta: float | No
     if sampling.withheld:
         return replace(blank, sentence=f"Undecided: {sampling.withheld}")
 
-    proving, refuting = _PROVING * delta, (1 - _PROVING) * delta / (len(asked) + 1)
+    proving, refuting = risks(delta, len(asked) + 1)
     if rows.expectation or any(each.unit for each in asked):
         game, upper = retest.information(), retest.most_information(refuting)
         assert isinstance(game, Game)
@@ -237,12 +253,12 @@ def check(result: "Compression", X: Any, y: Any, *, hide: Any, delta: float | No
         trial = (
             retest.of_information(each, blank.estimate, blank.upper) if own else retest.of_requirement(each)
         )
-        return _decide(each.column, each.level, trial, proving, refuting)
+        return decide(each.column, each.level, trial, proving, refuting)
 
     findings = [finding(each) for each in asked]
     if rows.expectation:
         level = _prediction_level(rows, floor)
-        findings.append(_decide(PREDICTIONS, level, retest.of_predictions(level), proving, refuting))
+        findings.append(decide(PREDICTIONS, level, retest.of_predictions(level), proving, refuting))
     elif result.label.kind != "vector":
         reason = (
             "the folder is of format 1, which keeps no record of them; reversed labels would go unnoticed"
@@ -250,10 +266,4 @@ def check(result: "Compression", X: Any, y: Any, *, hide: Any, delta: float | No
         findings.append(
             Finding(PREDICTIONS, "its predictions are still right", "not retested", reason=reason)
         )
-    found = replace(
-        blank,
-        verdict=_verdict(findings),
-        findings=tuple(findings),
-        untested=[each.name for each in findings if each.verdict == "not retested"],
-    )
-    return replace(found, sentence=_sentence(found))
+    return concluded(blank, findings)

@@ -123,6 +123,8 @@ def distill(
         outside_triples=corpus.in_triples > 0,
         teacher_prompt=teacher_prompt,
         k=search.k,
+        indexed=neighbours.indexed,
+        column=header if isinstance(header := getattr(texts, "name", None), str) else None,
         teacher_speed=texts_a_second(loaded.teacher, timed),
         speeds=_speeds(scored, timed),
         marks=marks_of(timed[:MARKED]),

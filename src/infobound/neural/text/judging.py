@@ -35,13 +35,14 @@ class TeacherNeighbours:
     exact: tuple[ExactSearch, ExactSearch]
 
     @classmethod
-    def of(cls, corpus: Corpus, vectors: Array, search: Search) -> Self:
+    def of(cls, corpus: Corpus, vectors: Array, search: Search, most: int | None = None) -> Self:
+        """``vectors`` are the teacher's, and the index holds at ``most`` so many."""
         ranking, test = np.split(corpus.held_out, [len(corpus.held_out) - corpus.test_rows])
         asking, others = np.split(ranking, [np.clip(len(ranking) // 2, 1, _RANKING_QUERIES)])
 
         def exact(queries: Array, indexed: Array) -> ExactSearch:
             return ExactSearch(
-                search, vectors[queries], np.append(corpus.calibration, indexed), vectors.__getitem__
+                search, vectors[queries], np.append(corpus.calibration, indexed)[:most], vectors.__getitem__
             )
 
         test = test[:_TEST_QUERIES]

@@ -41,6 +41,10 @@ class DistillationRun:
     """Whether some texts were kept out of the test because they, or their groups, occur in a triple."""
     teacher_prompt: str | None = None
     k: int = 10
+    indexed: int | None = None
+    """The texts that recall was measured among."""
+    column: str | None = None
+    """The name of the texts, if they came as a column of a table."""
     teacher_speed: float | None = None
     speeds: dict[str, float] = field(default_factory=dict)
     """Texts a second, for each student, on the machine that trained it."""

@@ -11,6 +11,7 @@ from infobound.metrics.scores import MeanScore
 
 _MEASURES = {"euclidean": "Euclidean distance", "cosine": "cosine", "inner-product": "inner product"}
 MOST_NEIGHBOURS = 1000
+IN_AN_INDEX = ", in an index of "
 
 
 @dataclass(frozen=True)

@@ -22,6 +22,7 @@ from infobound.decoders.targets import Labels
 from infobound.information.bound import Exact, upper_bound
 from infobound.measures.units import nats_per, rounded_down, rounded_up
 from infobound.metrics.base import Baseline, Candidate, Decoding, Metric
+from infobound.metrics.recall import IN_AN_INDEX
 from infobound.metrics.requirement import Requirement
 from infobound.metrics.scores import MeanScore
 from infobound.selection.ranking import Ranking, Terms
@@ -283,8 +284,9 @@ class Retest:
         played, mass = np.concatenate(scores), np.concatenate(weights)
         most = metric.high - metric.low if relative else metric.high
         if metric.requirement.metric == "recall":
+            search = trial.claim.partition(IN_AN_INDEX)[0]  # the certified index is not the one searched here
             trial = replace(
-                trial, claim=f"{trial.claim} (here among {len(self._winner.indexed):,} of the new vectors)"
+                trial, claim=f"{search}{IN_AN_INDEX}{len(self._winner.indexed):,} of the new vectors"
             )
         return replace(
             trial,

@@ -78,6 +78,21 @@ def test_recall_is_certified_on_the_whole_index():
     assert truth - 0.03 < result.floor <= truth + 0.005
 
 
+def test_check_names_the_index_that_it_searched():
+    result = ib.compress(vectors(700, 0, 4), by="bytes", min_recall=0.6)
+    found = result.check(vectors(900, 1, 4))
+    assert found.verdict == "holds"
+    assert "of the new vectors" in found.statement
+    assert "700" not in found.statement
+    assert result.check(vectors(900, 1, 4) + 20, allow_changes=True).verdict == "fails"
+
+
+def test_vectors_beyond_single_precision_get_no_index():
+    result = ib.compress(vectors(500, 0, 4).astype(float) + 1e7, by="bytes", min_recall=0.6)
+    with pytest.raises(ib.InputError, match="subtract their mean"):
+        result.to_faiss()
+
+
 def test_bad_searches_are_named():
     X = vectors(300, 0)
     for arguments, message in [

@@ -16,6 +16,7 @@ MAX_WIDTH = 8192
 # A row's code then cannot depend on how a matrix library cuts up its batch.
 _INPUT_LIMIT, _WEIGHT_LIMIT = 2**22, 2**17
 _HEADROOM = 16
+_FARTHEST = 1000
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,11 @@ class Projection:
     @property
     def matrix(self) -> Array:
         return self.weights * self.scales / self.steps[:, None]
+
+    @property
+    def suits_single_precision(self) -> bool:
+        """Whether the centre is near enough to zero, beside the spread, for float32 to tell vectors apart."""
+        return not (np.abs(self.centre) > _FARTHEST * self.steps * _INPUT_LIMIT / _HEADROOM).any()
 
     def _input(self, vectors: Array) -> Array:
         return unit_rows(np.ascontiguousarray(vectors, np.float64)) if self.cosine else vectors

@@ -68,6 +68,11 @@ def _product(codec: Codebooks, metric: int) -> Any:
 
 def serialised(codec: Codec, width: int) -> bytes:
     """The file of an empty index for vectors of that ``width``."""
+    if not codec.project.suits_single_precision:
+        raise InputError(
+            "These vectors lie too far from zero, beside their spread, for FAISS's single precision: "
+            "subtract their mean, and run compress again."
+        )
     metric = faiss.METRIC_INNER_PRODUCT if codec.by_product else faiss.METRIC_L2
     transforms, dimensions = _transforms(codec.project, width), codec.project.dimensions
     if isinstance(codec, Codebooks):

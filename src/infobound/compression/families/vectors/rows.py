@@ -17,7 +17,7 @@ from infobound.decoders.quantisers import Quantiser, medians_by
 from infobound.decoders.targets import Target
 from infobound.metrics.catalogue import at_least
 from infobound.metrics.neighbours import blocks_of
-from infobound.metrics.recall import Search
+from infobound.metrics.recall import IN_AN_INDEX, Search
 from infobound.metrics.requirement import Requirement
 from infobound.selection.ranking import Terms
 
@@ -142,7 +142,7 @@ class VectorRows:
         which = f"these {total:,}" if indexed == total else f"{indexed:,} of these {total:,}"
         caveat = "The query keeps its full precision, and the whole index is searched."
         caveat += " The index leaves out the rows that were held for the test." * (indexed < total)
-        return self.search.worded(requirement, f"for {whom}, in an index of {which} vectors", caveat)
+        return self.search.worded(requirement, f"for {whom}{IN_AN_INDEX}{which} vectors", caveat)
 
     @property
     def terms(self) -> Terms:

@@ -51,6 +51,13 @@ def test_a_pair_that_the_model_of_all_columns_misses_raises_the_baseline():
     assert result.baseline["accuracy"] > 0.9
 
 
+def test_a_column_that_sets_only_the_spread_of_a_number_is_found():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(3000, 4))
+    y = 0.3 * X[:, 0] + rng.normal(size=3000) * np.exp(0.7 * X[:, 1])
+    assert ib.compress(X, y, by="columns", floor=0.12).columns == ["x1"]
+
+
 def test_an_imitation_is_ranked_on_rows_that_its_teacher_never_saw(monkeypatch):
     made, fit = [], Imitator.fit
     monkeypatch.setattr(Imitator, "fit", lambda self, columns: made.append(fit(self, columns)) or made[-1])
@@ -61,4 +68,4 @@ def test_an_imitation_is_ranked_on_rows_that_its_teacher_never_saw(monkeypatch):
     model = made[-1]
     rows = pd.DataFrame({"score": model.out_of_fold, "label": model.target.values})
     chance_errors = rows - rows.groupby(chance[model.holdout.rank.rows]).transform("mean")
-    assert chance_errors["score"].corr(chance_errors["label"]) < 0.1
+    assert chance_errors["score"].corr(chance_errors["label"]) < 0.03

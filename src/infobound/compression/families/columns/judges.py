@@ -22,6 +22,7 @@ Subset = tuple[int, ...]
 
 _FOLLOWED_ROWS = 6000
 _ROUNDS = 24
+_FAINT_NATS = 0.3
 
 
 class Verdict(NamedTuple):
@@ -114,6 +115,11 @@ class ScoreJudge(Judge):
         return np.maximum(alone, np.array([*map(removed, paired)]) - removed(levels))
 
 
+def may_miss_the_spread(model: TableModel) -> bool:
+    """Whether a model finds so little in a number's level that its spread may say more."""
+    return model.target.kind == "numeric" and model.estimate < _FAINT_NATS
+
+
 def judge_for(model: TableModel, counts: ColumnCounts) -> Judge:
     followable = model.out_of_fold.ndim == 1 and model.forecast.evident and len(counts.frame) >= 100
-    return (ScoreJudge if followable else LabelJudge)(model, counts)
+    return (ScoreJudge if followable and not may_miss_the_spread(model) else LabelJudge)(model, counts)

@@ -12,6 +12,7 @@ import pandas as pd
 from infobound.compression.families.base import Details, Encoder, Study, counted, these
 from infobound.compression.families.columns.counts import PAIRED_COLUMNS, ColumnCounts
 from infobound.compression.families.columns.imitation import Imitator
+from infobound.compression.families.columns.judges import may_miss_the_spread
 from infobound.compression.families.columns.search import ColumnSearch
 from infobound.compression.families.model import TableModel, UsersModel
 from infobound.data.checks import Array
@@ -28,8 +29,6 @@ _MENU_SIZE = 12
 _MENU_GAIN = 1.01
 _OUT_OF_REACH = -2.0
 """Standard errors. If a set misses a level by more, smaller ones are not fitted."""
-_FAINT = 0.3
-"""Nats. A model of a number's level that finds less may be missing what its spread says."""
 
 
 @dataclass(frozen=True)
@@ -57,10 +56,13 @@ class KeptColumns(Encoder):
     @cached_property
     def _needs_decoder(self) -> bool:
         """Whether a decoder of another kind, such as a count table, may find more than its model does."""
-        faint = self.study.labels.kind == "numeric" and self.model.estimate < _FAINT
         if self.fitted.screened:  # only its own model is not flattered by the choice of columns
             return False
-        return faint or len(self.columns) == 1 or repeats(self.study.frame[self.columns])
+        return (
+            may_miss_the_spread(self.model)
+            or len(self.columns) == 1
+            or repeats(self.study.frame[self.columns])
+        )
 
     def codes(self, part: Part) -> pd.DataFrame | None:
         return self.study.inputs(part)[self.columns] if self._needs_decoder else None

@@ -33,6 +33,7 @@ Rule = tuple[Condition, ...]
 _SEARCHED_ROWS = 30_000
 _SEARCHED_CELLS = 1_000_000
 _AMPLE_ROWS = 8000
+_FEW_COLUMNS = 32
 _FRESH_SHARE = 0.15
 _EVERY_SIZE = 32
 _MENU_LISTS = 6
@@ -44,13 +45,14 @@ def _text(rule: Rule) -> str:
 
 
 def _searched_rows(model: TableModel) -> pd.DataFrame:
-    """The first ranking rows. Some are left to be twins if they can be spared, or if classes are many.
+    """The first ranking rows. Some are left to be twins if they can be spared, or if they are needed.
 
-    Rules for many classes fit the very values of their rows, and only other rows can show by how much.
+    With many classes or columns, rules fit the very values of their rows. Only other rows show by how much.
     """
     frame = model.frame
     frame = frame[model.study.searchable(frame.columns)]
-    spared = _FRESH_SHARE * (len(frame) >= _AMPLE_ROWS or model.out_of_fold.ndim > 1)
+    needed = model.out_of_fold.ndim > 1 or frame.shape[1] > _FEW_COLUMNS
+    spared = _FRESH_SHARE * (needed or len(frame) >= _AMPLE_ROWS)
     most = int(np.clip(_SEARCHED_CELLS // frame.shape[1], 5000, _SEARCHED_ROWS))
     return frame.iloc[: min(most, len(frame) - int(spared * len(frame)))]
 

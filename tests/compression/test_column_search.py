@@ -58,6 +58,11 @@ def test_a_column_that_sets_only_the_spread_of_a_number_is_found():
     assert ib.compress(X, y, by="columns", floor=0.12).columns == ["x1"]
 
 
+def test_a_column_that_matters_at_both_ends_is_found_first():
+    X = np.random.default_rng(0).normal(size=(900, 12))
+    assert ib.compress(X, np.abs(X[:, 7]) > 0.7, by="columns", floor="60%", max_size=1).columns == ["x7"]
+
+
 def test_an_imitation_is_ranked_on_rows_that_its_teacher_never_saw(monkeypatch):
     made, fit = [], Imitator.fit
     monkeypatch.setattr(Imitator, "fit", lambda self, columns: made.append(fit(self, columns)) or made[-1])

@@ -43,6 +43,10 @@ class Judge(ABC):
     def gains(self, state: Array, columns: list[int]) -> Array:
         """For each of these columns, a number that rises with what it would add."""
 
+    def first_gains(self) -> Array:
+        """The same for each column on its own."""
+        return self.counts.singles
+
 
 class LabelJudge(Judge):
     """Fits the labels. Its state is a coarse code of what the columns predict."""
@@ -113,6 +117,9 @@ class ScoreJudge(Judge):
         paired = (pair_codes(levels, self.counts.codes[at][: len(state)])[0] for at in columns)
         alone = np.array([removed(self.fine_codes[at]) for at in columns])
         return np.maximum(alone, np.array([*map(removed, paired)]) - removed(levels))
+
+    def first_gains(self) -> Array:
+        return self.gains(np.zeros(len(self.scores)), list(range(len(self.fine_codes))))
 
 
 def may_miss_the_spread(model: TableModel) -> bool:

@@ -36,7 +36,7 @@ class ColumnSearch:
         """Additions worth judging: by what they add to the prediction, and by what they add in a pair."""
         singles = self.counts.singles
         free = [at for at in range(len(singles)) if at not in subset]
-        gains = self.judge.gains(self.judged[subset].state, free) if subset else singles[free]
+        gains = self.judge.gains(self.judged[subset].state, free) if subset else self.judge.first_gains()
         order = np.argsort(-np.maximum(gains, 1e-9 * singles[free]) / prices[free], kind="stable")
         ranked = [free[at] for at in order]
         moves: list[Subset] = [tuple(ranked[: len(subset) // 4])]

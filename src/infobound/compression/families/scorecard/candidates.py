@@ -1,7 +1,7 @@
 """Cards as candidates: fitted to the full model, rounded, and read as a total or in tiers."""
 
 import math
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -16,7 +16,7 @@ from infobound.compression.families.model import TableModel
 from infobound.compression.families.partitions import Partition, Profiler
 from infobound.compression.families.ratings import last_class
 from infobound.compression.families.runs import best_cuts, least_share
-from infobound.compression.families.scorecard.card import Card
+from infobound.compression.families.scorecard.card import Card, ScoredRows
 from infobound.compression.families.scorecard.search import CardProblem, Steps, grow_steps
 from infobound.data.checks import Array
 from infobound.data.errors import InputError
@@ -69,6 +69,7 @@ class Total(Encoder):
     """A card whose code is its total."""
 
     baseline: TableModel
+    rows: Callable[[Part], ScoredRows]
     card: Card
     cuts: int
     calibration: Calibration
@@ -82,7 +83,7 @@ class Total(Encoder):
 
     @cached_by_part
     def totals(self, part: Part) -> Array:
-        return self.card.totals(self.study.inputs(part))
+        return self.card.totals(self.rows(part))
 
     def decoding(self, part: Part) -> Decoding:
         levels = self.baseline.quantiser(self.study.labels.on(part))
@@ -125,6 +126,10 @@ class CardMaker:
         self.positive = last_class(self.study.labels) if self.logistic else 0
         self.profiler = Profiler(model, baseline)
 
+    @cached_by_part
+    def _rows(self, part: Part) -> ScoredRows:
+        return ScoredRows(self.study.inputs(part))
+
     def _target(self) -> Array:
         if self.logistic:
             observed = self.model.target.values == self.positive
@@ -139,10 +144,11 @@ class CardMaker:
         labels, target = self.study.labels, self.model.target
         scale = DOUBLING / math.log(2) if self.logistic else _SPREAD / (float(steps.sums.std()) or 1)
         card = Card.rounded(self.grid, steps, scale)
+        ranked = card.totals(self._rows(self.model.holdout.rank))
         calibration: Calibration
         if self.logistic:
             even = round(
-                np.average(card.totals(self.frame) - scale * steps.sums, weights=steps.problem.weights)
+                np.average(ranked[: len(self.frame)] - scale * steps.sums, weights=steps.problem.weights)
             )
             totals = np.arange(card.most + 1.0)
             laws = expit(np.outer(totals - even, [-1, 1] if self.positive else [1, -1]) / scale)
@@ -153,10 +159,9 @@ class CardMaker:
             )
         else:
             target = replace(target, fixed_bins=self.baseline.quantiser)
-            totals = card.totals(self.model.frame).astype(float)
-            calibration = calibrate(totals, target, self.model.holdout.test_rows)[0]
+            calibration = calibrate(ranked.astype(float), target, self.model.holdout.test_rows)[0]
             meaning = f"The higher the total, the higher {labels.name} tends to be."
-        return Total(self.baseline, replace(card, meaning=meaning), steps.cuts, calibration)
+        return Total(self.baseline, self._rows, replace(card, meaning=meaning), steps.cuts, calibration)
 
     def _in_tiers(self, total: Total, count: int) -> tuple[Card, Tiers]:
         joint = self.model.laws * (self.model.target.tally.mass[:, None] + 1e-12)
@@ -164,7 +169,7 @@ class CardMaker:
         card = replace(total.card, tier_ends=tuple(np.floor(cuts).astype(int).tolist()))
 
         def assign(part: Part) -> Array:
-            return card.codes(self.study.inputs(part))
+            return card.codes(total.totals(part))
 
         return card, Tiers(
             self.profiler, assign, len(cuts) + 1, "tier", [*card.tier_texts()], cuts=total.cuts

@@ -1,7 +1,7 @@
 """A card: the points that each bin of each column earns, and the tiers of their total."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -24,6 +24,19 @@ def _bin_text(condition: Condition) -> str:
     if not condition.negated:
         return ", ".join(own)
     return ", ".join([*(own if len(own) <= _NAMED_BESIDE_OTHERS else ()), "any other value"])
+
+
+@dataclass(frozen=True)
+class ScoredRows:
+    """Rows whose columns are each read once, however many cards score them."""
+
+    frame: pd.DataFrame
+    _read: dict[str, Array] = field(default_factory=dict)
+
+    def values(self, column: Column) -> Array:
+        if column.name not in self._read:
+            self._read[column.name] = comparable(column, self.frame[column.name])
+        return self._read[column.name]
 
 
 @dataclass(frozen=True)
@@ -54,10 +67,8 @@ class Characteristic:
         conditions = tuple(replace(grid.condition(at, bins == number), missing=False) for number in numbers)
         return cls(column, conditions, tuple(points[[*numbers, bins[-1]]].tolist()))
 
-    def places(self, frame: pd.DataFrame) -> Array:
-        """Each row's place among the points."""
-        values = comparable(self.column, frame[self.column.name])
-        return np.select([each.holds(values) for each in self.bins], range(len(self.bins)), len(self.bins))
+    def earned(self, values: Array) -> Array:
+        return np.select([each.holds(values) for each in self.bins], self.points[:-1], self.points[-1])
 
     def texts(self) -> list[str]:
         return [*map(_bin_text, self.bins), "missing"]
@@ -102,12 +113,11 @@ class Card:
     def most(self) -> int:
         return sum(max(each.points) for each in self.characteristics)
 
-    def totals(self, frame: pd.DataFrame) -> Array:
-        earned = (np.take(each.points, each.places(frame)) for each in self.characteristics)
-        return sum(earned, np.zeros(len(frame), np.int64))
+    def totals(self, rows: ScoredRows) -> Array:
+        earned = (each.earned(rows.values(each.column)) for each in self.characteristics)
+        return sum(earned, np.zeros(len(rows.frame), np.int64))
 
-    def codes(self, frame: pd.DataFrame) -> Array:
-        totals = self.totals(frame)
+    def codes(self, totals: Array) -> Array:
         return totals if self.tier_ends is None else np.searchsorted(self.tier_ends, totals)
 
     def tier_texts(self) -> Iterator[str]:

@@ -19,6 +19,8 @@ from infobound.data.checks import Array
 
 _RIDGE = 0.25
 _TRIED_SPLITS = 2
+_SETTLED = 8.0
+"""After a Newton step that promises less than half as many nats, hardly any are left to gain."""
 _MISSING = SLOTS - 1
 
 
@@ -113,7 +115,7 @@ class Steps:
             while (trial := judged(values + step))[1] > loss + 1e-6:
                 step /= 2
             values, (sums, loss) = values + step, trial
-            if not problem.logistic or step @ slope < 1:
+            if not problem.logistic or step @ slope < _SETTLED:
                 break
         effects = np.zeros(bins.shape)
         for (column, number), value in zip(terms, values, strict=False):

@@ -99,7 +99,7 @@ def main():
         runs = pd.DataFrame([compare(X, y, seed) for seed in SEEDS])
         print(f"{name}:\n{runs.round(4).to_string()}\nmean {runs.mean().round(4).tolist()}", flush=True)
     X, y = adult(folder, "data")
-    for floor in ("85%", None):
+    for floor in ("90%", None):
         seconds, card = cpu_seconds(lambda floor=floor: ib.compress(X, y, by="scorecard", floor=floor), 2)
         print(f"All of adult, floor {floor}: {card.chosen or 'a menu'} in {seconds:.1f} CPU s")
 

@@ -35,15 +35,8 @@ def test_the_bound_holds_at_the_boundary_and_is_not_idle(laws, shares, at_most):
     tables = [GroupTable.of(*drawn(laws, shares, 2000, rng), None) for _ in range(1500)]
     for delta in (0.05, 0.5):
         assert at_most(sum(table.upper(delta) < GAP for table in tables), len(tables), delta)
-        assert at_most(sum(table.lower(delta, 2) > GAP for table in tables), len(tables), delta)
     assert sum(table.upper(0.5) < GAP for table in tables) > 0.05 * len(tables)
     assert np.median([table.upper(0.05) for table in tables]) < GAP + 0.2
-
-
-def test_the_lower_bound_allows_for_the_choice_of_codes(at_most):
-    rng, laws = np.random.default_rng(0), np.full((2, 40), 1 / 40)
-    tables = [GroupTable.of(*drawn(laws, [0.5, 0.5], 1000, rng), None) for _ in range(100)]
-    assert at_most(sum(table.lower(0.05, 40) > 0 for table in tables), 100, 0.05)
 
 
 def test_with_weights_the_bound_is_about_the_weighted_population(at_most):

@@ -104,14 +104,6 @@ class GroupTable:
         """Below the largest true gap of a pair with probability at most δ."""
         return min(1.0, float((self.gaps + self.slacks(delta)).max()))
 
-    def lower(self, delta: float, codes: int) -> float:
-        """Above it with probability at most δ, for a code that can take so many values.
-
-        Here the rows choose the pair and the set of codes, so δ is divided among all of them.
-        """
-        choices = math.log(self._events * len(self.gaps) / delta) + codes * math.log(2)
-        return max(0.0, float((self.gaps - self.scales * math.sqrt(choices / 2)).max()))
-
     def p_value(self, ceiling: float) -> float:
         """The least δ at which `upper` is within the ceiling."""
         room = max(0.0, float(((ceiling - self.gaps) / self.scales).min()))

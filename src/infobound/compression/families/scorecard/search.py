@@ -202,8 +202,8 @@ class Steps:
                 break
         return min(trials, key=lambda trial: trial.loss, default=None)
 
-    def pruned(self) -> Self:
-        """Without the cut whose Wald statistic is least."""
+    def pruned(self, most: float) -> Self | None:
+        """Without the cut whose Wald statistic is least, if that seems to lose at most so many nats."""
         costs, offset = {}, 0
         for column in np.flatnonzero(self.bins.any(axis=1)).tolist():
             count, intervals = self.bins[column].max() + 1, self._intervals(column)
@@ -215,7 +215,8 @@ class Steps:
                     difference = self._effect(column, pair[0]) - self._effect(column, pair[1])
                     costs[column, *pair] = difference**2 / (variance - 2 * self.covariance[at, other])
             offset += count
-        return self._joined(*min(costs, key=costs.__getitem__))._in_order()
+        cheapest = min(costs, key=costs.__getitem__)
+        return self._joined(*cheapest)._in_order() if costs[cheapest] / 2 <= most else None
 
 
 def grow_steps(problem: CardProblem) -> Iterator[Steps]:
@@ -227,8 +228,8 @@ def grow_steps(problem: CardProblem) -> Iterator[Steps]:
         toll = max(0.5, 1e-4 * (at_first - steps.loss))
         larger = steps.grown(toll)
         if larger is not None and larger.cuts > steps.cuts > 0:
-            exchanged = larger.pruned()
-            larger = exchanged if exchanged.loss < steps.loss - toll else larger
+            exchanged = larger.pruned(steps.loss - toll - larger.loss)
+            larger = exchanged if exchanged and exchanged.loss < steps.loss - toll else larger
         if (larger is None or larger.cuts > steps.cuts) and steps.cuts > given:
             given = steps.cuts
             yield steps

@@ -11,13 +11,15 @@ from infobound.data.checks import Array
 from infobound.data.parallel import Progress, silent, sweep
 from infobound.data.schema import Schema
 from infobound.decoders.models.linear import Linear
-from infobound.decoders.models.trees import Trees
+from infobound.decoders.models.trees import DEEP, SHALLOW, Trees
 from infobound.decoders.models.weighting import effective
 from infobound.files.folder import SavedFolder, pack_arrays
 
 _TREE_WORK = 2000
 """Most columns times trees a round; wider problems, such as embeddings, get the linear model alone."""
 _ROWS_A_TREE = 12
+_SHALLOW_ROWS = 12_000
+"""Up to this many rows, shallow trees often do better than deep ones."""
 _SLACKS = (0.003, 0.03, 0.3, 3.0, 30.0)
 _BATCH_CELLS = 2_000_000
 _STAGE = "Fitting the predictor"
@@ -79,7 +81,9 @@ def normal_scores(values: Array) -> Array:
 def _refit(like: Predictor, rows: _Rows, smooth: bool = False) -> Linear | Trees:
     model, problem = like.model, (rows.matrix, like.schema, rows.y, like.classes)
     if isinstance(model, Trees):
-        return Trees.fit(*problem, model.rare_levels, model.rounds, smooth=smooth, weights=rows.weights)
+        return Trees.fit(
+            *problem, model.rare_levels, model.rounds, smooth=smooth, weights=rows.weights, depth=model.depth
+        )
     return Linear.fit(*problem, model.slack, weights=rows.weights)
 
 
@@ -107,8 +111,11 @@ def _tune(schema: Schema, rows: _Rows, classes: int | None, held: Array, trees: 
     (count, width), each_round = rows.matrix.shape, classes if classes and classes > 2 else 1
     if trees and width * each_round <= _TREE_WORK and count >= _ROWS_A_TREE * each_round:
         levels = max(len(column.levels) for column in schema.columns)
-        for rare_levels in (False, True) if levels > max(30, count / 300) else (False,):
-            boosted = Trees.fit(*problem, rare_levels, held_out=test, weights=train.weights)
+        kinds = [(False, DEEP)]
+        kinds += [(False, SHALLOW)] if count <= _SHALLOW_ROWS and each_round == 1 and width > 1 else []
+        kinds += [(True, DEEP)] if levels > max(30, count / 300) else []
+        for rare_levels, depth in kinds:
+            boosted = Trees.fit(*problem, rare_levels, held_out=test, weights=train.weights, depth=depth)
             loss = _loss(boosted, test)
             if loss < least:
                 best, least = boosted, loss

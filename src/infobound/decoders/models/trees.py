@@ -13,6 +13,7 @@ from infobound.decoders.models.weighting import effective
 if TYPE_CHECKING:  # Numba loads late, as many jobs fit no tree.
     from infobound.decoders.boosting.forest import Forest
 
+DEEP, SHALLOW = 6, 2
 _MAX_ROUNDS = 400
 
 
@@ -29,6 +30,7 @@ class Trees:
     classes: int | None
     rare_levels: bool = False
     """A tree ignores a level lighter than its least leaf. This allows tiny leaves, at some risk."""
+    depth: int = DEEP
 
     @classmethod
     def fit(
@@ -42,6 +44,7 @@ class Trees:
         held_out: tuple[Array, Array, Array | None] | None = None,
         smooth: bool = False,
         weights: Array | None = None,
+        depth: int = DEEP,
     ) -> Self:
         """With ``held_out`` (matrix, y, weights), keep the number of rounds that does best on it.
 
@@ -53,7 +56,8 @@ class Trees:
         rows = float(labels.weights.sum())
         settings = Settings(
             rounds,
-            rate=0.15 if rows < 100_000 else 0.25,
+            rate=0.15 if rows < 100_000 and depth == DEEP else 0.25,
+            depth=depth,
             least_leaf=0.05 if rare_levels else min(8.0, max(0.5, rows / 2000)),
             column_share=0.5 if matrix.shape[1] > 32 else 1.0,
         )
@@ -70,7 +74,7 @@ class Trees:
             HeldOut(held_out[0], _Labels.of(held_out[1], classes, held_out[2]).loss) if held_out else None
         )
         forest = boost(matrix, labels.slopes, labels.start(), settings, _level_counts(schema), watched)
-        return cls(forest, classes, rare_levels)
+        return cls(forest, classes, rare_levels, depth)
 
     @property
     def rounds(self) -> int:

@@ -12,7 +12,7 @@ from infobound.data.checks import Array, as_frame
 from infobound.data.errors import InputError
 from infobound.data.levels import as_text, skeleton
 from infobound.data.schema import Column, kind_of
-from infobound.decoders.plans import check_classes
+from infobound.decoders.kinds.classes import check_classes
 from infobound.decoders.quantisers import Bins
 from infobound.decoders.targets import Labels, TargetKind
 

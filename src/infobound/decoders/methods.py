@@ -7,9 +7,10 @@ from infobound.betting.games import Evidence, Game
 from infobound.betting.stefani import StefaniEvidence, stefani_margin
 from infobound.data.checks import Array, check_choice
 from infobound.data.errors import InputError
-from infobound.decoders.base import Plan
+from infobound.decoders.base import ColumnPlan, Plan
+from infobound.decoders.kinds.columns import MIN_MODEL_ROWS, plan_column
 from infobound.decoders.models.counts import Cells, CountTable, tabulate
-from infobound.decoders.plans import MIN_MODEL_ROWS, plan_decoder
+from infobound.decoders.plans import plan_decoder
 from infobound.decoders.table_games import TableGame
 from infobound.decoders.table_plan import TablePlan, column_values, plan_table
 from infobound.decoders.targets import Target
@@ -35,8 +36,8 @@ class Method:
     def plan(self, t: pd.DataFrame, target: Target, test_rows: int) -> Plan:
         return plan_decoder(t, target, test_rows)
 
-    def plan_column(self, values: Array, ordered: bool, target: Target, test_rows: int) -> TablePlan:
-        return plan_table(values, ordered, target, test_rows)
+    def plan_column(self, values: Array, ordered: bool, target: Target, test_rows: int) -> ColumnPlan:
+        return plan_column(values, ordered, target, test_rows)
 
     def evidence(self, game: Game) -> Evidence:
         return game

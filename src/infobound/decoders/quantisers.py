@@ -2,8 +2,10 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
+from scipy.special import ndtr, ndtri
 
 from infobound.data.checks import Array
 
@@ -28,11 +30,11 @@ class Bins:
         return levels
 
 
-def fit_bins(values: Array, counts: Sequence[int], rows: Array | None = None) -> list[Bins]:
+def fit_bins(values: Array, counts: Sequence[int], rows: Array | None = None, stretch: float = 1.0) -> list[Bins]:
     """Bins of near-equal size for each count, leaving out a count that adds no edge.
 
     ``rows`` says how many rows hold each value, if not one. Edges are data values, so any rising change of
-    scale gives the same levels.
+    scale gives the same levels. A ``stretch`` above 1 makes the bins smaller toward both ends.
     """
     present = ~np.isnan(values)
     distinct, position = np.unique(values[present], return_inverse=True)
@@ -42,11 +44,35 @@ def fit_bins(values: Array, counts: Sequence[int], rows: Array | None = None) ->
     halfway = (below[:-2] + below[1:-1]) / (2 * below[-1])
     ladder: list[Bins] = []
     for count in counts:
-        nearest = np.unique(np.searchsorted(halfway, np.arange(1, count) / count))
+        shares = np.arange(1, count) / count
+        nearest = np.unique(np.searchsorted(halfway, shares if stretch == 1 else ndtr(stretch * ndtri(shares))))
         edges = distinct[:-1] if count >= len(distinct) else distinct[nearest]
         if not ladder or len(edges) > len(ladder[-1].edges):
             ladder.append(Bins(edges))
     return ladder
+
+
+def normal_places(shares: Array) -> Array:
+    """The mean of a standard normal variable within each of the bins that hold these shares of it."""
+    edges = ndtri(np.concatenate([[0], np.cumsum(shares)]).clip(0, 1))
+    return (-np.diff(np.exp(-(edges**2) / 2)) / np.maximum(shares, 1e-9) / np.sqrt(2 * np.pi)).clip(-5, 5)
+
+
+@dataclass(frozen=True)
+class NormalScale:
+    """The normal score of a value's rank among some earlier ones. A missing value gets 0."""
+
+    bins: Bins
+    places: Array
+
+    @classmethod
+    def fit(cls, values: Array, rows: Array | None = None) -> Self:
+        bins = fit_bins(values, [256], rows, stretch=1.5)[0]
+        sizes = np.bincount(bins(values), rows, len(bins.edges) + 2)[:-1] + 1e-9
+        return cls(bins, np.append(normal_places(sizes / sizes.sum()), 0.0))
+
+    def __call__(self, values: Array) -> Array:
+        return self.places[self.bins(values)]
 
 
 @dataclass(frozen=True)

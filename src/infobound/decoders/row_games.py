@@ -1,7 +1,9 @@
 """Games in which a fitted model scores each row."""
 
+from abc import abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
@@ -57,6 +59,21 @@ class RowGame(Game):
         ratios = likelihood_ratios(self.likelihoods, self.labels, self.rows.strata, self.rows.weights)
         tally = Tally.of_rows(self.total, self.rows.weights)
         return Forecast.of_ratios(np.concatenate([self.plan.ratios, ratios[self.pilot :]]), tally)
+
+
+@dataclass(frozen=True)
+class ModelPlan(Plan):
+    """A model of the level, which can be fitted again on more rows."""
+
+    @abstractmethod
+    def decode(self, rows: Sequenced, known: int, stop: int) -> Array:
+        """As `RowGame` takes it."""
+
+    def likelihoods(self, rows: Sequenced) -> Array:
+        return self.decode(rows, rows.pilot, len(rows.y))
+
+    def game(self, rows: Sequenced) -> Game:
+        return RowGame(self, rows, partial(self.decode, rows), learns=True)
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ import pandas as pd
 
 from infobound.data.checks import Array, row_codes
 from infobound.data.schema import as_numbers, kind_of
-from infobound.decoders.base import Plan, Sequenced
+from infobound.decoders.base import ColumnPlan, Sequenced
 from infobound.decoders.models.counts import Cells, CountTable, blur_kernel, fit_counts, tabulate
 from infobound.decoders.quantisers import Bins, Quantiser, fit_bins
 from infobound.decoders.table_games import BlockCounts, TableGame, table_forecast
@@ -42,7 +42,7 @@ def _codes(values: Array, bins: Bins | None) -> Array:
 
 
 @dataclass(frozen=True)
-class TablePlan(Plan):
+class TablePlan(ColumnPlan):
     bins: Bins | None
     """None counts each value apart."""
     blur: tuple[Array | None, Array] | None = None
@@ -67,6 +67,11 @@ class TablePlan(Plan):
     def game(self, rows: Sequenced) -> TableGame:
         cells, _, counted = self._counted(rows)
         return TableGame(cells, counted)
+
+    def counted_game(self, values: Array, y: Array, pilot: Array, total: Array, rng: np.random.Generator) -> TableGame:
+        cells, index = self.tabulate(values, y)
+        before, after = (np.bincount(index, part).astype(np.int64) for part in (pilot, total))
+        return TableGame(cells, BlockCounts.of_counts(before, after, rng))
 
     def table(self, values: Array, target: Target) -> tuple[Array, Array]:
         """For the pilot rows that the plan saw: each row's code, and the law of the level for every code."""

@@ -97,6 +97,11 @@ class Target:
     def rows(self) -> int:
         return len(self.values) if self.counts is None else int(self.counts.sum())
 
+    @property
+    def is_fixed(self) -> bool:
+        """Whether a decoder must read the label in the levels of `ladder`, and in no others."""
+        return bool(self.fixed_levels) or self.fixed_bins is not None
+
     @cached_property
     def tally(self) -> Tally:
         return Tally.of_rows(self.rows, self.weights) if self.counts is None else Tally.of_counts(self.counts)

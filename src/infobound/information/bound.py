@@ -139,7 +139,7 @@ def sample_of_rows(
         pairs = Pairs.of_columns(inputs.iloc[:, 0], labels.iloc[:, 0])
         return sample_of_pairs(pairs, streams("pairs"), method, target_type, sampling)
     strata = None if strata is None else strata[order]
-    share = 0.45 if labels.shape[1] > 1 else 0.3 if inputs.shape[1] > 1 else len(order) ** -0.2
+    share = 0.45 if labels.shape[1] > 64 else 0.3 if max(inputs.shape[1], labels.shape[1]) > 1 else len(order) ** -0.2
     pilot = int(np.clip(share * len(order), 1, min(MAX_PILOT, len(order) - 1)))
     holdout = replace(holdout, sampling=sampling).in_sequence(order, pilot)
     weighing = holdout.weights_of(order)

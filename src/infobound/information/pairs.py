@@ -6,12 +6,13 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from infobound.betting.games import Game
 from infobound.data.checks import Array
 from infobound.data.errors import InputError
 from infobound.data.schema import as_numbers, exceeds_floats, kind_of
 from infobound.data.streams import Seed, Streams
 from infobound.decoders.methods import Method
-from infobound.decoders.table_games import BlockCounts, TableGame, draw_counts
+from infobound.decoders.table_games import draw_counts
 from infobound.decoders.table_plan import FEW_VALUES
 from infobound.decoders.targets import Target, looks_like_classes
 from infobound.measures.plugin import as_weights
@@ -112,7 +113,7 @@ class Pairs:
     def streams(self, rng: Seed) -> Streams:
         return Streams.of(rng, self.t, self.y, self.counts)
 
-    def game(self, streams: Streams, method: Method, target_type: str) -> TableGame:
+    def game(self, streams: Streams, method: Method, target_type: str) -> Game:
         rng, rows = streams("blocks"), int(self.counts.sum())
         pilot = draw_counts(self.counts, first_rows(rows), rng)
         met = np.flatnonzero(pilot)
@@ -130,6 +131,4 @@ class Pairs:
                 y = numbers
         target = Target("class" if y is self.y else "numeric", y[met], streams, pilot[met])
         plan = method.plan_column(values[met], self.t_numbers is not None, target, rows - target.rows)
-        cells, index = plan.tabulate(values, y)
-        before, total = (np.bincount(index, part).astype(np.int64) for part in (pilot, self.counts))
-        return TableGame(cells, BlockCounts.of_counts(before, total, rng))
+        return plan.counted_game(values, y, pilot, self.counts, rng)

@@ -11,6 +11,17 @@ from infobound.decoders.models.weighting import effective
 _PENALTIES = 10.0 ** np.arange(-6, 3, 0.5)
 
 
+def _principal_axes(inputs: Array) -> tuple[Array, Array]:
+    """The sums of squares along the principal axes, and those axes, from the shorter side of the matrix."""
+    wide = inputs.shape[1] > len(inputs)
+    strengths, axes = np.linalg.eigh((inputs @ inputs.T if wide else inputs.T @ inputs).astype(np.float64))
+    strengths, axes = np.maximum(strengths, 0), axes.astype(inputs.dtype)
+    if not wide:
+        return strengths, axes
+    spanned = strengths > 1e-6 * strengths[-1]
+    return strengths[spanned], inputs.T @ (axes[:, spanned] / np.sqrt(strengths[spanned]).astype(inputs.dtype))
+
+
 @dataclass(frozen=True)
 class Ridge:
     weights: Array
@@ -27,11 +38,10 @@ class Ridge:
         else:
             centre, level, roots = shares @ inputs, shares @ outputs, np.sqrt(counts)[:, None]
             inputs, outputs = roots * (inputs - centre), roots * (outputs - level)
-        strengths, axes = np.linalg.eigh((inputs.T @ inputs).astype(np.float64))
-        strengths, axes = np.maximum(strengths, 0), axes.astype(inputs.dtype)
+        strengths, axes = _principal_axes(inputs)
         turned = inputs @ axes
         moments = turned.T @ outputs
-        shrinks = (1 / (strengths + _PENALTIES[:, None] * max(strengths.mean(), 1e-12))).astype(inputs.dtype)
+        shrinks = (1 / (strengths + _PENALTIES[:, None] * max(strengths.sum() / inputs.shape[1], 1e-12))).astype(inputs.dtype)
 
         rows, columns = slice(2000), slice(None, None, max(1, outputs.shape[1] // 32))
 

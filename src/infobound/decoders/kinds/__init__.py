@@ -1,0 +1,1 @@
+"""One kind of decoder a file. Each has an `offer`, which `plans.DECODERS` lists."""

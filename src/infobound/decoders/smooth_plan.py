@@ -13,6 +13,7 @@ from infobound.betting.forecasts import Forecast, Tally
 from infobound.betting.games import Game
 from infobound.data.checks import Array
 from infobound.decoders.base import ColumnPlan, Plan, Sequenced
+from infobound.decoders.models.boldness import is_scant
 from infobound.decoders.models.counts import tabulate
 from infobound.decoders.models.smooth import SmoothLaw
 from infobound.decoders.quantisers import Bins, fit_bins
@@ -25,7 +26,7 @@ MAX_FITTED_ROWS = 20_000
 _MOST_LEVELS = 96
 _CONTEXT = 2
 """A feature's law also reads the scores of so many other features, and the levels of the earlier ones."""
-_BENEFIT_OF_DOUBT = 3.0
+_BENEFIT_OF_DOUBT = 5.0
 """Nats over all pilot rows. A table is the best of many tries, and learns more slowly afterwards."""
 
 
@@ -58,7 +59,7 @@ class Chain:
     def cells(self, levels: Array) -> Array:
         return np.asarray(np.ravel_multi_index(tuple(levels.T), self.sizes))
 
-    def fitted(self, entries: Entries, tally: Tally) -> tuple[Self, Array, Forecast]:
+    def fitted(self, entries: Entries, tally: Tally, bold: bool = False) -> tuple[Self, Array, Forecast]:
         """On the entries that have mass. Also each one's held-out ratio q/p, and their forecast."""
         seen = np.flatnonzero(tally.mass > 0)
         used, rest = seen[:MAX_FITTED_ROWS], seen[MAX_FITTED_ROWS:]
@@ -73,6 +74,7 @@ class Chain:
                 size,
                 counted,
                 self.laws[feature] if self.laws else None,
+                bold,
             )
             laws.append(law)
             likelihoods[used] *= left_out
@@ -100,8 +102,10 @@ class SmoothGame(Game):
     def rounds(self, edges: Array) -> Iterator[Round]:
         chain, forecast, seen, fitted = self.chain, self.forecast, self.counted.pilot, self.pilot
         for start, block in zip(edges[:-1], self.counted.blocks(edges), strict=True):
-            if fitted < MAX_FITTED_ROWS and start >= (1.3 if fitted < 200 else 1.9) * fitted:
-                (chain, _, forecast), fitted = chain.fitted(self.entries, seen), start
+            scant = is_scant(forecast.estimate, seen.effective_rows)
+            due = start >= (1.3 if fitted < 200 else 1.9) * fitted or (scant and start == self.pilot)
+            if due and fitted < MAX_FITTED_ROWS:
+                (chain, _, forecast), fitted = chain.fitted(self.entries, seen, bold=scant), start
             likelihoods = chain.likelihoods(self.entries.take(block.cells))
             yield Round(forecast, likelihoods, block.counts, self.labels[block.cells], block.weights)
             seen = block.added_to(seen)

@@ -97,15 +97,15 @@ class TableGame(Game):
         self.labels, self.stratum = cells.label, cells.stratum
         self.pilot, self.total = int(counted.pilot.rows), int(counted.total.rows)
 
-    def fit(self, tally: Tally) -> tuple[Forecast, Array]:
-        table = fit_counts(self.cells, tally)
+    def fit(self, tally: Tally, to_bet: bool = False) -> tuple[Forecast, Array]:
+        table = fit_counts(self.cells, tally, to_bet)
         return table_forecast(table), table.likelihood
 
     def rounds(self, edges: Array) -> Iterator[Round]:
         seen, fitted = self.counted.pilot, 0
         for start, block in zip(edges[:-1], self.counted.blocks(edges), strict=True):
             if start >= _REFIT * fitted:
-                (forecast, likelihood), fitted = self.fit(seen), start
+                (forecast, likelihood), fitted = self.fit(seen, to_bet=True), start
             yield Round(
                 forecast, likelihood[block.cells], block.counts, self.labels[block.cells], block.weights
             )
@@ -126,7 +126,7 @@ class UpperGame(TableGame):
         self.labels, self.stratum = np.arange(len(cells.code)), cells.code
         self.declared, self.least = labels, -math.log(labels)
 
-    def fit(self, tally: Tally) -> tuple[Forecast, Array]:
+    def fit(self, tally: Tally, to_bet: bool = False) -> tuple[Forecast, Array]:
         cells, counts = self.cells, tally.mass
         by_label = np.bincount(cells.label, counts, len(cells.stratum))
         scale = np.bincount(cells.stratum, by_label) + self.declared / 2

@@ -1,4 +1,4 @@
-"""A vector label, through the few features of it that the code predicts best.
+"""A vector or a number, through the few features of it that the code predicts best.
 
 k-means does not know which directions matter. Here features of both sides are learnt together, and only
 those of the label are cut into levels.
@@ -23,7 +23,7 @@ from infobound.decoders.models.features import PAIRS_OF_LOOKS, Look, Side, promi
 from infobound.decoders.models.tabular import Predictor, cross_fit, normal_scores
 from infobound.decoders.models.weighting import effective
 from infobound.decoders.quantisers import Bins
-from infobound.decoders.smooth_plan import Chain, Entries, SmoothPlan, choose_sizes, normal_bins
+from infobound.decoders.smooth_plan import Chain, Entries, SmoothPlan, choose_sizes, normal_bins, plan_smooth_number
 
 _MOST_COLUMNS = 128
 """Wider sides, such as embeddings, are read along so many of their principal axes."""
@@ -184,32 +184,37 @@ def _boost(problem: Problem, scores: Array, features: Array, weights: Array) -> 
 
 def offer(problem: Problem, best: Plan | None) -> list[Plan]:
     target = problem.target
-    if target.kind != "vector" or target.is_fixed or target.rows < _LEAST_ROWS:
+    is_number = target.kind == "numeric"
+    if target.kind == "class" or (target.is_fixed and not is_number) or target.rows < _LEAST_ROWS:
         return []
+    y = normal_scores(target.values)[:, None] if is_number else target.values
     numbers, rng = _Numbers.fit(problem.inputs), target.streams("views")
     weights = effective(target.weights, target.rows).astype(np.float64) + 1e-12
     t = numbers(problem.inputs)
-    axes = _main_axes(t), _main_axes(target.values)
-    matrices = _along(axes[0], t), _along(axes[1], target.values)
+    axes = _main_axes(t), _main_axes(y)
+    matrices = _along(axes[0], t), _along(axes[1], y)
     sides = promising_first((Side.fit(matrices[0], rng), Side.fit(matrices[1], rng)), matrices)
     pairs = _pairs(sides, matrices, target.fold, weights)
     chosen, signals = _choose(pairs, weights) if pairs else ([], np.empty(0))
     if not chosen:
         return []
     scores = np.column_stack([pair.score for pair in chosen])
+
+    def features_of(side: int, count: int) -> _Features:
+        looked = [(pair.looks[side], pair.projections[side]) for pair in chosen[:count]]
+        return _Features(axes[side], sides[side], looked)
+
+    if is_number:  # It keeps its own order and bins, and only the code's features are used.
+        return [plan_smooth_number(_Scores(numbers, features_of(0, 2), {}), scores[:, :2], target, problem.test_rows)]
     features = np.column_stack([pair.feature for pair in chosen])
     better = _boost(problem, scores, features, weights) if axes[0] is None else {}
 
     def attempt(sizes: list[int]) -> Plan:
         count = len(sizes)
-        ours, theirs = (
-            _Features(axes[side], sides[side], [(pair.looks[side], pair.projections[side]) for pair in chosen[:count]])
-            for side in (0, 1)
-        )
-        grid = _Grid(theirs, [normal_bins(features[:, at], size) for at, size in enumerate(sizes)])
+        grid = _Grid(features_of(1, count), [normal_bins(features[:, at], size) for at, size in enumerate(sizes)])
         entries = Entries(scores[:, :count, None], grid.levels(features[:, :count]), target.strata)
         chain, ratios, forecast = Chain(grid.sizes).fitted(entries, target.tally)
-        read = _Scores(numbers, ours, {at: predictor for at, predictor in better.items() if at < count})
+        read = _Scores(numbers, features_of(0, count), {at: predictor for at, predictor in better.items() if at < count})
         return SmoothPlan(grid, ratios, forecast, chain, entries, read)
 
     # Features are added for as long as they pay on held-out rows.

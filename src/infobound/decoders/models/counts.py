@@ -8,6 +8,7 @@ from scipy.special import ndtri
 
 from infobound.betting.forecasts import Tally
 from infobound.data.checks import Array
+from infobound.decoders.models.boldness import boldness, is_scant
 from infobound.measures.plugin import entropy
 
 # Pseudo-rows that pull each p(y|t) toward p(y). The first makes the two equal, and wins ties.
@@ -77,7 +78,8 @@ def _blurred(cells: Cells, counts: Array) -> tuple[Array, Array, Array | float]:
     return table[cells.code, cells.label], table.sum(axis=1)[cells.code], np.diag(over_labels)[cells.label]
 
 
-def fit_counts(cells: Cells, tally: Tally) -> CountTable:
+def fit_counts(cells: Cells, tally: Tally, to_bet: bool = False) -> CountTable:
+    """A table that is fitted ``to_bet`` with is made bold while its evidence is scant."""
     counts, seen = tally.mass, tally.mass > 0
     by_label = np.bincount(cells.label, counts, len(cells.stratum))
     cell_rows, code_rows, spread = _blurred(cells, counts)
@@ -100,6 +102,9 @@ def fit_counts(cells: Cells, tally: Tally) -> CountTable:
     ratios = (scaled + strengths[:, None]) / (others + strengths[:, None])
     scores = np.log(ratios) @ rows / total
     best = int(np.argmax(scores > scores.max() - 1e-12))
+    bold = to_bet and cells.blur is None and is_scant(scores[best], tally.effective_rows)
+    if bold:  # Even a doubtful direction is better than none.
+        best = max(best, int(np.argmax(_STRENGTHS <= max(3, tally.effective_rows / 4))))
 
     marginal = label_rows / np.maximum(stratum_rows, 1e-300)
     likelihood = (cell_rows + strengths[best] * marginal) / (code_rows + strengths[best])
@@ -107,6 +112,14 @@ def fit_counts(cells: Cells, tally: Tally) -> CountTable:
     deficit = max(0.0, (fitted - scores[best]) / 2)
     held_out = np.zeros(len(counts))
     held_out[seen] = ratios[best] * repeated
+    if bold:
+        lifts = likelihood / np.maximum(marginal, 1e-300)
+        power = boldness(float(np.sqrt(np.log(lifts[seen]) ** 2 @ rows / total)))
+        # A code's labels without a count share one lift, whether or not a later row has given them a cell.
+        uncounted = 1 - np.bincount(cells.code, marginal * seen)[cells.code]
+        sums = np.bincount(cells.code, marginal * lifts**power * seen)[cells.code]
+        sums += uncounted.clip(0) * (strengths[best] / (code_rows + strengths[best])) ** power
+        likelihood, held_out = marginal * lifts**power / sums, held_out**power / sums
     return CountTable(likelihood, held_out, tally, float(scores[best]), float(deficit), entropy(by_label))
 
 

@@ -7,11 +7,13 @@ import numpy as np
 
 from infobound.betting.forecasts import Tally
 from infobound.data.checks import Array
+from infobound.decoders.models.boldness import boldness
 from infobound.decoders.quantisers import NormalScale, normal_places
 from scipy.special import ndtr
 
 _SCORE_WAVES = np.arange(2, 7)
 _LEVEL_WAVES = np.arange(2, 7)
+_PEAK_WIDTHS = np.array([0.1, 0.4])
 _STIFFNESS = 3000.0
 """The precision of a coefficient that the rows give no reason to free."""
 _GAUSSIAN_STIFFNESS = 4.0
@@ -46,6 +48,8 @@ def _level_basis(shares: Array) -> _Basis:
     """A level that holds many rows, such as the zero of a loss, may also go its own way."""
     line, parabola, waves = _curves(normal_places(shares), _LEVEL_WAVES)
     blocks = [line, parabola, waves[:, : max(0, len(shares) - 3)]][: max(1, len(shares) - 1)]
+    if len(shares) > 12:  # Where the spread varies much, some rows have a sharp peak in the middle.
+        blocks.append(np.exp(-np.abs(line) / _PEAK_WIDTHS))
     if len(shares) > 3 and shares.max() > 3 * np.sort(shares)[-2]:
         blocks.append((shares == shares.max())[:, None].astype(np.float64))
     return _Basis.of(blocks)
@@ -155,7 +159,7 @@ class SmoothLaw:
 
     @classmethod
     def fit(
-        cls, scores: Array, leading: int, levels: Array, size: int, tally: Tally, start: Self | None = None
+        cls, scores: Array, leading: int, levels: Array, size: int, tally: Tally, start: Self | None = None, bold: bool = False
     ) -> tuple[Self, Array]:
         """A law of ``size`` levels, and about the likelihood that each row would have if it were left out.
 
@@ -170,7 +174,12 @@ class SmoothLaw:
         first = _gaussian_start(fit)
         if start is not None and start.coefficients.shape == first.shape:
             first = start.coefficients
-        coefficients, changes = fit.run(first)
+        coefficients, changes = fit.run(first.copy())
+        if bold:
+            slope = coefficients[1, 0]
+            power = boldness(abs(slope))
+            coefficients[1, 0], changes = power * slope, power * changes
+            coefficients[0, 1:2] -= (power**2 - 1) * slope**2 / 2**0.5  # keeps the levels' shares
         tilts = by_row.columns @ coefficients + changes * (tally.squares / tally.mass / unit)[:, None]
         left_out = _laws(tilts, fit.by_level.columns, fit.log_shares)[np.arange(len(levels)), levels]
         return cls(scales, leading, shares, coefficients), left_out

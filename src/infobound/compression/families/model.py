@@ -11,6 +11,7 @@ import pandas as pd
 from infobound.betting.forecasts import Forecast
 from infobound.compression.families.base import VERY_WIDE, Encoder, Study
 from infobound.compression.families.given import GivenModel
+from infobound.compression.families.regressed import regressed_label
 from infobound.data.checks import Array
 from infobound.data.holdout import Holdout, Part, cached_by_part
 from infobound.data.parallel import silent
@@ -38,6 +39,10 @@ def predictor_target(target: Target) -> tuple[Array, int | None]:
     if target.kind == "numeric":
         return normal_scores(target.values), None
     return target.values, max(2, int(target.values.max()) + 1)
+
+
+def _fitted_label(study: Study) -> tuple[Array, int | None]:
+    return (regressed_label(study), None) if study.target.kind == "numeric" else predictor_target(study.target)
 
 
 def joint_counts(codes: Array, labels: Array, weights: Array | None = None) -> Array:
@@ -87,14 +92,14 @@ class TableModel(Encoder):
     def _fit(cls, study: Study, columns: Sequence[str] | None, trees: bool) -> Self:
         frame = study.frame if columns is None else study.frame[list(columns)]
         progress = study.progress if columns is None else silent
-        y, classes = predictor_target(study.target)
+        y, classes = _fitted_label(study)
         fitted = cross_fit(frame, y, classes, study.fold, study.n_jobs, progress, trees, study.target.weights)
         return cls.of_scores(study, *fitted)
 
     @classmethod
     def of_screened(cls, study: Study, screened: Sequence[Sequence[str]], trees: bool = True) -> Self:
         """Each fold is scored by a model of columns that were chosen without it, so luck earns nothing."""
-        fold, weights, (y, classes) = study.fold, study.target.weights, predictor_target(study.target)
+        fold, weights, (y, classes) = study.fold, study.target.weights, _fitted_label(study)
         first = study.frame[list(screened[0])]
         tuned, scores = cross_fit(first, y, classes, np.where(fold == 0, 0, -1), trees=trees, weights=weights)
         predictions = np.empty((len(y), *scores.shape[1:]))

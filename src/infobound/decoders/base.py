@@ -67,7 +67,9 @@ class ColumnPlan(Plan):
     """Of a single column. It can also bet on rows that are given as counts."""
 
     @abstractmethod
-    def counted_game(self, values: Array, y: Array, pilot: Array, total: Array, rng: np.random.Generator) -> Game:
+    def counted_game(
+        self, values: Array, y: Array, pilot: Array, total: Array, rng: np.random.Generator
+    ) -> Game:
         """Of the ``total[i]`` rows with ``values[i]`` and ``y[i]``, the plan saw ``pilot[i]``."""
 
 

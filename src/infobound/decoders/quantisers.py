@@ -30,7 +30,9 @@ class Bins:
         return levels
 
 
-def fit_bins(values: Array, counts: Sequence[int], rows: Array | None = None, stretch: float = 1.0) -> list[Bins]:
+def fit_bins(
+    values: Array, counts: Sequence[int], rows: Array | None = None, stretch: float = 1.0
+) -> list[Bins]:
     """Bins of near-equal size for each count, leaving out a count that adds no edge.
 
     ``rows`` says how many rows hold each value, if not one. Edges are data values, so any rising change of
@@ -45,7 +47,9 @@ def fit_bins(values: Array, counts: Sequence[int], rows: Array | None = None, st
     ladder: list[Bins] = []
     for count in counts:
         shares = np.arange(1, count) / count
-        nearest = np.unique(np.searchsorted(halfway, shares if stretch == 1 else ndtr(stretch * ndtri(shares))))
+        nearest = np.unique(
+            np.searchsorted(halfway, shares if stretch == 1 else ndtr(stretch * ndtri(shares)))
+        )
         edges = distinct[:-1] if count >= len(distinct) else distinct[nearest]
         if not ladder or len(edges) > len(ladder[-1].edges):
             ladder.append(Bins(edges))

@@ -85,7 +85,9 @@ class Chain:
         return chain, ratios, forecast
 
     def likelihoods(self, entries: Entries) -> Array:
-        each = [law.likelihoods(entries.context(at), entries.levels[:, at]) for at, law in enumerate(self.laws)]
+        each = [
+            law.likelihoods(entries.context(at), entries.levels[:, at]) for at, law in enumerate(self.laws)
+        ]
         return np.prod(each, axis=0)
 
 
@@ -164,7 +166,9 @@ class SmoothPlan(Plan):
     def game(self, rows: Sequenced) -> SmoothGame:
         known, tested = self.held_out, self._tested(rows)
         entries = Entries(
-            np.concatenate([known.scores, tested.scores]), np.concatenate([known.levels, tested.levels]), rows.strata
+            np.concatenate([known.scores, tested.scores]),
+            np.concatenate([known.levels, tested.levels]),
+            rows.strata,
         )
         counted = BlockCounts.of_rows(np.arange(len(rows.y)), rows.pilot, rows.weights)
         return SmoothGame(self.chain, self.forecast, entries, counted)
@@ -181,7 +185,8 @@ def plan_smooth_number(
         return SmoothPlan(bins, ratios, forecast, chain, entries, read)
 
     if target.is_fixed:
-        assert isinstance(fixed := target.ladder[0][0], Bins)
+        fixed = target.ladder[0][0]
+        assert isinstance(fixed, Bins)
         return attempt(fixed)
     rows = target.tally.effective_rows
     first = attempt(normal_bins(target.values, int(np.clip(rows**0.5, 4, 24)), target.counts))
@@ -193,7 +198,9 @@ def plan_smooth_number(
 
 @dataclass(frozen=True)
 class SmoothColumnPlan(SmoothPlan, ColumnPlan):
-    def counted_game(self, values: Array, y: Array, pilot: Array, total: Array, rng: np.random.Generator) -> Game:
+    def counted_game(
+        self, values: Array, y: Array, pilot: Array, total: Array, rng: np.random.Generator
+    ) -> Game:
         entries = Entries(values[:, None, None], self.quantiser(y)[:, None])
         return SmoothGame(self.chain, self.forecast, entries, BlockCounts.of_counts(pilot, total, rng))
 

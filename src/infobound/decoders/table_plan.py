@@ -68,7 +68,9 @@ class TablePlan(ColumnPlan):
         cells, _, counted = self._counted(rows)
         return TableGame(cells, counted)
 
-    def counted_game(self, values: Array, y: Array, pilot: Array, total: Array, rng: np.random.Generator) -> TableGame:
+    def counted_game(
+        self, values: Array, y: Array, pilot: Array, total: Array, rng: np.random.Generator
+    ) -> TableGame:
         cells, index = self.tabulate(values, y)
         before, after = (np.bincount(index, part).astype(np.int64) for part in (pilot, total))
         return TableGame(cells, BlockCounts.of_counts(before, after, rng))

@@ -1,5 +1,6 @@
 """Mutual information with bounds that hold at every sample size."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
@@ -64,6 +65,8 @@ class Information(Sampled):
     sampling: Sampling = field(default_factory=Sampling)
     merged_after: int | None = None
     """Unless the labels were listed, ``upper`` counts as one all those that so many rows did not show."""
+    near_ceiling: bool = False
+    """Whether the number of rows, more than the law, seems to limit the estimate."""
 
     title = "Mutual information"
 
@@ -81,9 +84,16 @@ class Information(Sampled):
                 " If Y can take values that its type or table does not list, the upper bound is for Y with "
                 f"all values that {self.merged_after:,} random rows did not show counted as one."
             )
+        ceiling = ""
+        if self.near_ceiling:
+            ceiling = (
+                f" The truth may be far higher: {self.rows:,} rows can show at most about "
+                f"{math.log(self.rows) / nats_per(self.unit):.2g} {self.unit}, and less where the "
+                "information is spread over many directions."
+            )
         return (
             f"{claim} {self.unit} (estimate {self.estimate:.4g}), wrong with probability at most "
-            f"{self.delta:g}, {self.sampling.ending}.{merged}"
+            f"{self.delta:g}, {self.sampling.ending}.{merged}{ceiling}"
         )
 
 
@@ -139,7 +149,13 @@ def sample_of_rows(
         pairs = Pairs.of_columns(inputs.iloc[:, 0], labels.iloc[:, 0])
         return sample_of_pairs(pairs, streams("pairs"), method, target_type, sampling)
     strata = None if strata is None else strata[order]
-    share = 0.45 if labels.shape[1] > 64 else 0.3 if max(inputs.shape[1], labels.shape[1]) > 1 else len(order) ** -0.2
+    share = (
+        0.45
+        if labels.shape[1] > 64
+        else 0.3
+        if max(inputs.shape[1], labels.shape[1]) > 1
+        else len(order) ** -0.2
+    )
     pilot = int(np.clip(share * len(order), 1, min(MAX_PILOT, len(order) - 1)))
     holdout = replace(holdout, sampling=sampling).in_sequence(order, pilot)
     weighing = holdout.weights_of(order)
@@ -212,6 +228,14 @@ def upper_bound(exact: Exact, labels: int | None, delta: float, streams: Streams
     else:
         counted = BlockCounts.of_rows(index, first, weights)
     return max(0.0, -UpperGame(cells, counted, labels).lower(delta))
+
+
+def _near_ceiling(estimate: float, game: Game) -> bool:
+    """Much was found, in levels so many that the rows could hardly fill more."""
+    levels = 0 if game.stratum is None else len(game.stratum)
+    return bool(
+        estimate > 1.5 and levels > 20 and (levels > game.total / 25 or estimate > math.log(game.total) / 2.5)
+    )
 
 
 def mutual_information(
@@ -298,4 +322,5 @@ def mutual_information(
         given is not None,
         sample.sampling,
         merged_after=merged_after,
+        near_ceiling=upper is None and _near_ceiling(estimate, sample.game),
     )

@@ -42,7 +42,9 @@ def predictor_target(target: Target) -> tuple[Array, int | None]:
 
 
 def _fitted_label(study: Study) -> tuple[Array, int | None]:
-    return (regressed_label(study), None) if study.target.kind == "numeric" else predictor_target(study.target)
+    return (
+        (regressed_label(study), None) if study.target.kind == "numeric" else predictor_target(study.target)
+    )
 
 
 def joint_counts(codes: Array, labels: Array, weights: Array | None = None) -> Array:

@@ -40,12 +40,16 @@ def _choose(study: Study) -> Array:
         return aspects[:, 0]
     weights = effective(study.target.weights, len(aspects))[first] + 1e-9
     predicted = np.column_stack(
-        [cross_fit(study.frame.iloc[first], each, None, held - 1, weights=weights)[1] for each in aspects[first].T]
+        [
+            cross_fit(study.frame.iloc[first], each, None, held - 1, weights=weights)[1]
+            for each in aspects[first].T
+        ]
     )
     # The mix of aspects that these predictions explain best: their first canonical variate.
     roots = np.sqrt(weights[held])[:, None]
     seen, said = (
-        (each - np.average(each, axis=0, weights=weights[held])) * roots for each in (aspects[first][held], predicted)
+        (each - np.average(each, axis=0, weights=weights[held])) * roots
+        for each in (aspects[first][held], predicted)
     )
     explained = said @ np.linalg.lstsq(said, seen)[0]
     spread = seen.T @ seen + 1e-3 * len(seen) * np.eye(seen.shape[1])

@@ -1,4 +1,4 @@
-"""A vector label in k-means levels, read by a linear model. It suits embeddings, where all directions count."""
+"""A vector label in k-means levels, read by a linear model. It suits wide embeddings."""
 
 from dataclasses import dataclass
 

@@ -57,5 +57,9 @@ def offer(problem: Problem, best: Plan | None) -> list[Plan]:
     predictor, predicted = cross_fit(
         problem.inputs, position, max(2, len(classes)), target.fold, weights=target.weights
     )
-    ratios = likelihood_ratios(predicted[np.arange(len(labels)), position], labels, target.strata, target.weights)
-    return [ClassPlan(quantiser, ratios, Forecast.of_ratios(ratios, target.tally), predictor, pd.Index(classes))]
+    ratios = likelihood_ratios(
+        predicted[np.arange(len(labels)), position], labels, target.strata, target.weights
+    )
+    return [
+        ClassPlan(quantiser, ratios, Forecast.of_ratios(ratios, target.tally), predictor, pd.Index(classes))
+    ]

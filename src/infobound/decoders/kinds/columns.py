@@ -15,7 +15,12 @@ def plan_column(values: Array, ordered: bool, target: Target, test_rows: int) ->
     """A count table or, between two numbers on few enough rows to need it, a smooth law."""
     plans: list[ColumnPlan] = [plan_table(values, ordered, target, test_rows)]
     rows = target.rows
-    if ordered and target.kind == "numeric" and target.strata is None and 8 <= rows <= MAX_FITTED_ROWS - test_rows:
+    if (
+        ordered
+        and target.kind == "numeric"
+        and target.strata is None
+        and 8 <= rows <= MAX_FITTED_ROWS - test_rows
+    ):
         plans.append(plan_smooth_column(values, target, test_rows))
     return max(plans, key=lambda plan: plan.merit)
 

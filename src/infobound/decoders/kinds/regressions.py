@@ -52,7 +52,9 @@ def offer(problem: Problem, best: Plan | None) -> list[Plan]:
     plans: list[Plan] = []
     for predictor, held_out in fits:
         table = plan_table(held_out, True, target, problem.test_rows)
-        plans.append(RegressionPlan(table.quantiser, table.ratios, table.forecast, predictor, held_out, table))
+        plans.append(
+            RegressionPlan(table.quantiser, table.ratios, table.forecast, predictor, held_out, table)
+        )
     read = partial(_predict, [predictor for predictor, _ in fits])
     scores = np.column_stack([held_out for _, held_out in fits])
     return [*plans, plan_smooth_number(read, scores, target, problem.test_rows)]

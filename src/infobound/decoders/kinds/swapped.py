@@ -2,16 +2,15 @@
 
 from dataclasses import dataclass, replace
 
+import numpy as np
 import pandas as pd
 
 from infobound.betting.games import Game
-from infobound.data.checks import Array
+from infobound.data.checks import Array, as_frame
 from infobound.decoders.base import Plan, Problem, Sequenced
 from infobound.decoders.kinds.classes import MAX_CLASSES
 from infobound.decoders.table_plan import column_values
 from infobound.decoders.targets import Target, TargetKind, repeats
-
-import numpy as np
 
 _MOST_CLASSES = MAX_CLASSES // 4
 
@@ -24,17 +23,13 @@ class SwappedPlan(Plan):
     kind: TargetKind
 
     def _swapped(self, rows: Sequenced) -> Sequenced:
-        return replace(rows, t=_frame(rows.y), y=_label(rows.t, self.kind))
+        return replace(rows, t=as_frame(rows.y, "y"), y=_label(rows.t, self.kind))
 
     def likelihoods(self, rows: Sequenced) -> Array:
         return self.inner.likelihoods(self._swapped(rows))
 
     def game(self, rows: Sequenced) -> Game:
         return self.inner.game(self._swapped(rows))
-
-
-def _frame(vectors: Array) -> pd.DataFrame:
-    return pd.DataFrame(vectors).rename(columns=str)
 
 
 def _label(t: pd.DataFrame, kind: TargetKind) -> Array:
@@ -57,5 +52,5 @@ def offer(problem: Problem, best: Plan | None) -> list[Plan]:
     else:
         return []
     code = Target(kind, _label(t, kind), target.streams, strata=target.strata, weights=target.weights)
-    inner = problem.solve(replace(problem, t=_frame(target.values), target=code, turned=True))
+    inner = problem.solve(replace(problem, t=as_frame(target.values, "y"), target=code, turned=True))
     return [SwappedPlan(inner.quantiser, inner.ratios, inner.forecast, inner, kind)]

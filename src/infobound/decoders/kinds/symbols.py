@@ -1,6 +1,6 @@
 """Codes of several symbols, such as packed bytes, whose numbers are only names.
 
-Each symbol is replaced by what it says about the label, these are added up, and another decoder reads the sum.
+Each symbol is replaced by what it says about the label, and another decoder reads the sum of these.
 """
 
 from dataclasses import dataclass, replace
@@ -10,14 +10,13 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from infobound.betting.games import Game
-from infobound.data.checks import Array
+from infobound.betting.games import Game, cut
+from infobound.data.checks import Array, as_frame
 from infobound.data.schema import kind_of
 from infobound.decoders.base import Plan, Problem, Sequenced
 from infobound.decoders.models.tabular import normal_scores
 from infobound.decoders.models.weighting import effective
 from infobound.decoders.table_plan import FEW_VALUES
-from infobound.decoders.targets import Target
 
 _MOST_SYMBOLS = 1024
 _MOST_CELLS = 50_000_000
@@ -57,15 +56,14 @@ class _Examples:
     are_classes: bool
 
     @classmethod
-    def of(cls, indicators: sparse.csr_array, target: Target) -> Self:
-        if target.kind == "class":
-            outputs = target.values[:, None] == np.unique(target.values)
+    def of(cls, indicators: sparse.csr_array, y: Array, classes: Array | None, weights: Array | None) -> Self:
+        if classes is not None:
+            outputs = y[:, None] == classes
         else:
-            outputs = normal_scores(target.values)[:, None] if target.kind == "numeric" else target.values
-        weights = effective(target.weights, len(outputs))
-        return cls(indicators, outputs.astype(np.float32), weights, target.kind == "class")
+            outputs = normal_scores(y)[:, None] if y.ndim == 1 else y
+        return cls(indicators, outputs.astype(np.float32), effective(weights, len(y)), classes is not None)
 
-    def meanings(self, used: Array) -> Array:
+    def meanings(self, used: Array | bool = True) -> Array:
         """For each symbol, from the ``used`` rows: the log of each class's lift, or the shift of the mean."""
         weights = self.weights * used
         overall = weights @ self.outputs / max(weights.sum(), 1e-9)
@@ -74,41 +72,47 @@ class _Examples:
         return np.log((means + 1e-6) / (overall + 1e-6)) if self.are_classes else means - overall
 
 
-def _frame(sums: Array) -> pd.DataFrame:
-    return pd.DataFrame(sums).rename(columns=str)
-
-
 @dataclass(frozen=True)
 class SymbolsPlan(Plan):
     alphabets: list[pd.Index]
-    meanings: Array
+    classes: Array | None
     held_out: Array
     """The sums for the pilot rows, from meanings that were learnt without them."""
     inner: Plan
 
-    def _summed(self, rows: Sequenced) -> Sequenced:
-        sums = _indicators(rows.t.iloc[rows.pilot :], self.alphabets) @ self.meanings
-        return replace(rows, t=_frame(np.concatenate([self.held_out, sums])))
+    def _summed(self, rows: Sequenced, learns: bool) -> Sequenced:
+        """Each test row's sum is from the rows before it: the pilot rows and, if it learns, some more."""
+        indicators, sums, known = _indicators(rows.t, self.alphabets), [self.held_out], rows.pilot
+        while known < len(rows.y):
+            before = slice(known)
+            examples = _Examples.of(
+                indicators[before], rows.y[before], self.classes, cut(rows.weights, before)
+            )
+            affordable = known * self.held_out.shape[1] < _MOST_CELLS / 2
+            stop = round(1.3 * known) + 1 if learns and affordable else len(rows.y)
+            sums.append(indicators[known : min(stop, len(rows.y))] @ examples.meanings())
+            known = stop
+        return replace(rows, t=as_frame(np.concatenate(sums), "t"))
 
     def likelihoods(self, rows: Sequenced) -> Array:
-        return self.inner.likelihoods(self._summed(rows))
+        return self.inner.likelihoods(self._summed(rows, learns=False))
 
     def game(self, rows: Sequenced) -> Game:
-        return self.inner.game(self._summed(rows))
+        return self.inner.game(self._summed(rows, learns=True))
 
 
 def offer(problem: Problem, best: Plan | None) -> list[Plan]:
     t, target = problem.t, problem.target
     if problem.turned or t.shape[1] == 1 or (alphabets := _alphabets(t)) is None:
         return []
-    outputs = len(np.unique(target.values)) if target.kind == "class" else target.values[0].size
+    classes = np.unique(target.values) if target.kind == "class" else None
+    outputs = target.values[0].size if classes is None else len(classes)
     if outputs * max(len(t), sum(map(len, alphabets))) > _MOST_CELLS:
         return []
-    examples = _Examples.of(_indicators(t, alphabets), target)
+    examples = _Examples.of(_indicators(t, alphabets), target.values, classes, target.weights)
     held_out = np.empty(examples.outputs.shape, np.float32)
     for fold in range(target.fold.max() + 1):
         held = target.fold == fold
         held_out[held] = examples.indicators[held] @ examples.meanings(~held)
-    inner = problem.solve(replace(problem, t=_frame(held_out), turned=True))
-    meanings = examples.meanings(np.ones(len(t), bool))
-    return [SymbolsPlan(inner.quantiser, inner.ratios, inner.forecast, alphabets, meanings, held_out, inner)]
+    inner = problem.solve(replace(problem, t=as_frame(held_out, "t"), turned=True))
+    return [SymbolsPlan(inner.quantiser, inner.ratios, inner.forecast, alphabets, classes, held_out, inner)]

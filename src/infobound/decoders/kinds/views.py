@@ -23,7 +23,14 @@ from infobound.decoders.models.features import PAIRS_OF_LOOKS, Look, Side, promi
 from infobound.decoders.models.tabular import Predictor, cross_fit, normal_scores
 from infobound.decoders.models.weighting import effective
 from infobound.decoders.quantisers import Bins
-from infobound.decoders.smooth_plan import Chain, Entries, SmoothPlan, choose_sizes, normal_bins, plan_smooth_number
+from infobound.decoders.smooth_plan import (
+    Chain,
+    Entries,
+    SmoothPlan,
+    choose_sizes,
+    normal_bins,
+    plan_smooth_number,
+)
 
 _MOST_COLUMNS = 128
 """Wider sides, such as embeddings, are read along so many of their principal axes."""
@@ -52,7 +59,9 @@ class _Features:
     chosen: list[tuple[Look, Projection]]
 
     def __call__(self, matrix: Array) -> Array:
-        return np.concatenate([self._of(batch) for batch in np.split(matrix, range(_BATCH, len(matrix), _BATCH))])
+        return np.concatenate(
+            [self._of(batch) for batch in np.split(matrix, range(_BATCH, len(matrix), _BATCH))]
+        )
 
     def _of(self, matrix: Array) -> Array:
         columns = self.side(_along(self.axes, matrix))
@@ -89,7 +98,9 @@ class _Numbers:
         return cls(schema, Standardiser.fit(schema.encode(inputs), schema))
 
     def __call__(self, inputs: pd.DataFrame) -> Array:
-        return self.standardiser(self.schema.encode(inputs), np.float64, lambda scaled: scaled.clip(-1e6, 1e6))
+        return self.standardiser(
+            self.schema.encode(inputs), np.float64, lambda scaled: scaled.clip(-1e6, 1e6)
+        )
 
 
 @dataclass(frozen=True)
@@ -121,7 +132,9 @@ def _along(axes: Array | None, matrix: Array) -> Array:
 
 def _choose(pairs: list[_Pair], weights: Array) -> tuple[list[_Pair], Array]:
     """One by one, the pair that adds most to those before it; and the signal to noise that each adds."""
-    scores, features = (np.column_stack([getattr(pair, part) for pair in pairs]) for part in ("score", "feature"))
+    scores, features = (
+        np.column_stack([getattr(pair, part) for pair in pairs]) for part in ("score", "feature")
+    )
     places = np.hstack([_normal(scores), _normal(features)])
     left, roots, rows = places * np.sqrt(weights)[:, None], np.sqrt(weights)[:, None], weights.sum()
     simplicity = np.array([-PAIRS_OF_LOOKS.index(pair.looks) for pair in pairs]) / rows
@@ -152,11 +165,20 @@ def _normal(columns: Array) -> Array:
 def _functions(places: Array) -> Array:
     """Of the last column: some curves, and its products with the first few columns."""
     last, first = places[:, -1:], places[:, :-1][:, :2]
-    terms = [last, last**2, last * first, last**2 * first, last * first**2, np.cos(np.pi * ndtr(last) * np.arange(2, 5))]
+    terms = [
+        last,
+        last**2,
+        last * first,
+        last**2 * first,
+        last * first**2,
+        np.cos(np.pi * ndtr(last) * np.arange(2, 5)),
+    ]
     return np.hstack(terms)[:, : max(1, len(places) // 50)]
 
 
-def _pairs(sides: tuple[Side, Side], matrices: tuple[Array, Array], fold: Array, weights: Array) -> list[_Pair]:
+def _pairs(
+    sides: tuple[Side, Side], matrices: tuple[Array, Array], fold: Array, weights: Array
+) -> list[_Pair]:
     columns = [side(matrix) for side, matrix in zip(sides, matrices, strict=True)]
     folded = cache(lambda side, look: Folded(look(columns[side]), fold, weights))
     pairs = []
@@ -173,7 +195,9 @@ def _boost(problem: Problem, scores: Array, features: Array, weights: Array) -> 
     better = {}
     for at in range(min(_MOST_BOOSTED, scores.shape[1])):
         wanted = normal_scores(features[:, at])
-        predictor, held_out = cross_fit(problem.inputs, wanted, None, problem.target.fold, weights=problem.target.weights)
+        predictor, held_out = cross_fit(
+            problem.inputs, wanted, None, problem.target.fold, weights=problem.target.weights
+        )
         rivals = _normal(np.column_stack([scores[:, at], held_out]))
         before, after = correlations(rivals, wanted[:, None], weights)
         if after <= before:
@@ -205,16 +229,24 @@ def offer(problem: Problem, best: Plan | None) -> list[Plan]:
         return _Features(axes[side], sides[side], looked)
 
     if is_number:  # It keeps its own order and bins, and only the code's features are used.
-        return [plan_smooth_number(_Scores(numbers, features_of(0, 2), {}), scores[:, :2], target, problem.test_rows)]
+        return [
+            plan_smooth_number(
+                _Scores(numbers, features_of(0, 2), {}), scores[:, :2], target, problem.test_rows
+            )
+        ]
     features = np.column_stack([pair.feature for pair in chosen])
     better = _boost(problem, scores, features, weights) if axes[0] is None else {}
 
     def attempt(sizes: list[int]) -> Plan:
         count = len(sizes)
-        grid = _Grid(features_of(1, count), [normal_bins(features[:, at], size) for at, size in enumerate(sizes)])
+        grid = _Grid(
+            features_of(1, count), [normal_bins(features[:, at], size) for at, size in enumerate(sizes)]
+        )
         entries = Entries(scores[:, :count, None], grid.levels(features[:, :count]), target.strata)
         chain, ratios, forecast = Chain(grid.sizes).fitted(entries, target.tally)
-        read = _Scores(numbers, features_of(0, count), {at: predictor for at, predictor in better.items() if at < count})
+        read = _Scores(
+            numbers, features_of(0, count), {at: predictor for at, predictor in better.items() if at < count}
+        )
         return SmoothPlan(grid, ratios, forecast, chain, entries, read)
 
     # Features are added for as long as they pay on held-out rows.

@@ -1,7 +1,8 @@
 """Why a decoder that has seen little evidence exaggerates it.
 
 Its errors in the label's shares are then as large as the signal. The bet mixes the decoder with the true
-shares, which shrinks both alike. So exaggerating the signal first leaves it whole, and shrinks only the errors.
+shares, which shrinks both alike. So exaggerating the signal first leaves it whole, while the
+errors shrink.
 """
 
 _SCANT = 12.0

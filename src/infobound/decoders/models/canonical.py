@@ -85,7 +85,9 @@ class Canonical:
         left, right = (part[:, :count] for part in directions(-1, penalty))
         held_out = np.empty((len(weights), count)), np.empty((len(weights), count))
         for fold, held in enumerate(first.held):
-            ours, theirs = (part[:, :count] for part in (directions(fold, penalty) if fold else tried[penalty]))
+            ours, theirs = (
+                part[:, :count] for part in (directions(fold, penalty) if fold else tried[penalty])
+            )
             # Variates come with any sign, and in any rotation where their correlations are equal.
             before, _, after = np.linalg.svd(theirs.T @ second.moments[-1] @ right)
             held_out[0][held] = first.centred[held] @ ours @ before @ after

@@ -104,7 +104,7 @@ def fit_counts(cells: Cells, tally: Tally, to_bet: bool = False) -> CountTable:
     best = int(np.argmax(scores > scores.max() - 1e-12))
     bold = to_bet and cells.blur is None and is_scant(scores[best], tally.effective_rows)
     if bold:  # Even a doubtful direction is better than none.
-        best = max(best, int(np.argmax(_STRENGTHS <= max(3, tally.effective_rows / 4))))
+        best = max(best, int(np.argmax(max(3, tally.effective_rows / 4) >= _STRENGTHS)))
 
     marginal = label_rows / np.maximum(stratum_rows, 1e-300)
     likelihood = (cell_rows + strengths[best] * marginal) / (code_rows + strengths[best])

@@ -47,7 +47,9 @@ class Side:
         frequencies = rng.normal(size=(waved, min(_WAVES, 20 * waved, len(matrix) // 16 + 1) // 2 + 1))
         scales = [NormalScale.fit(column) for column in matrix.T]
         order = np.arange(matrix.shape[1])
-        return cls(scales, centre, np.where(spread > 0, spread, np.inf), order, frequencies * 1.2 / waved**0.5)
+        return cls(
+            scales, centre, np.where(spread > 0, spread, np.inf), order, frequencies * 1.2 / waved**0.5
+        )
 
     def __call__(self, matrix: Array) -> Columns:
         ranks = np.column_stack([self.scales[at](matrix[:, at]) for at in self.order])

@@ -19,7 +19,9 @@ def _principal_axes(inputs: Array) -> tuple[Array, Array]:
     if not wide:
         return strengths, axes
     spanned = strengths > 1e-6 * strengths[-1]
-    return strengths[spanned], inputs.T @ (axes[:, spanned] / np.sqrt(strengths[spanned]).astype(inputs.dtype))
+    return strengths[spanned], inputs.T @ (
+        axes[:, spanned] / np.sqrt(strengths[spanned]).astype(inputs.dtype)
+    )
 
 
 @dataclass(frozen=True)
@@ -41,7 +43,9 @@ class Ridge:
         strengths, axes = _principal_axes(inputs)
         turned = inputs @ axes
         moments = turned.T @ outputs
-        shrinks = (1 / (strengths + _PENALTIES[:, None] * max(strengths.sum() / inputs.shape[1], 1e-12))).astype(inputs.dtype)
+        shrinks = (
+            1 / (strengths + _PENALTIES[:, None] * max(strengths.sum() / inputs.shape[1], 1e-12))
+        ).astype(inputs.dtype)
 
         rows, columns = slice(2000), slice(None, None, max(1, outputs.shape[1] // 32))
 

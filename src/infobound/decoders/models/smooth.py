@@ -4,12 +4,12 @@ from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import numpy as np
+from scipy.special import ndtr
 
 from infobound.betting.forecasts import Tally
 from infobound.data.checks import Array
 from infobound.decoders.models.boldness import boldness
 from infobound.decoders.quantisers import NormalScale, normal_places
-from scipy.special import ndtr
 
 _SCORE_WAVES = np.arange(2, 7)
 _LEVEL_WAVES = np.arange(2, 7)
@@ -17,7 +17,7 @@ _PEAK_WIDTHS = np.array([0.1, 0.4])
 _STIFFNESS = 3000.0
 """The precision of a coefficient that the rows give no reason to free."""
 _GAUSSIAN_STIFFNESS = 4.0
-_NEWTON_STEPS = 12
+_NEWTON_STEPS = 25
 _BATCH = 8192
 
 
@@ -40,7 +40,13 @@ def _curves(places: Array, waves: Array) -> list[Array]:
 def _score_basis(places: Array, leading: int) -> _Basis:
     own = [block for column in places.T[:leading] for block in _curves(column, _SCORE_WAVES)]
     others = places[:, leading:]
-    blocks = [np.ones((len(places), 1)), *own, others, (others**2 - 1) / 2**0.5, places[:, :1] * places[:, 1:]]
+    blocks = [
+        np.ones((len(places), 1)),
+        *own,
+        others,
+        (others**2 - 1) / 2**0.5,
+        places[:, :1] * places[:, 1:],
+    ]
     return _Basis.of([block for block in blocks if block.size])
 
 
@@ -55,13 +61,16 @@ def _level_basis(shares: Array) -> _Basis:
     return _Basis.of(blocks)
 
 
-def _laws(tilts: Array, by_level: Array, log_shares: Array) -> Array:
+def _laws(tilts: Array, by_level: Array, log_shares: Array, levels: Array) -> tuple[Array, Array]:
+    """Each row's law, and the log of the probability of its own level."""
     odds = tilts @ by_level.T
     odds += log_shares
     odds -= odds.max(axis=1, keepdims=True)
+    own = odds[np.arange(len(odds)), levels]
     np.exp(np.maximum(odds, -60, out=odds), out=odds)
-    odds /= odds.sum(axis=1, keepdims=True)
-    return odds
+    sums = odds.sum(axis=1)
+    odds /= sums[:, None]
+    return odds, own - np.log(sums)
 
 
 def _pair_products(columns: Array) -> tuple[Array, Array]:
@@ -70,6 +79,13 @@ def _pair_products(columns: Array) -> tuple[Array, Array]:
     places = np.empty((columns.shape[1],) * 2, np.int64)
     places[first, second] = places[second, first] = np.arange(len(first))
     return columns[:, first] * columns[:, second], places
+
+
+def _newton(curvature: Array, gradient: Array, precisions: Array, at: Array) -> tuple[Array, Array, float]:
+    """The inverse curvature of the penalised likelihood, the step to its top, and the gain to expect."""
+    covariance, slope = np.linalg.inv(curvature + np.diag(precisions)), gradient - precisions * at
+    step = covariance @ slope
+    return covariance, step, float(step @ slope / 2)
 
 
 @dataclass(frozen=True)
@@ -82,56 +98,71 @@ class _Fit:
     levels: Array
     counts: Array
 
-    def laws(self, coefficients: Array) -> Array:
-        return _laws(self.by_row.columns @ coefficients, self.by_level.columns, self.log_shares)
+    def laws(self, coefficients: Array) -> tuple[Array, float]:
+        """With their log likelihood."""
+        tilts = self.by_row.columns @ coefficients.reshape(len(self.by_row.blocks), -1)
+        laws, own = _laws(tilts, self.by_level.columns, self.log_shares, self.levels)
+        return laws, float(self.counts @ own)
 
-    def log_likelihood(self, laws: Array) -> float:
-        return float(self.counts @ np.log(laws[np.arange(len(laws)), self.levels]))
+    @property
+    def gaussian(self) -> Array:
+        """Marks the coefficients that a bivariate normal law needs."""
+        return (self.by_row.blocks[:, None] + self.by_level.blocks <= 1).ravel()
+
+    @property
+    def lenient(self) -> Array:
+        return np.where(self.gaussian, 1e-4, 1.0)
 
     def precisions(self, curvature: Array, pull: Array) -> Array:
-        """MacKay's updates on the quadratic that approximates the likelihood, with a prior toward stiffness."""
+        """MacKay's updates on the quadratic that stands for the likelihood, with a prior toward stiffness."""
         rows, levels = self.by_row.blocks[:, None], self.by_level.blocks
-        gaussian = (rows + levels <= 1).ravel()
+        gaussian = self.gaussian
         groups = np.where(gaussian, 0, (rows * (levels.max() + 1) + levels).ravel())
         slack = np.where(gaussian, 1 / _GAUSSIAN_STIFFNESS, 1 / _STIFFNESS)
-        precisions = np.where(gaussian, 1e-4, 1.0)
+        least = 1e-10 * (1 + curvature.trace())  # keeps the inverse finite where the scores fix the level
+        precisions = self.lenient + least
         for _ in range(5):
             covariance = np.linalg.inv(curvature + np.diag(precisions))
             determined = np.bincount(groups, 1 - precisions * covariance.diagonal()).clip(0)
-            precisions = (determined + 1)[groups] / (np.bincount(groups, (covariance @ pull) ** 2)[groups] + slack)
+            precisions = (determined + 1)[groups] / (
+                np.bincount(groups, (covariance @ pull) ** 2)[groups] + slack
+            ) + least
         return precisions
 
     def run(self, coefficients: Array) -> tuple[Array, Array]:
-        """The coefficients, and for each row how they would change its tilts if one such row were left out."""
+        """The coefficients, and how each row's tilts would change if one such row were left out."""
         inputs, outputs, shape = self.by_row.columns, self.by_level.columns, coefficients.shape
         (input_pairs, input_at), (output_pairs, output_at) = _pair_products(inputs), _pair_products(outputs)
         input_pairs *= self.counts[:, None]
-        laws = self.laws(coefficients)
+        flat, precisions, updates = coefficients.ravel(), self.lenient, 0
+        laws, fit = self.laws(flat)
+        small = 0.3 + 5e-4 * self.counts.sum()
         for _ in range(_NEWTON_STEPS):
-            means, flat = laws @ outputs, coefficients.ravel()
-            surprises = outputs[self.levels] - means
-            gradient = (inputs.T @ (self.counts[:, None] * surprises)).ravel()
+            means = laws @ outputs
+            gradient = (inputs.T @ (self.counts[:, None] * (outputs[self.levels] - means))).ravel()
             packed = input_pairs.T @ (laws @ output_pairs - _pair_products(means)[0])
             curvature = packed[input_at[:, None, :, None], output_at[None, :, None, :]].reshape(len(flat), -1)
-            precisions = self.precisions(curvature, gradient + curvature @ flat)
-            covariance = np.linalg.inv(curvature + np.diag(precisions))
-            step = covariance @ (gradient - precisions * flat)
-            reached = self.log_likelihood(laws) - precisions @ flat**2 / 2
-            for shrink in 0.5 ** np.arange(10):
+            covariance, step, promised = _newton(curvature, gradient, precisions, flat)
+            # Only near the top is the quadratic a safe guide to the penalties.
+            if updates < 2 and promised < 20 * small + len(flat):
+                precisions, updates = self.precisions(curvature, gradient + curvature @ flat), updates + 1
+                covariance, step, promised = _newton(curvature, gradient, precisions, flat)
+            for shrink in 0.4 ** np.arange(10):
                 moved = flat + shrink * step
-                tried = self.laws(moved.reshape(shape))
-                gain = self.log_likelihood(tried) - precisions @ moved**2 / 2 - reached
-                if gain >= 0:
-                    coefficients, laws = moved.reshape(shape), tried
+                tried, tried_fit = self.laws(moved)
+                if tried_fit - precisions @ moved**2 / 2 >= fit - precisions @ flat**2 / 2:
+                    flat, laws, fit = moved, tried, tried_fit
                     break
-            if gain < 0.3 + 3e-4 * self.counts.sum():
+            else:
+                break
+            if promised < small:
                 break
         surprises = outputs[self.levels] - laws @ outputs
         blocks = covariance.reshape(*shape, *shape).transpose(0, 2, 1, 3)
         folded = np.zeros((input_pairs.shape[1], shape[1] ** 2))
         np.add.at(folded, input_at.ravel(), blocks.reshape(shape[0] ** 2, -1))
         leverages = (input_pairs @ folded).reshape(-1, shape[1], shape[1]) / self.counts[:, None, None]
-        return coefficients, -np.einsum("rij,rj->ri", leverages, surprises)
+        return flat.reshape(shape), -np.einsum("rij,rj->ri", leverages, surprises)
 
 
 def _gaussian_start(fit: _Fit) -> Array:
@@ -159,7 +190,14 @@ class SmoothLaw:
 
     @classmethod
     def fit(
-        cls, scores: Array, leading: int, levels: Array, size: int, tally: Tally, start: Self | None = None, bold: bool = False
+        cls,
+        scores: Array,
+        leading: int,
+        levels: Array,
+        size: int,
+        tally: Tally,
+        start: Self | None = None,
+        bold: bool = False,
     ) -> tuple[Self, Array]:
         """A law of ``size`` levels, and about the likelihood that each row would have if it were left out.
 
@@ -181,7 +219,7 @@ class SmoothLaw:
             coefficients[1, 0], changes = power * slope, power * changes
             coefficients[0, 1:2] -= (power**2 - 1) * slope**2 / 2**0.5  # keeps the levels' shares
         tilts = by_row.columns @ coefficients + changes * (tally.squares / tally.mass / unit)[:, None]
-        left_out = _laws(tilts, fit.by_level.columns, fit.log_shares)[np.arange(len(levels)), levels]
+        left_out = np.exp(_laws(tilts, fit.by_level.columns, fit.log_shares, levels)[1])
         return cls(scales, leading, shares, coefficients), left_out
 
     def likelihoods(self, scores: Array, levels: Array) -> Array:
@@ -189,7 +227,7 @@ class SmoothLaw:
         for start in range(0, len(levels), _BATCH):
             rows = slice(start, start + _BATCH)
             tilts = _score_basis(_placed(self.scales, scores[rows]), self.leading).columns @ self.coefficients
-            result[rows] = _laws(tilts, by_level, np.log(self.shares))[np.arange(len(tilts)), levels[rows]]
+            result[rows] = np.exp(_laws(tilts, by_level, np.log(self.shares), levels[rows])[1])
         return result
 
 

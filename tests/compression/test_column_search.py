@@ -5,7 +5,6 @@ import pytest
 import infobound as ib
 from infobound.compression.families.columns.imitation import Imitator
 from infobound.compression.families.columns.offers import Offers
-from infobound.decoders import plans
 
 
 def fading(rows, seed=0):
@@ -35,7 +34,7 @@ def test_only_sizes_near_the_floor_are_fitted(fitted_sets):
 
 
 def test_an_absolute_floor_fits_each_set_once(fitted_sets, monkeypatch):
-    monkeypatch.setattr(plans, "_plan_classes", None)
+    monkeypatch.setattr("infobound.decoders.kinds.classes.cross_fit", None)
     X, y = fading(4000)
     result = ib.compress(X, y, by="columns", floor=0.2)
     assert len(fitted_sets) == len(set(fitted_sets))

@@ -201,7 +201,7 @@ def test_bold_bets_keep_the_level_on_small_independent_samples(at_most):
 def test_small_samples_show_weak_relations():
     rng = np.random.default_rng(5)
     tables = [rng.multinomial(100, [0.35, 0.15, 0.15, 0.35]).reshape(2, 2) for _ in range(200)]
-    assert np.mean([ib.mutual_information(counts=table).lower > 0 for table in tables]) > 0.35
+    assert np.mean([ib.mutual_information(counts=table).lower > 0 for table in tables]) > 0.47
     pairs = rng.multivariate_normal([0, 0], [[1, 0.3], [0.3, 1]], (40, 300))
     assert np.mean([ib.mutual_information(*pair.T).lower > 0 for pair in pairs]) > 0.45
     assert np.median([ib.mutual_information(*column(rng, 100)[:2]).estimate for _ in range(25)]) > 0.35

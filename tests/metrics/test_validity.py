@@ -137,3 +137,12 @@ def test_a_menu_with_shares_halves_delta(worlds):
 def test_a_requirement_that_looked_easy_is_still_tested(worlds, monkeypatch):
     monkeypatch.setattr(Accuracy, "evidence", lambda *_: ScoreGame(np.zeros(100), 10))
     assert passes(worlds["graded"], [share_of(0.5), at_least("accuracy", 0.1, "")], 3000, 3) == 0
+
+
+@pytest.mark.parametrize("name", ["miscalibrated", "weighted"])
+@pytest.mark.parametrize("metric", ["accuracy", "auc", "brier", "log_loss"])
+def test_each_metric_measures_what_its_name_says(metric, name, worlds):
+    world = worlds[name]
+    outcome = world.certify([within_baseline(metric, 0.2)], 200_000, np.random.default_rng(0)).candidates[0]
+    assert outcome.estimate == pytest.approx(abs(world.value(metric, world.decoder)), abs=0.007)
+    assert [*outcome.others.values()] == pytest.approx([world.lead(metric)], rel=0.3)

@@ -75,6 +75,12 @@ def test_a_models_segments(model, kind, database):
         assert_same_codes(with_cuts_at_the_scores(result, odd_rows()), odd_rows(), database)
 
 
+def test_segments_that_hide_a_column(database):
+    X = table(2500, seed=0)
+    result = ib.compress(X, label(X, "two", straight=False), floor="30%", hide=X.total > 1, max_gap=0.3)
+    assert_same_codes(result, odd_rows(), database)
+
+
 @pytest.mark.parametrize("columns", [1, 2, 4])
 def test_tiers_of_a_users_model(columns, database):
     rng = np.random.default_rng(0)

@@ -11,7 +11,6 @@ from infobound.compression.watching.comparison import Comparison, interval_text,
 from infobound.compression.watching.reference import Expectation
 from infobound.data.checks import Array
 from infobound.data.errors import InputError
-from infobound.measures.units import percent_down
 from infobound.results.page import Percent, Section, cell_text
 
 if TYPE_CHECKING:
@@ -118,6 +117,9 @@ class _Tiers:
         text += " Rows are banded here by what the code predicts for them." * (heading != "tier")
         text += " Lift compares a tier with all rows." * bool(self.gains)
         text += " A row takes the first rule that it meets." * bool(parts and "rule" in parts[0])
+        text += " A trait's two figures are its share in the tier and in all rows." * bool(
+            parts and "rule" not in parts[0]
+        )
         return Section(title, text, [*map(row, range(len(tiers)))], plot, file="tiers.png", leads=True)
 
 
@@ -171,10 +173,12 @@ def opening(result: "Compression") -> str:
         )
     for tiers in _tiers(result, [result.chosen]):
         kept = " and ".join(str(each) for each in result.selection.requirements if each.binding)
+        leads = {str(each.name): each.lead for each in result.selection.candidates}
+        lead = leads[tiers.name] or f"{tiers.name!r} keeps"
         found = [tiers.range_in_words(), tiers.gains_in_words(), _quality_in_words(result, tiers.name)]
         drift = latest.furthest() if (latest := _latest(tiers)) else ""
         paragraphs = [
-            f"The chosen code is {tiers.name}. It is certified to keep {kept}, on the terms given below.",
+            f"{lead[0].upper()}{lead[1:]} {kept}. That is certified, on the terms given below.",
             " ".join(filter(None, found)),
             drift
             and f"The latest rows differ from the earlier ones, which the certificate is about. {drift}",
@@ -188,17 +192,20 @@ def _menu(result: "Compression") -> list[Section]:
     if example is None:
         return []
     outcomes = {str(each.name): each for each in result.selection.candidates}
-    shares = [at for at, each in enumerate(result.selection.requirements[1:]) if each.is_share]
+    bounded = result.selection.requirements[1:]
+
+    def bounds(name: str) -> dict[str, str]:
+        pairs = zip(bounded, outcomes[name].other_bounds, strict=True)
+        return {
+            f"{each.column} at {'most' if each.ceiling else 'least'}": each.amount(bound)
+            for each, bound in pairs
+        }
 
     def row(tiers: _Tiers) -> dict[str, Any]:
         means = [cell_text(tiers.shown(each)) for each in tiers.sums.means[tiers.order[::-1]]]
         return {
             "code": tiers.name,
-            **(
-                {"keeps at least": percent_down(outcomes[tiers.name].other_bounds[shares[0]])}
-                if shares
-                else {}
-            ),
+            **bounds(tiers.name),
             **{
                 figure: float(f"{value:.3g}")
                 for figure, value in result.details[tiers.name]["quality"].items()
@@ -208,7 +215,7 @@ def _menu(result: "Compression") -> list[Section]:
             ),
         }
 
-    text = "Each share is of what the uncompressed model knows, and is certified. The other figures are not."
+    text = "A share is of what the uncompressed model knows. The bounds are certified, and the rest is not."
     compared = list({each.name: each for each in (example, offered[0], offered[-1])}.values())[:_CURVES]
     return [
         Section("The menu", text, [*map(row, offered)], leads=True),
@@ -240,12 +247,12 @@ def sections(result: "Compression") -> list[Section]:
     name = str(result.chosen)
     details, own = result.details[name], result.family.sections(name)
     found = []
-    if "parts" not in details and details.get("summary"):
-        found.append(Section(f"The code: {name}", details["summary"]))
-    found += own
     for tiers in (with_tiers := _tiers(result, [name])):
         found += [tiers.section("The tiers"), *_gains([tiers], tiers.gains_in_words())]
         found += [latest.section("The tiers on the latest rows")] if (latest := _latest(tiers)) else []
+    if "parts" not in details and details.get("summary"):
+        found.insert(0, Section(f"The code: {name}", details["summary"]))
+    found += own
     if "parts" in details and not (with_tiers and with_tiers[0].expectation.decoder.cuts is None):
         parts = [{**part, "share": Percent(part["share"])} for part in details["parts"]]
         found.append(Section(f"The code: {name}", details.get("summary", ""), parts))

@@ -60,6 +60,10 @@ def is_numeric(table: Sequence[Mapping[str, Any]], column: str) -> bool:
     return any(isinstance(row.get(column), Real) and not isinstance(row[column], bool) for row in table)
 
 
+def _is_wordy(table: Sequence[Mapping[str, Any]], column: str) -> bool:
+    return any(len(cell_text(row.get(column))) > 30 for row in table)
+
+
 def render(
     title: str,
     statement: str,
@@ -82,5 +86,6 @@ def render(
         fragment=fragment,
         opening=opening,
         is_numeric=is_numeric,
+        is_wordy=_is_wordy,
         max_rows=MAX_TABLE_ROWS,
     )

@@ -147,3 +147,46 @@ def test_a_few_rows_of_one_class_decide_nothing_wrongly(rows, rules, new):
     check = rules.check(X, y)
     assert check.verdict != "holds"
     json.dumps(check.to_dict(), allow_nan=False)
+
+
+def people(rows, seed, shift):
+    """The label follows x, and one group's x is higher by ``shift``."""
+    rng = np.random.default_rng(seed)
+    sex = pd.Series(rng.choice(["f", "m"], rows), name="sex")
+    X = pd.DataFrame({"x": rng.normal(size=rows) + shift * (sex == "m"), "z": rng.normal(size=rows)})
+    return X, pd.Series(2 * X.x + rng.logistic(size=rows) > 0, name="y"), sex
+
+
+def test_a_gap_is_retested_with_the_hidden_column(command, tmp_path):
+    for name, (X, y, sex) in {
+        "old": people(4000, 0, 0),
+        "same": people(6000, 1, 0),
+        "apart": people(6000, 2, 1),
+    }.items():
+        X.assign(y=y, sex=sex).to_csv(tmp_path / f"{name}.csv", index=False)
+    asked = ["--target", "y", "--floor", "50%", "--hide", "sex", "--max-gap", "0.15"]
+    assert command("compress", tmp_path / "old.csv", *asked, "--out", tmp_path / "code")[0] == 0
+    assert command("check", tmp_path / "code", tmp_path / "same.csv")[0] == 0
+    status, out, _ = command("check", tmp_path / "code", tmp_path / "apart.csv")
+    assert (status, "refute that the code keeps a gap of at most 0.15 between" in out) == (3, True)
+    result, (X, y, sex) = ib.load(tmp_path / "code"), people(6000, 1, 0)
+    assert "it needs sex for the new rows" in str(result.check(X, y))
+    regrouped = result.check(X, y, hide=sex.replace("m", "x"))
+    assert (regrouped.verdict, regrouped.untested) == ("undecided", ["gap"])
+
+
+def test_recall_is_retested_among_the_new_vectors():
+    rng = np.random.default_rng(0)
+    scales = 0.5 ** np.arange(8)
+    result = ib.compress(rng.normal(size=(2000, 8)) * scales, by="bytes", min_recall=0.5)
+    check = result.check(rng.normal(size=(2000, 8)) * scales)
+    assert (check.verdict, check.floor) == ("holds", None)
+    assert "in an index of 667 of the new vectors" in str(check)
+    assert result.check(rng.normal(size=(2000, 8)) * scales[::-1], allow_changes=True).verdict == "fails"
+
+
+def test_a_scorecard_is_checked_in_bands_of_its_prediction(customers, new):
+    result = ib.compress(*customers(4000)[:2], by="scorecard", floor="70%")
+    check = result.check(*new)
+    assert (check.verdict, check.comparison.heading) == ("holds", "predicted")
+    assert check.comparison.table.expected.is_monotonic_increasing

@@ -13,6 +13,7 @@ from infobound.betting.games import cut
 from infobound.compression.families.base import DESCRIBED_ROWS, Details, Encoder, Family, Study, these
 from infobound.compression.families.conditions import Grid, best_masks, slot_sums
 from infobound.compression.families.model import TableModel
+from infobound.compression.families.ratings import is_rating, rating_values
 from infobound.compression.families.tiers import TierSums, finite_or_none, watched_classes
 from infobound.data.checks import Array
 from infobound.data.holdout import Part, cached_by_part
@@ -157,6 +158,10 @@ class Partition(Encoder):
             overall = np.full(self.count, np.average(y, weights=mass) if y.min() >= 0 else 0.0)
             about = [{"prediction": float(median)} for median in self.outcomes]
         figures = {"rate" if classes else "mean": means, "low": low, "high": high}
+        if is_rating(self.study.labels) and (ratings := rating_values(self.study.labels)) is not None:
+            rated = y < len(ratings)
+            totals = TierSums.of(codes[rated], self.count, ratings[y[rated]], ratings[y[rated]], mass[rated])
+            figures["mean"] = totals.means
         figures["lift"] = means / np.where(overall > 0, overall, np.nan)
         return [
             {"code": code, "rows": int(sums.rows[code]), "share": float(sums.shares[code]), **about[code]}

@@ -8,13 +8,14 @@ from infobound.betting.games import Game
 from infobound.compression.watching.comparison import Comparison
 from infobound.compression.watching.retest import KEEPS, Retest, Trial
 from infobound.compression.watching.rows import NewRows
-from infobound.data.checks import as_frame, check_fraction, no_missing, same_rows
+from infobound.data.checks import check_fraction, same_rows
 from infobound.data.errors import InputError
 from infobound.data.sampling import Sampling
 from infobound.data.schema import Column, named_frame
 from infobound.files.fitted import find_by_name, frame_reading
 from infobound.files.names import listing
 from infobound.measures.units import nats_per, rounded_down
+from infobound.metrics.gap import hidden_frame
 from infobound.metrics.requirement import Requirement
 from infobound.results.page import Percent, Section
 from infobound.results.sampled import Sampled
@@ -212,12 +213,10 @@ def check(result: "Compression", X: Any, y: Any, *, hide: Any, delta: float | No
     if y is None and result.label.name is not None:
         raise InputError(f"check needs y, the new rows' label {result.label.name!r}.")
     asked = [each for each in selection.requirements if each.binding]
-    hidden = None if hide is None else as_frame(hide, "hide")
-    if hidden is not None:
-        if all(each.metric != "gap" for each in asked):
-            raise InputError("hide applies only to a result that certifies a gap between groups.")
-        same_rows(X=X, hide=hidden)
-        no_missing(hidden, "hide")
+    if hide is not None and all(each.metric != "gap" for each in asked):
+        raise InputError("hide applies only to a result that certifies a gap between groups.")
+    same_rows(X=X, hide=hide)
+    hidden = None if hide is None else hidden_frame(hide)
     wanted = baseline_columns(result)
     lacking = _lacking(result, X, wanted)
     rows = NewRows.read(result, X, y, more=() if lacking else wanted, **reading)

@@ -22,6 +22,7 @@ from infobound.decoders.targets import Labels
 from infobound.information.bound import Exact, upper_bound
 from infobound.measures.units import nats_per, rounded_down, rounded_up
 from infobound.metrics.base import Baseline, Candidate, Decoding, Metric
+from infobound.metrics.gap import GroupTable
 from infobound.metrics.recall import IN_AN_INDEX
 from infobound.metrics.requirement import Requirement
 from infobound.metrics.scores import MeanScore
@@ -152,7 +153,8 @@ class Retest:
 
     @cached_property
     def _winner(self) -> _Winner:
-        return _Winner(self.rows, self.test.rows[len(self.test) // 2 :][-_MAX_INDEXED:])
+        certified = self.rows.result.details[self.rows.name].get("indexed", _MAX_INDEXED)
+        return _Winner(self.rows, self.test.rows[len(self.test) // 2 :][-min(certified, _MAX_INDEXED) :])
 
     @cached_property
     def _baseline(self) -> _Baseline | None:
@@ -265,7 +267,7 @@ class Retest:
             )
 
         # What is refuted is the claim as it is printed.
-        printed = float(rounded_up(level) if requirement.metric == "gap" else rounded_down(level))
+        printed = float(rounded_up(level) if requirement.ceiling else rounded_down(level))
         trial = Trial(f"{KEEPS} {requirement}", None, proved, lambda delta: False)
         if isinstance(metric, MeanScore):
             return self._with_score(trial, metric, printed)
@@ -327,14 +329,9 @@ class Retest:
     def _with_gap(self, trial: Trial, ceiling: float) -> Trial:
         assert self.hidden is not None
         every, pilot = self.every, len(self.holdout.rank)
-        groups, codes = row_codes(self.hidden.take(every.rows)), self._codes[every.rows]
-        if groups.max() == 0:
-            return replace(trial, proved=lambda delta: False)
-        table = np.zeros((groups.max() + 1, codes.max() + 1))
-        np.add.at(table, (groups, codes), Tally.of_rows(len(every), every.weights).mass + 1e-100)
-        laws = table / table.sum(axis=1, keepdims=True)
+        groups, codes = row_codes(self.hidden)[every.rows], self._codes[every.rows]
         return replace(
             trial,
-            estimate=float(np.abs(laws[:, None] - laws).sum(axis=2).max() / 2),
+            estimate=float(GroupTable.of(groups, codes, every.weights, count=2).gaps.max()),
             refuted=lambda delta: gap_is_above(groups, codes, pilot, every.weights, ceiling, delta),
         )

@@ -15,5 +15,8 @@ def canvas(width: float, height: float) -> tuple[Figure, Axes]:
 
 def drawable(name: str, longest: int = 28) -> str:
     """A short label. The bundled font has little beyond Latin, Greek and Cyrillic."""
-    name = "".join(letter if " " <= letter < "\u0500" and letter.isprintable() else "□" for letter in name)
+    name = "".join(
+        letter if (" " <= letter < "\u0500" and letter.isprintable()) or letter in "“”" else "□"
+        for letter in name
+    )
     return name if len(name) <= longest else f"{name[: longest - 1]}…"

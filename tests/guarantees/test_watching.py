@@ -146,6 +146,18 @@ def test_an_alarm_at_the_boundary_is_rare_however_long_it_runs(at_most):
     )
 
 
+def test_rows_count_toward_an_alarm_by_their_weights():
+    x, y, _ = sample(3000, np.random.default_rng(0), False)
+    y[::2] = 1 - y[::2]
+
+    def raised(weights):
+        scored = PairedRows(y, LAWS[x // 2, y], LAWS[x // 2, y], weights=np.resize(weights, len(y)))
+        return Alarm.start(BASE).after(scored, BASE, LAWS.max(axis=0), KEPT / 2, 0.05).raised_at
+
+    assert raised([0.001, 1]) is None
+    assert raised([1, 0.001])
+
+
 def test_doubted_rows_raise_no_alarm():
     assert alarm_after(2000, np.random.default_rng(0), 1.0, trusted=False).evidence <= 0
 

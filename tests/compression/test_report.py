@@ -91,3 +91,22 @@ def test_apply_writes_the_prediction(by, customers, command, tmp_path):
     np.testing.assert_allclose(written["chance of yes"], code.predict_proba(X)["yes"])
     assert list(applied("--no-predictions")) == list(written)[:-2]
     assert ("prediction" in applied()) == (by == "segments")
+
+
+@pytest.mark.parametrize("by", ["rules", "segments"])
+def test_a_column_of_yes_or_no_is_never_negated(by):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.choice(["No", "Yes"], (3000, 3), p=[0.3, 0.7]), columns=["paid", "moved", "called"])
+    y = (X == "Yes") @ [3, -2, 2] + rng.logistic(size=3000) > 2
+    described = ib.compress(X, y, by=by, floor="80%").describe().to_string()
+    assert ("paid is" in described, "is not" in described) == (True, False)
+
+
+def test_a_segment_of_two_classes_shows_both():
+    y = np.random.default_rng(0).integers(0, 4, 2000)
+    described = ib.compress(pd.DataFrame({"pair": y // 2}), np.array(list("abcd"))[y], floor="50%").describe()
+    assert sorted(map(sorted, zip(described["class"], described["next class"], strict=True))) == [
+        ["a", "b"],
+        ["c", "d"],
+    ]
+    np.testing.assert_allclose(described.rate + described["next rate"], 1)

@@ -29,6 +29,10 @@ def _dtype(frame: pd.DataFrame) -> str | None:
     )
 
 
+def _date_type(frame: pd.DataFrame) -> str | None:
+    return _dtype(frame) if kind_of(frame.iloc[:, 0]) == "date" else None
+
+
 @dataclass(frozen=True)
 class Label:
     name: str | None
@@ -38,7 +42,7 @@ class Label:
     """Those of the training rows, commonest first."""
     columns: Sequence[str]
     dtype: str | None = None
-    """Of classes that are no text."""
+    """Of classes that are no text, and of dates."""
 
     @classmethod
     def of(cls, labels: Labels, named: bool) -> "Label":
@@ -51,7 +55,7 @@ class Label:
             labels.kind,
             _texts(frame.take(labels.examples)),
             columns if named else [],
-            _dtype(frame.take(labels.examples)) if labels.kind == "class" else None,
+            _dtype(frame.take(labels.examples)) if labels.kind == "class" else _date_type(frame),
         )
 
     @property
@@ -88,10 +92,14 @@ class Label:
         ).to_frame()
 
     @property
+    def is_date(self) -> bool:
+        return self.kind == "numeric" and self.dtype is not None
+
+    @property
     def measure(self) -> str:
         """What a tier's figure is."""
         if self.kind != "class":
-            return f"mean {self.name}"
+            return f"mean {self.name}" + " (in days from 1970)" * self.is_date
         return "rate of the predicted class" if len(self.classes) > 2 else f"rate of “{self.classes[-1]}”"
 
     def values(self, frame: pd.DataFrame) -> Array:

@@ -60,7 +60,7 @@ class _Tiers:
     def gains(self) -> tuple[Array, Array] | None:
         """None unless the outcome is something of which tiers hold shares."""
         outcomes = self.sums.outcomes[self.order]
-        if not self.ordered or outcomes.min(initial=0) < 0 or not outcomes.any():
+        if not self.ordered or self.result.label.is_date or outcomes.min(initial=0) < 0 or not outcomes.any():
             return None
         return np.cumsum(self.sums.shares[self.order]), np.cumsum(outcomes) / outcomes.sum()
 
@@ -75,7 +75,7 @@ class _Tiers:
             cell_text(self.shown(each)) for each in (means.min(), means.max(), self.overall)
         )
         if not self.ordered:
-            return f"The predicted class is right for {overall} of the rows."
+            return f"The predicted class is right in {low} to {high} of the rows, depending on the tier."
         return (
             f"The {self.result.label.measure} runs from {low} in the lowest tier to {high} in the highest, "
             f"and is {overall} overall."
@@ -105,6 +105,11 @@ class _Tiers:
                 "rate" if self.rates else "mean": self.shown(tier["actual"]),
                 "95% interval": interval_text(self.shown(tier["low"]), self.shown(tier["high"])),
                 **({"lift": lift and round(lift, 2)} if self.gains else {}),
+                **(
+                    {"next": f"{part['next class']} ({cell_text(self.shown(part['next rate']))})"}
+                    if "next class" in part
+                    else {}
+                ),
                 **{key: part[key] for key in ("rule", "sets it apart") if key in part},
             }
 

@@ -136,6 +136,14 @@ class Grid:
             column, low, float(edges[inside[-1]]) if inside[-1] < len(edges) else None, missing=missing
         )
 
+    def readable(self, at: int, mask: Array) -> Condition:
+        """Where no fitted row has an unlisted level, such rows go whichever way gives the shorter list."""
+        known = len(self.schema.columns[at].levels)
+        if 0 < known < SLOTS - 2:
+            mask = mask.copy()
+            mask[known] = 2 * mask[:known].sum() > known
+        return self.condition(at, mask)
+
 
 def slot_sums(slots: Array, weights: Array) -> Array:
     """The rows' weights, summed in each slot of each column."""

@@ -69,7 +69,7 @@ class Profiler:
             at for at in np.argsort(-excess)[:_TRAITS] if excess[at] > max(0.08, noise, excess.max() / 3)
         ]
         return "; ".join(
-            f"{grid.condition(at, masks[at])}: {shares[at] @ masks[at]:.0%} vs {overall[at] @ masks[at]:.0%}"
+            f"{grid.readable(at, masks[at])}: {shares[at] @ masks[at]:.0%} vs {overall[at] @ masks[at]:.0%}"
             for at in strongest
         )
 
@@ -169,10 +169,24 @@ class Partition(Encoder):
             for code in range(self.count)
         ]
 
+    def _runners_up(self, test: Part) -> list[dict[str, Any]]:
+        """Among over two classes: each part's second likeliest, and its rate on the test rows."""
+        rows, classes = slice(DESCRIBED_ROWS), self.study.classes
+        if len(classes) <= 2:
+            return [{}] * self.count
+        second, codes = np.argsort(-self.outcomes, kind="stable")[:, 1], self.parts(test)[rows]
+        hits = 1.0 * (self.study.labels.on(test)[rows] == second[codes])
+        rates = TierSums.of(codes, self.count, hits, hits, cut(test.weights, rows)).means
+        return [
+            {"next class": classes[at], "next rate": finite_or_none(rate)}
+            for at, rate in zip(second, rates, strict=True)
+        ]
+
     def describe(self, test: Part) -> Details:
-        known = self.parts(self._rank)
+        known, runners_up = self.parts(self._rank), self._runners_up(test)
         parts = [
             figures
+            | runners_up[code]
             | (
                 {"rule": self.rules[code]}
                 if self.rules

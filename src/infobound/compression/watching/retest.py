@@ -285,6 +285,8 @@ class Retest:
             weights.append(Tally.of_rows(len(part), metric.weights(part)).mass[: len(own)])
         played, mass = np.concatenate(scores), np.concatenate(weights)
         most = metric.high - metric.low if relative else metric.high
+        if metric.qualifier() not in trial.claim:  # as when only the new rows have weights
+            trial = replace(trial, claim=trial.claim + metric.qualifier())
         if metric.requirement.metric == "recall":
             search = trial.claim.partition(IN_AN_INDEX)[0]  # the certified index is not the one searched here
             trial = replace(

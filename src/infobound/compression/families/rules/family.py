@@ -74,7 +74,7 @@ def grow(
     waiting = None
     for boxes in islice(grow_rules(problem), largest):
         study.progress("Growing rules", len(boxes), largest)
-        waiting = tuple(tuple(grid.condition(at, mask) for at, mask in box.items()) for box in boxes)
+        waiting = tuple(tuple(grid.readable(at, mask) for at, mask in box.items()) for box in boxes)
         if len(boxes) <= _EVERY_SIZE or len(boxes) % (len(boxes) // _EVERY_SIZE * 2) == 0:
             yield waiting
             waiting = None

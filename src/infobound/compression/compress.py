@@ -237,6 +237,7 @@ def compress(
     notes += [] if holdout.grouped or independent or sampling.withheld else copied_rows(study.training)
     given = GivenModel.fit(baseline, study.training, labels) if predicted else None
     if hidden:
+        notes.append(hidden.note)
         sampling = replace(sampling, withheld=sampling.withheld or hidden.obstacle(holdout, terms.delta))
         study = replace(study, hidden=Labels(hidden.frame, holdout.train, "class"))
     study = replace(study, holdout=replace(holdout, sampling=sampling), unusable=unusable + ids, given=given)

@@ -38,6 +38,13 @@ class HiddenColumn:
         frame = hidden_frame(hide)
         return cls(frame, gap_requirement(frame, max_gap), has_names(hide))
 
+    @property
+    def note(self) -> str:
+        return (
+            f"The code does not read {self.requirement.label}, but it may use other columns that give it "
+            "away, in order to even out the groups."
+        )
+
     def copies(self, table: pd.DataFrame, holdout: Holdout, predicted: list[str]) -> list[str]:
         """The table's columns that have a hidden one's name or, on the training rows, its groups."""
         training, hidden = table.take(holdout.train), self.frame.take(holdout.train)

@@ -9,7 +9,9 @@ from scipy.spatial.distance import pdist
 from scipy.special import expit
 
 import infobound as ib
+from infobound.betting.shares import ShareEvidence
 from infobound.compression import compress
+from infobound.metrics.gap import GroupTable
 from infobound.selection.certify import certify
 
 
@@ -135,6 +137,20 @@ def test_the_model_stays_under_each_segments_ceiling(monkeypatch):
     for contender in ranking.contenders:
         own = contender.fetch().decoding(ranking.test)
         assert (full <= own.ceilings[own.codes] + 1e-12).all()
+
+
+def test_what_is_offered_for_a_missed_floor_keeps_under_the_ceiling(monkeypatch):
+    monkeypatch.setattr(ShareEvidence, "reach", lambda *_: 0.3)
+    X, y, _ = people(4000)
+    settings = {"floor": "75%", "hide": "sex", "max_gap": 0.5, "max_size": 3}
+    missed = ib.compress(X, y, **settings)
+    assert missed.chosen is None
+    offered = missed.choose(missed.selection.fallback.name)
+    assert (
+        "at least 30% of what the full model knows about hired and a gap of at most 0.5" in offered.statement
+    )
+    monkeypatch.setattr(GroupTable, "upper", lambda *_: 0.6)
+    assert ib.compress(X, y, **settings).selection.fallback is None
 
 
 def test_a_small_group_is_named_and_the_test_stays_unread():

@@ -143,8 +143,10 @@ def test_a_cut_is_undone_when_later_ones_turn_it_the_wrong_way():
     X["a"] = (X.b + X.c + X.d > 1).astype(int)
     grid, target = Grid.fit(X), (4 * (X.b + X.c + X.d) - X.a).to_numpy()
     problem = CardProblem(grid.slots(X), grid.nominal, np.array([1, 0, 0, 0]), target, False, np.ones(len(X)))
-    rises = [steps.effects[0, 1] - steps.effects[0, 0] for steps in grow_steps(problem)]
-    assert rises[1] > 0
+    steps, rises = next(grow_steps(problem)), []
+    while steps := steps.grown(toll=1):
+        rises.append(steps.effects[0, 1] - steps.effects[0, 0])
+    assert rises[0] > 0
     assert min(rises) == rises[-1] == 0
 
 

@@ -115,6 +115,22 @@ def sample_of_pairs(pairs: Pairs, rng: Seed, method: Method, target_type: str, s
     return Sample(pairs.game(streams, method, target_type), streams, exact, sampling)
 
 
+def _pairs(inputs: pd.DataFrame, labels: pd.DataFrame) -> Pairs:
+    return Pairs.of_columns(inputs[inputs.columns[0]], labels[labels.columns[0]])
+
+
+def check_target_type(labels: pd.DataFrame, target_type: str) -> None:
+    check_choice(target_type, ("auto", "class", "numeric"), "target_type")
+    if target_type == "numeric" and kind_of(labels.iloc[:, 0]) == "category":
+        raise InputError("target_type is 'numeric', but the label does not hold numbers.")
+
+
+def lower_and_estimate(sample: Sample, method: Method, delta: float) -> tuple[float, float]:
+    """In nats."""
+    lower = method.evidence(sample.game).lower(delta)
+    return lower, max(lower, sample.game.overall().estimate)
+
+
 def sample_of_rows(
     t: Any,
     y: Any,
@@ -131,23 +147,18 @@ def sample_of_rows(
     rows = same_rows(t=t, y=y, given=given, groups=groups, weights=weights)
     inputs, labels = as_frame(t, "t"), label_frame(y)
     strata = None if given is None else _discrete_codes(as_frame(given, "given"), "given")
-    check_choice(target_type, ("auto", "class", "numeric"), "target_type")
-    if target_type == "numeric" and kind_of(labels.iloc[:, 0]) == "category":
-        raise InputError("target_type is 'numeric', but the label does not hold numbers.")
+    check_target_type(labels, target_type)
     groups = group_codes(groups)
     sampling = review_rows(inputs, labels, groups, independent=independent, unit=unit)
     single = inputs.shape[1] == labels.shape[1] == 1 and strata is None and weights is None
     if single and groups is None:
-        return sample_of_pairs(
-            Pairs.of_columns(inputs.iloc[:, 0], labels.iloc[:, 0]), rng, method, target_type, sampling
-        )
+        return sample_of_pairs(_pairs(inputs, labels), rng, method, target_type, sampling)
 
     holdout = Holdout.of(rows, rng, inputs, labels, strata, groups=groups, weights=weights)
     streams, order = holdout.streams, holdout.independent()
     inputs, labels = inputs.iloc[order], labels.iloc[order]
     if single or len(order) < 2:
-        pairs = Pairs.of_columns(inputs.iloc[:, 0], labels.iloc[:, 0])
-        return sample_of_pairs(pairs, streams("pairs"), method, target_type, sampling)
+        return sample_of_pairs(_pairs(inputs, labels), streams("pairs"), method, target_type, sampling)
     strata = None if strata is None else strata[order]
     share = (
         0.45
@@ -298,8 +309,8 @@ def mutual_information(
             _discrete_codes(as_frame(t, "t"), "t")
         sample = sample_of_rows(t, y, given, groups, rng, test, target_type, both, independent, unit, weights)
 
-    lower = test.evidence(sample.game).lower(delta / 2 if both else delta)
-    estimate, upper, merged_after = max(lower, sample.game.overall().estimate), None, None
+    lower, estimate = lower_and_estimate(sample, test, delta / 2 if both else delta)
+    upper, merged_after = None, None
     if sample.sampling.withheld:
         lower = 0.0
     elif both and sample.exact is not None:

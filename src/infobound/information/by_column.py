@@ -13,10 +13,18 @@ from infobound.data.parallel import Progress, silent, sweep
 from infobound.data.sampling import Sampling
 from infobound.data.schema import kind_of
 from infobound.data.streams import Seed, Streams
+from infobound.decoders.methods import method_named
 from infobound.decoders.targets import label_frame
 from infobound.dependence.review import review_rows
-from infobound.information.bound import Information, mutual_information
-from infobound.measures.units import rounded_down
+from infobound.information.bound import (
+    Information,
+    check_target_type,
+    lower_and_estimate,
+    mutual_information,
+    sample_of_pairs,
+)
+from infobound.information.pairs import Coded, Pairs
+from infobound.measures.units import nats_per, rounded_down
 from infobound.results.page import Section
 from infobound.results.sampled import Sampled
 
@@ -76,8 +84,15 @@ class ColumnInformation(Sampled):
         ]
 
 
-def _bound(t: Any, y: Any, settings: dict[str, Any]) -> Information:
-    return mutual_information(t, y, **settings)
+def _bound(t: Any, y: pd.DataFrame, coded: Coded | None, settings: dict[str, Any]) -> Information:
+    """A ``coded`` label spares a single column the checks that the whole table has passed."""
+    if coded is None or not isinstance(t, pd.Series):
+        return mutual_information(t, y, **settings)
+    delta, unit, method = settings["delta"], settings["unit"], method_named(settings["method"])
+    pairs, size = Pairs.of_columns(t, coded), nats_per(unit)
+    sample = sample_of_pairs(pairs, settings["rng"], method, settings["target_type"], Sampling())
+    lower, estimate = lower_and_estimate(sample, method, delta)
+    return Information(estimate / size, lower / size, None, delta, unit, method.name, sample.game.total)
 
 
 def information_by_column(
@@ -104,6 +119,7 @@ def information_by_column(
     labels = label_frame(y)
     same_rows(X=X, y=y, groups=groups, weights=weights)
     frame = as_frame(X, "X")
+    check_target_type(labels, target_type)
     if target_type != "numeric" and all(kind_of(values) == "category" for _, values in labels.items()):
         labels, target_type = pd.DataFrame(row_codes(labels)), "class"
     variables = variables_of(frame, vectors or {})
@@ -120,7 +136,9 @@ def information_by_column(
         "rng": Streams.of(rng).seed,
     }
     columns: list[dict[str, Any]] = []
-    caps, bounds = [], sweep(_bound, ((t, labels, settings) for t in variables.values()), n_jobs)
+    plain = labels.shape[1] == 1 and groups is None and weights is None
+    coded = Coded.of(labels.iloc[:, 0]) if plain else None
+    caps, bounds = [], sweep(_bound, ((t, labels, coded, settings) for t in variables.values()), n_jobs)
     for name, found in zip(variables, bounds, strict=True):
         columns.append(
             {"name": name, "estimate": found.estimate, "lower": 0.0 if sampling.withheld else found.lower}

@@ -1,7 +1,7 @@
 """One column against another, reduced to counts of distinct pairs before anything is drawn or fitted."""
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -51,22 +51,46 @@ def _count_integers(t: Array, y: Array) -> tuple[Array, Array, Array] | None:
     return codes, labels, table[codes, labels]
 
 
-def _by_frequency(values: pd.Series, weights: Array | None) -> tuple[Array, Array | None]:
-    """Codes that do not change when values are renamed or rescaled, and each code's number if it has one."""
-    numbers = None
-    if kind_of(values) == "category":
-        codes = pd.factorize(values, use_na_sentinel=False)[0]
-    elif values.dtype.kind == "f":
-        numbers, codes = np.unique(as_numbers(values), return_inverse=True)
-    else:
+class Coded(NamedTuple):
+    """A column as codes that rise with its numbers, if it has any."""
+
+    codes: Array
+    numbers: Array | None
+    """Of each code."""
+
+    @classmethod
+    def of(cls, values: pd.Series) -> Self:
+        if kind_of(values) == "category":
+            return cls(pd.factorize(values, use_na_sentinel=False)[0], None)
+        if values.dtype.kind == "f":
+            numbers, codes = np.unique(as_numbers(values), return_inverse=True)
+            return cls(codes, numbers)
         codes, found = pd.factorize(values, sort=True, use_na_sentinel=False)
         numbers = as_numbers(pd.Series(found))
         if exceeds_floats(pd.Series(found)):  # Bins follow the order alone, which floats would lose here.
             numbers = np.where(np.isnan(numbers), np.nan, 2.0**40 + np.arange(len(numbers)))
-    order = np.argsort(np.bincount(codes, weights), kind="stable")
-    rank = np.empty_like(order)
-    rank[order] = np.arange(len(order))
-    return rank[codes], None if numbers is None else numbers[order]
+        return cls(codes, numbers)
+
+    def by_frequency(self, weights: Array | None) -> Self:
+        """Codes that do not change when values are renamed or rescaled. Unused ones are dropped."""
+        counts = np.bincount(self.codes, weights)
+        order = np.argsort(counts, kind="stable")[np.count_nonzero(counts == 0) :]
+        rank = np.empty(len(counts), np.int64)
+        rank[order] = np.arange(len(order))
+        return type(self)(rank[self.codes], None if self.numbers is None else self.numbers[order])
+
+
+def _small_integers(values: pd.Series | Coded) -> Array | None:
+    if isinstance(values, Coded):
+        return values.codes
+    return values.to_numpy() if isinstance(values.dtype, np.dtype) and values.dtype.kind in "iub" else None
+
+
+def _counted_part(values: pd.Series | Coded, codes: Array) -> Coded:
+    """For some of the `_small_integers` of ``values``."""
+    if isinstance(values, Coded):
+        return Coded(codes, values.numbers)
+    return Coded(codes, np.arange(codes.max() + 1.0))
 
 
 @dataclass(frozen=True)
@@ -79,12 +103,12 @@ class Pairs:
     y_numbers: Array | None
 
     @classmethod
-    def of_columns(cls, t: pd.Series, y: pd.Series) -> Self:
-        if all(isinstance(part.dtype, np.dtype) and part.dtype.kind in "iub" for part in (t, y)):
-            counted = _count_integers(t.to_numpy(), y.to_numpy())
-            if counted is not None:
-                return cls._of(pd.Series(counted[0]), pd.Series(counted[1]), counted[2])
-        return cls._of(t, y, None)
+    def of_columns(cls, t: pd.Series, y: pd.Series | Coded) -> Self:
+        """A label that meets many columns may be coded once."""
+        first, second = _small_integers(t), _small_integers(y)
+        if first is not None and second is not None and (counted := _count_integers(first, second)):
+            return cls._of(_counted_part(t, counted[0]), _counted_part(y, counted[1]), counted[2])
+        return cls._of(Coded.of(t), y if isinstance(y, Coded) else Coded.of(y), None)
 
     @classmethod
     def of_table(cls, table: Any) -> Self:
@@ -95,12 +119,12 @@ class Pairs:
             )
         if counts.sum() > MAX_ROWS:
             raise InputError(f"counts holds {counts.sum():,.0f} rows, and the limit is {MAX_ROWS:,}.")
-        t, y = (pd.Series(part, dtype="category") for part in np.nonzero(counts))
+        t, y = (Coded(pd.factorize(part)[0], None) for part in np.nonzero(counts))
         return cls._of(t, y, counts[counts > 0])
 
     @classmethod
-    def _of(cls, t: pd.Series, y: pd.Series, weights: Array | None) -> Self:
-        (codes, t_numbers), (labels, y_numbers) = _by_frequency(t, weights), _by_frequency(y, weights)
+    def _of(cls, t: Coded, y: Coded, weights: Array | None) -> Self:
+        (codes, t_numbers), (labels, y_numbers) = t.by_frequency(weights), y.by_frequency(weights)
         width = int(labels.max()) + 1
         keys = codes * width + labels
         if weights is None:

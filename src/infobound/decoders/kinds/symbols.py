@@ -9,6 +9,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 from scipy import sparse
+from scipy.sparse.linalg import lsqr
 
 from infobound.betting.games import Game, cut
 from infobound.data.checks import Array, as_frame
@@ -22,6 +23,8 @@ _MOST_SYMBOLS = 1024
 _MOST_CELLS = 50_000_000
 """Rows, or symbols, times the outputs that are summed."""
 _PRIOR_ROWS = 2.0
+_MOST_JOINT = 8
+"""For so few outputs all positions are fitted together, so that none is noise to the others."""
 
 
 def _alphabets(t: pd.DataFrame) -> list[pd.Index] | None:
@@ -67,6 +70,12 @@ class _Examples:
         """For each symbol, from the ``used`` rows: the log of each class's lift, or the shift of the mean."""
         weights = self.weights * used
         overall = weights @ self.outputs / max(weights.sum(), 1e-9)
+        if not self.are_classes and len(overall) <= _MOST_JOINT:
+            roots = np.sqrt(weights)[:, None]
+            inputs, shifts = self.indicators * roots, (self.outputs - overall) * roots
+            return np.column_stack(
+                [lsqr(inputs, each, _PRIOR_ROWS**0.5, iter_lim=20)[0] for each in shifts.T]
+            )
         sums = self.indicators.T @ (weights[:, None] * self.outputs) + _PRIOR_ROWS * overall
         means = sums / (self.indicators.T @ weights + _PRIOR_ROWS)[:, None]
         return np.log((means + 1e-6) / (overall + 1e-6)) if self.are_classes else means - overall

@@ -95,13 +95,21 @@ def products(columns: Columns) -> Array:
     return np.hstack([line, line[:, first] * line[:, second] / 2])
 
 
+def length(columns: Columns) -> Array:
+    """How far a row lies from the centre."""
+    return np.log(np.square(columns.plain).mean(axis=1, keepdims=True) + 0.1)
+
+
+def rank_length(columns: Columns) -> Array:
+    """The same by ranks alone, as if the tails were heavy."""
+    return np.log(np.expm1(columns.ranks**2 / 3).mean(axis=1, keepdims=True) + 0.1)
+
+
 def sizes(columns: Columns) -> Array:
-    """How far a row lies from the centre, in several senses."""
-    squares = columns.ranks**2
-    lengths = np.column_stack(
-        [np.square(columns.plain).mean(axis=1), squares.mean(axis=1), np.expm1(squares / 3).mean(axis=1)]
-    )
-    return np.hstack([np.log(lengths + 0.1), np.log(lengths + 1), 1 / (lengths + 1)])
+    """Curves of several lengths. Their best mix may rise with none, so those above are tried alone too."""
+    squares = np.square(columns.ranks).mean(axis=1, keepdims=True)
+    lengths = np.hstack([np.exp(length(columns)), np.exp(rank_length(columns)), squares + 0.1])
+    return np.hstack([np.log(lengths), np.log1p(lengths), 1 / (lengths + 1)])
 
 
 def scaled(columns: Columns) -> Array:
@@ -121,6 +129,8 @@ def waves(columns: Columns) -> Array:
 PAIRS_OF_LOOKS: tuple[tuple[Look, Look], ...] = (
     (ranks, ranks),
     (plain, plain),
+    (length, length),
+    (rank_length, rank_length),
     (sizes, sizes),
     (curves, ranks),
     (ranks, curves),

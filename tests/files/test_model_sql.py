@@ -24,7 +24,7 @@ def table(rows, seed):
     return pd.DataFrame(
         {
             "total": np.where(rng.random(rows) < 0.1, np.nan, rng.normal(size=rows)),
-            "place": rng.integers(0, 40, rows),
+            "term": rng.integers(0, 40, rows),
             "the plan": rng.choice(np.array(["basic", "O'Neil", "plus", "007", None], object), rows),
             "seen": pd.Timestamp("2024-01-01") + pd.to_timedelta(rng.integers(0, 400_000, rows), unit="s"),
             "online": rng.random(rows) < 0.5,
@@ -36,7 +36,7 @@ def label(X, kind, straight):
     rng = np.random.default_rng(0)
     days, number = (X.seen - X.seen.min()) / pd.Timedelta(days=1), X.total.fillna(1.5)
     plan = X["the plan"].isin(["O'Neil", "007"]) - 1.0 * X["the plan"].isna()
-    bent = 2 * np.sin(4 * days) + 3 * (number * (X.place - 20) > 0) + 2 * plan * X.online
+    bent = 2 * np.sin(4 * days) + 3 * (number * (X.term - 20) > 0) + 2 * plan * X.online
     signal = (number + days / 2 + plan + X.online if straight else bent).to_numpy()
     noisy = signal + rng.logistic(size=len(X)) / 2
     cuts = {"two": [0.6], "many": [0.25, 0.5, 0.8]}

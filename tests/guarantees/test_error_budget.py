@@ -68,8 +68,8 @@ def test_the_ends_of_a_checks_interval_share_delta():
 
 def test_a_checks_tests_divide_delta(monkeypatch):
     """All must be proved, so they may share one part. Any may be refuted, so each needs its own."""
-    spent, decide = [], check._decide
-    monkeypatch.setattr(check, "_decide", lambda *given: spent.append(given[-2:]) or decide(*given))
+    spent, decide = [], check.decide
+    monkeypatch.setattr(check, "decide", lambda *given: spent.append(given[-2:]) or decide(*given))
     code = ib.compress(*rows_in_proportion(2000), floor="50%", min_accuracy=0.7, min_auc=0.7)
     assert len(code.check(*rows_in_proportion(1000), delta=0.1).findings) == len(spent) == 4
     proving, refuting = np.array(spent).T

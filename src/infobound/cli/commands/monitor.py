@@ -40,6 +40,7 @@ def monitor(
     There is no alarm (exit 0) or an alarm (exit 3), or the batch's rows are too dependent to count (exit 4).
     """
     from infobound.files.folder import read_folder
+    from infobound.files.packing import STANDARD_INPUT
 
     if no_labels and (given.target or given.labels):
         raise InputError("--no-labels cannot go with --target or --labels.")
@@ -51,7 +52,8 @@ def monitor(
         status = watch.status
     else:
         rows = read_new_rows(result, file, flags, given, labelled=not no_labels)
-        status = watch.update(**rows, name=name or file.name, allow_repeats=allow_repeats)
+        name = name or (None if str(file) == STANDARD_INPUT else file.name)
+        status = watch.update(**rows, name=name, allow_repeats=allow_repeats)
     ending.finish(status, status.sections()[:2], certified=not status.alarm)
     if file is not None and status.batches[-1].doubt:
         raise Exit(UNDECIDED)

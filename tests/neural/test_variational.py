@@ -152,7 +152,7 @@ def test_tables_may_hold_text_gaps_dates_and_any_units(blobs):
     )
     result = variational_ib(frame, np.array(["no", "yes"])[y], floor=0.3, code="categorical", **QUICK)
     new = pl.from_pandas(frame.assign(text="new", constant=1e9).iloc[:, ::-1])
-    assert plugin_mutual_information(result.transform(new), y) > 0.3
+    assert plugin_mutual_information(result.transform(new, allow_changes=True), y) > 0.3
     with pytest.raises(InputError, match="'tiny'"):
         result.transform(frame.drop(columns="tiny"))
 

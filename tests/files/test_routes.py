@@ -266,9 +266,8 @@ def check_whole_job(seed, by, database, command, folder):
             assert command("apply", saved, path, "--out", folder / "codes.npy", "--force")[0] == 0
             assert np.load(folder / "codes.npy").ravel().tolist() == codes
             assert json.loads(command("check", saved, path, "--json")[1]) == checked
-        if by == "rules":
-            sql = (saved / f"rules.{database.dialect}.sql".replace(".sqlite", "")).read_text(encoding="utf-8")
-            assert database.select(new.typed, [sql]) == database.select(new.text, [sql]) == [codes]
+        sql = (saved / f"{by}.{database.dialect}.sql".replace(".sqlite", "")).read_text(encoding="utf-8")
+        assert database.select(new.typed, [sql]) == database.select(new.text, [sql]) == [codes]
 
 
 def test_a_saved_code_is_the_same_by_every_route(database, command, tmp_path):
@@ -278,5 +277,5 @@ def test_a_saved_code_is_the_same_by_every_route(database, command, tmp_path):
 @pytest.mark.long
 @pytest.mark.parametrize("seed", range(1, 9))
 def test_more_saved_codes(seed, database, command, tmp_path):
-    by = "segments" if database.dialect == "sqlite" else "rules"
+    by = "segments" if seed % 2 else "rules"
     check_whole_job(seed, by, database, command, tmp_path)

@@ -1,0 +1,12 @@
+(SELECT (SELECT CASE
+  WHEN -1 * ib_1.v0 <= -0.8334999978542328e0 THEN 0
+  WHEN -1 * ib_1.v0 <= -0.5174999535083772e0 THEN 1
+  WHEN -1 * ib_1.v0 <= -0.1864999905228615e0 THEN 2
+  WHEN -1 * ib_1.v0 IS NOT NULL THEN 3
+END
+FROM (SELECT
+"score" AS v0
+OFFSET 0) AS ib_1)
+FROM (SELECT
+  CASE WHEN LOWER(TRIM(CAST("score" AS TEXT), E' \t\n\r\u00a0')) NOT IN ('', 'na', 'n/a', 'nan', 'null', 'none') THEN CAST(TRIM(CAST("score" AS TEXT)) AS DOUBLE PRECISION) END AS "score"
+) AS fitted)

@@ -130,7 +130,7 @@ def _along(axes: Array | None, matrix: Array) -> Array:
     return matrix.astype(np.float64) if axes is None else (matrix @ axes).astype(np.float64)
 
 
-def _choose(pairs: list[_Pair], weights: Array) -> tuple[list[_Pair], Array]:
+def _choose(pairs: list[_Pair], weights: Array, most: int) -> tuple[list[_Pair], Array]:
     """One by one, the pair that adds most to those before it; and the signal to noise that each adds."""
     scores, features = (
         np.column_stack([getattr(pair, part) for pair in pairs]) for part in ("score", "feature")
@@ -141,7 +141,7 @@ def _choose(pairs: list[_Pair], weights: Array) -> tuple[list[_Pair], Array]:
     known = roots / np.linalg.norm(roots)
     picked: list[int] = []
     signals = []
-    while len(picked) < _MOST_FEATURES:
+    while len(picked) < most:
         left -= known @ (known.T @ left)
         ours, theirs = np.hsplit(left, 2)
         explained = correlations(ours, theirs, np.ones(len(left))).clip(0, 1 - 1e-6) ** 2
@@ -219,7 +219,8 @@ def offer(problem: Problem, best: Plan | None) -> list[Plan]:
     matrices = _along(axes[0], t), _along(axes[1], y)
     sides = promising_first((Side.fit(matrices[0], rng), Side.fit(matrices[1], rng)), matrices)
     pairs = _pairs(sides, matrices, target.fold, weights)
-    chosen, signals = _choose(pairs, weights) if pairs else ([], np.empty(0))
+    most = 2 if is_number else _MOST_FEATURES
+    chosen, signals = _choose(pairs, weights, most) if pairs else ([], np.empty(0))
     if not chosen:
         return []
     scores = np.column_stack([pair.score for pair in chosen])
@@ -230,9 +231,7 @@ def offer(problem: Problem, best: Plan | None) -> list[Plan]:
 
     if is_number:  # It keeps its own order and bins, and only the code's features are used.
         return [
-            plan_smooth_number(
-                _Scores(numbers, features_of(0, 2), {}), scores[:, :2], target, problem.test_rows
-            )
+            plan_smooth_number(_Scores(numbers, features_of(0, most), {}), scores, target, problem.test_rows)
         ]
     features = np.column_stack([pair.feature for pair in chosen])
     better = _boost(problem, scores, features, weights) if axes[0] is None else {}

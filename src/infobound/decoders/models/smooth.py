@@ -1,6 +1,7 @@
 """A smooth law of ordered levels given a few scores: Gaussian on few rows, and of any shape on many."""
 
 from dataclasses import dataclass
+from functools import cache
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -73,11 +74,17 @@ def _laws(tilts: Array, by_level: Array, log_shares: Array, levels: Array) -> tu
     return odds, own - np.log(sums)
 
 
+@cache
+def _pair_places(width: int) -> tuple[Array, Array, Array]:
+    first, second = np.triu_indices(width)
+    places = np.empty((width, width), np.int64)
+    places[first, second] = places[second, first] = np.arange(len(first))
+    return first, second, places
+
+
 def _pair_products(columns: Array) -> tuple[Array, Array]:
     """The product of each two columns, once, and where the product of columns i and j lies among those."""
-    first, second = np.triu_indices(columns.shape[1])
-    places = np.empty((columns.shape[1],) * 2, np.int64)
-    places[first, second] = places[second, first] = np.arange(len(first))
+    first, second, places = _pair_places(columns.shape[1])
     return columns[:, first] * columns[:, second], places
 
 

@@ -35,7 +35,7 @@ _TIME_NAME = _name_with("time|timestamp|datetime|date|day|step|epoch|ts")
 
 
 @dataclass(frozen=True)
-class Finding:
+class Symptom:
     """Why the rows are not independent, and what to do if no column can serve as groups."""
 
     cause: str

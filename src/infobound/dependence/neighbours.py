@@ -11,7 +11,7 @@ from infobound.dependence.coded import (
     MANY,
     THIN_ROWS,
     CodedRows,
-    Finding,
+    Symptom,
     memorised,
     squared_distances,
     standard_points,
@@ -105,7 +105,7 @@ class _Neighbours:
         return ((np.abs(cosines) > _STRAIGHT) & apart).any(axis=1) & slanted, directions[:, :, 0].T
 
 
-def _clusters(sample: CodedRows, near: _Neighbours) -> Finding | None:
+def _clusters(sample: CodedRows, near: _Neighbours) -> Symptom | None:
     probes, related, other = near.across_gaps()
     if len(probes) < len(near.probes) / 4:
         return None
@@ -119,7 +119,7 @@ def _clusters(sample: CodedRows, near: _Neighbours) -> Finding | None:
     shared = [
         column for column in sample.fine if (column.values[probes] == column.values[related]).mean() > 0.8
     ]
-    return Finding(
+    return Symptom(
         f"they lie in about {float(f'{len(sample) / size:.1g}'):,.0f} tight clusters with one label each, as "
         "several rows of one customer do, so a model can learn the labels by heart",
         _NAME_THE_OWNER,
@@ -127,7 +127,7 @@ def _clusters(sample: CodedRows, near: _Neighbours) -> Finding | None:
     )
 
 
-def _loose_clusters(sample: CodedRows, points: Array, near: _Neighbours) -> Finding | None:
+def _loose_clusters(sample: CodedRows, points: Array, near: _Neighbours) -> Symptom | None:
     """Clusters that touch leave no gap, but the rows thin out around them just where the label is lost."""
     nearest, farthest = near.likeness(sample)
     if nearest < 0.4 or farthest > nearest / 3 or np.count_nonzero(sample.shares) > MANY / 3:
@@ -139,14 +139,14 @@ def _loose_clusters(sample: CodedRows, points: Array, near: _Neighbours) -> Find
     inner, outer = near.steps[:, :3].mean(), near.steps[:, 3:].mean()
     if (near.squares[:, 0] == 0).mean() > 0.1 or outer < 1.15 * inner:
         return None
-    return Finding(
+    return Symptom(
         "they lie in many small clusters that share a label, as several rows of one customer do, and the "
         "label cannot be told from the rows beyond",
         _NAME_THE_OWNER,
     )
 
 
-def _interpolated(sample: CodedRows, near: _Neighbours) -> Finding | None:
+def _interpolated(sample: CodedRows, near: _Neighbours) -> Symptom | None:
     straight, directions = near.on_lines()
     labels = sample.label[near.probes]
     probed, lined = np.bincount(labels), np.bincount(labels, straight)
@@ -158,7 +158,7 @@ def _interpolated(sample: CodedRows, near: _Neighbours) -> Finding | None:
     parallel = np.abs(directions[straight] @ directions[straight].T) > 0.9999
     if (parallel.sum(axis=1) > max(3, straight.sum() / 8)).mean() > 0.5:
         return None  # A few lines are a formula that links the columns.
-    return Finding(
+    return Symptom(
         "the rows of a class lie on straight lines between one another, as after SMOTE",
         "Certify on the rows as they were before oversampling",
     )
@@ -173,7 +173,7 @@ def _worth_searching(sample: CodedRows, few: _Neighbours) -> bool:
     return bool((few.on_lines()[0] & (sample.label[few.rows[:, 0]] == sample.label[few.probes])).any())
 
 
-def _search(sample: CodedRows) -> Finding | None:
+def _search(sample: CodedRows) -> Symptom | None:
     columns = [column for column in sample.fine if column.kind == "number"]
     if len(columns) < 2 or len(sample) < _LEAST_ROWS:
         return None
@@ -185,5 +185,5 @@ def _search(sample: CodedRows) -> Finding | None:
     return _interpolated(sample, near) or _clusters(sample, near) or _loose_clusters(sample, points, near)
 
 
-def find_near_repeats(sample: CodedRows) -> Finding | None:
+def find_near_repeats(sample: CodedRows) -> Symptom | None:
     return _search(sample) or (_search(sample.thinned) if len(sample) > 2 * THIN_ROWS else None)

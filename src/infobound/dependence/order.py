@@ -15,7 +15,7 @@ from infobound.dependence.coded import (
     WINDOW,
     CodedColumn,
     CodedRows,
-    Finding,
+    Symptom,
     count_distinct,
 )
 
@@ -119,14 +119,14 @@ def _wanders(
     return _evident(total, cast, least, len(columns))
 
 
-def _judge(sample: CodedRows, length: int, order: str) -> Finding | OrderedRows | None:
+def _judge(sample: CodedRows, length: int, order: str) -> Symptom | OrderedRows | None:
     monotone = [c for c in sample.columns if c.kind != "category" and _one_way(c.values)]
     ordered = [c for c in sample.columns if c in monotone or _in_blocks(c.values)]
     clocks = [c for c in monotone if c.distinct >= MANY and _is_clock(c)]
     label_sorted = _in_blocks(sample.label)
     if label_sorted and clocks:
         name = clocks[0].name
-        return Finding(
+        return Symptom(
             f"the label follows {name!r}, which rises or falls from row to row as a timestamp or row number "
             "does, and so gives the label away in this table alone",
             f"Leave out {', '.join(repr(clock.name) for clock in clocks)} (--drop)",
@@ -145,7 +145,7 @@ def _judge(sample: CodedRows, length: int, order: str) -> Finding | OrderedRows 
     in_class = sample.label[1:] == sample.label[:-1]
     if any(c.kind == "number" and not c.tells_time and _one_way(c.values, in_class) for c in sample.fine):
         return None  # Each class is sorted by that column, and others follow it.
-    return Finding(
+    return Symptom(
         "each class comes in one stretch, within which the columns drift, so drift cannot be told from "
         "information about the label",
         "If the rows were sorted by their label, put them back in time order",
@@ -159,7 +159,7 @@ def _orders(sample: CodedRows) -> Iterator[tuple[CodedRows, str]]:
     yield sample, "in order"
 
 
-def find_order(sample: CodedRows) -> Finding | OrderedRows | None:
+def find_order(sample: CodedRows) -> Symptom | OrderedRows | None:
     for rows, order in _orders(sample):
         if not _label_persists(rows):
             continue

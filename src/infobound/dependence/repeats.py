@@ -10,7 +10,7 @@ from infobound.dependence.coded import (
     MANY,
     CodedColumn,
     CodedRows,
-    Finding,
+    Symptom,
     memorised,
     scrambled,
     squared_distances,
@@ -123,7 +123,7 @@ def _names_people(key: Sequence[CodedColumn]) -> bool:
     return len(key) == 1 and key[0].names_people
 
 
-def _judge(sample: CodedRows, key: tuple[CodedColumn, ...], keys: Array) -> Finding | None:
+def _judge(sample: CodedRows, key: tuple[CodedColumn, ...], keys: Array) -> Symptom | None:
     _, unit, sizes = np.unique(keys, return_inverse=True, return_counts=True)
     people = _names_people(key)
     small = (sizes > 1) & (sizes <= max(len(sample) / (2 if people else MANY), 20))
@@ -157,14 +157,14 @@ def _judge(sample: CodedRows, key: tuple[CodedColumn, ...], keys: Array) -> Find
         "label, so a model can learn the labels by heart"
     )
     if resampled:
-        return Finding(
+        return Symptom(
             f"{cause}; some classes repeat and others do not, as after oversampling",
             "Certify on the rows as they were before oversampling",
         )
-    return Finding(cause, "Pass as groups a column that says which rows belong together", (names,))
+    return Symptom(cause, "Pass as groups a column that says which rows belong together", (names,))
 
 
-def find_repeats(sample: CodedRows) -> Finding | None:
+def find_repeats(sample: CodedRows) -> Symptom | None:
     hashes: dict[CodedColumn, Array] = {}
     for key in _candidates(sample):
         for column in key:

@@ -8,7 +8,7 @@ import pandas as pd
 from infobound.data.checks import Array, row_codes
 from infobound.data.errors import InputError
 from infobound.data.sampling import Sampling
-from infobound.dependence.coded import MANY, WINDOW, CodedRows, Finding, windows
+from infobound.dependence.coded import MANY, WINDOW, CodedRows, Symptom, windows
 from infobound.dependence.neighbours import find_near_repeats
 from infobound.dependence.order import OrderedRows, find_order, rows_at_cuts, runs_across_cuts
 from infobound.dependence.repeats import find_repeats
@@ -48,7 +48,7 @@ def _in_runs(sample: CodedRows) -> tuple[tuple[str, ...], ...]:
 
 def _examine(
     frame: pd.DataFrame, labels: pd.DataFrame, groups: Array | None, rows: Array | None
-) -> Finding | float | None:
+) -> Symptom | float | None:
     """A reason to withhold, or the left-out nats of a series whose information survives, or None."""
     if groups is not None and (cuts := rows_at_cuts(groups if rows is None else groups[rows])) is not None:
         # One row from each of a few long blocks is too little to show a series, but their seams show it.
@@ -56,14 +56,14 @@ def _examine(
         if runs_across_cuts(seams):
             series = CodedRows.of(frame, labels, _rows_to_read(frame, None, rows))
             cause = f"each takes up where the last left off, and {_NOTHING_SURVIVES}"
-            return left_out_nats(series.in_windows) or Finding(cause, _REMEDY_FOR_SERIES)
+            return left_out_nats(series.in_windows) or Symptom(cause, _REMEDY_FOR_SERIES)
     found = _examine_sample(CodedRows.of(frame, labels, _rows_to_read(frame, groups, rows)))
-    if groups is not None and isinstance(found, Finding):
+    if groups is not None and isinstance(found, Symptom):
         return replace(found, cause=f"even with one row from each, {found.cause}")
     return found
 
 
-def _examine_sample(sample: CodedRows) -> Finding | float | None:
+def _examine_sample(sample: CodedRows) -> Symptom | float | None:
     if len(sample) < MANY or sample.shares.max() == 1:
         return None
     if found := find_repeats(sample):
@@ -73,7 +73,7 @@ def _examine_sample(sample: CodedRows) -> Finding | float | None:
         return ordered or find_near_repeats(sample)
     if nats := left_out_nats(ordered.sample):
         return find_near_repeats(sample) or nats
-    return Finding(
+    return Symptom(
         f"{ordered.order}, neighbouring rows are alike in the label and in other columns, and "
         f"{_NOTHING_SURVIVES}",
         _REMEDY_FOR_SERIES,
@@ -81,10 +81,10 @@ def _examine_sample(sample: CodedRows) -> Finding | float | None:
     )
 
 
-def _remedy(found: Finding, frame: pd.DataFrame, labels: pd.DataFrame, rows: Array | None) -> str:
+def _remedy(found: Symptom, frame: pd.DataFrame, labels: pd.DataFrame, rows: Array | None) -> str:
     """Columns are named as groups only if the table passes the check with them."""
     for names in found.groups[:3]:
-        if not isinstance(_examine(frame, labels, row_codes(frame[list(names)]), rows), Finding):
+        if not isinstance(_examine(frame, labels, row_codes(frame[list(names)]), rows), Symptom):
             listed = f"column {names[0]!r}" if len(names) == 1 else f"columns {list(names)}"
             return f"Pass the {listed} as groups (--groups {','.join(names)})"
     return found.remedy
@@ -114,7 +114,7 @@ def review_rows(
     sampling = Sampling(grouped=groups is not None, vouched=bool(independent), unit=unit)
     if independent or frame is None or (found := _examine(frame, labels, groups, rows)) is None:
         return sampling
-    if not isinstance(found, Finding):
+    if not isinstance(found, Symptom):
         return replace(sampling, left_out=found / nats_per(unit))
     return replace(
         sampling,

@@ -5,8 +5,8 @@ import pytest
 
 from infobound.data.errors import InputError
 from infobound.decoders.boosting import forest as forests
-from infobound.decoders.boosting.bins import Bins
-from infobound.decoders.boosting.boost import HeldOut, Settings, boost
+from infobound.decoders.boosting.bins import TreeBins
+from infobound.decoders.boosting.boost import Boosting, HeldOut, boost
 from infobound.decoders.boosting.forest import Forest
 
 LEVELS = np.array([0, 7, 0])
@@ -60,7 +60,7 @@ def every_split(matrix):
 @pytest.mark.parametrize("seed", range(10))
 def test_a_stump_is_the_best_of_all_splits(seed):
     matrix, y = table(seed)
-    stump = regress(matrix, y, Settings(1, rate=1.0, depth=1, penalty=0.0))
+    stump = regress(matrix, y, Boosting(1, rate=1.0, depth=1, penalty=0.0))
     errors = [
         y[side].var() * side.sum() + y[~side].var() * (~side).sum()
         for side in every_split(matrix)
@@ -72,7 +72,7 @@ def test_a_stump_is_the_best_of_all_splits(seed):
 @pytest.mark.parametrize("seed", range(5))
 def test_each_leaf_is_the_shrunk_mean_of_enough_rows(seed):
     matrix, y = table(seed)
-    margins = regress(matrix, y, Settings(1, rate=0.5, penalty=2.0, least_leaf=5)).margins(matrix)[0]
+    margins = regress(matrix, y, Boosting(1, rate=0.5, penalty=2.0, least_leaf=5)).margins(matrix)[0]
     assert len(np.unique(margins)) > 10
     for value in np.unique(margins):
         leaf = y[margins == value]
@@ -81,7 +81,7 @@ def test_each_leaf_is_the_shrunk_mean_of_enough_rows(seed):
 
 
 def test_the_saved_arrays_say_all_there_is_to_the_model(monkeypatch):
-    forest, rows = regress(*table(0), Settings(8, rate=0.3)), table(1, 600)[0]
+    forest, rows = regress(*table(0), Boosting(8, rate=0.3)), table(1, 600)[0]
     rows[::7, 1], rows[::5, 0], rows[::9, 2] = 6, np.inf, -np.inf
     expected = [walk(forest.to_arrays(), row) for row in rows]
     assert Forest.from_arrays(forest.to_arrays()).margins(rows)[0].tolist() == expected
@@ -92,7 +92,7 @@ def test_the_saved_arrays_say_all_there_is_to_the_model(monkeypatch):
 
 @pytest.mark.parametrize("name", ["roots", "column", "left", "side_starts"])
 def test_arrays_that_point_outside_themselves_are_refused(name):
-    arrays = regress(*table(0), Settings(2, rate=0.3)).to_arrays()
+    arrays = regress(*table(0), Boosting(2, rate=0.3)).to_arrays()
     arrays[name][0] = 10**6
     with pytest.raises(InputError, match="damaged"):
         Forest.from_arrays(arrays)
@@ -101,8 +101,8 @@ def test_arrays_that_point_outside_themselves_are_refused(name):
 def test_held_out_rows_choose_the_rounds():
     matrix, y = table(0, 600)
     held_out = HeldOut(matrix[300:], lambda margins: np.square(margins - y[300:]).mean())
-    stopped = regress(matrix[:300], y[:300], Settings(60, rate=0.3), held_out=held_out)
-    whole = regress(matrix[:300], y[:300], Settings(60, rate=0.3))
+    stopped = regress(matrix[:300], y[:300], Boosting(60, rate=0.3), held_out=held_out)
+    whole = regress(matrix[:300], y[:300], Boosting(60, rate=0.3))
     losses = [held_out.loss(whole.first(rounds).margins(matrix[300:])) for rounds in range(1, 61)]
     assert stopped.rounds == 1 + np.argmin(losses) < 45
     assert held_out.loss(stopped.margins(matrix[300:])) == min(losses)
@@ -115,7 +115,7 @@ def test_sampled_rows_are_weighted_back_up():
         matrix,
         lambda margins: ((margins - y) / 100, np.ones_like(margins) / 100),
         np.zeros(1),
-        Settings(1, rate=1.0, penalty=500.0),
+        Boosting(1, rate=1.0, penalty=500.0),
     )
     assert forest.margins(matrix[:1]).item() == pytest.approx(0.5, abs=0.02)
 
@@ -126,17 +126,17 @@ def test_sampled_rows_are_weighted_back_up():
 )
 def test_distinct_numbers_get_distinct_bins_at_any_scale(values):
     column = np.append(np.nan, values)[:, None]
-    assert Bins.fit(column, np.zeros(1), 255)(column)[:, 0].tolist() == list(range(len(column)))
+    assert TreeBins.fit(column, np.zeros(1), 255)(column)[:, 0].tolist() == list(range(len(column)))
 
 
 def test_single_and_double_precision_share_a_bin():
     fitted, new = np.arange(0, 200, 2)[:, None] / 10, np.arange(200)[:, None] / 10
-    bins = Bins.fit(fitted, np.zeros(1), 255)
+    bins = TreeBins.fit(fitted, np.zeros(1), 255)
     np.testing.assert_array_equal(bins(new), bins(new.astype(np.float32)))
 
 
 def test_a_common_value_leaves_the_bins_to_the_others():
     column = np.append(np.zeros(9000), np.arange(1, 1001))[:, None]
-    sizes = np.bincount(Bins.fit(column, np.zeros(1), 100)(column)[:, 0])
+    sizes = np.bincount(TreeBins.fit(column, np.zeros(1), 100)(column)[:, 0])
     assert 80 <= len(sizes) <= 101
     assert sizes[2:].max() <= 12

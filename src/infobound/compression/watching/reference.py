@@ -34,15 +34,15 @@ _BANDS, _MAX_TIERS = 10, 32
 _BOUNDED_ROWS = 30_000
 
 
-class Output(NamedTuple):
+class Coding(NamedTuple):
     """What a code makes of some rows."""
 
     predictions: Array
     codes: Array | None = None
     """Only where each row gets one of a few."""
 
-    def take(self, rows: Array | slice) -> "Output":
-        return Output(self.predictions[rows], None if self.codes is None else self.codes[rows])
+    def take(self, rows: Array | slice) -> "Coding":
+        return Coding(self.predictions[rows], None if self.codes is None else self.codes[rows])
 
 
 @dataclass(frozen=True)
@@ -86,7 +86,7 @@ class SavedDecoder:
             return len(self.cuts) + 1
         return len(self.base) if self.laws is None else len(self.laws)
 
-    def sums(self, output: Output, y: Array | None, weights: Array | None) -> TierSums:
+    def sums(self, output: Coding, y: Array | None, weights: Array | None) -> TierSums:
         if self.cuts is not None:
             tiers = np.searchsorted(self.cuts, single_score(output.predictions))
         elif self.laws is not None and output.codes is not None:
@@ -95,7 +95,7 @@ class SavedDecoder:
             tiers = output.predictions.argmax(axis=1)
         return TierSums.of(tiers, self.tier_count, output.predictions, y, weights)
 
-    def decoding(self, output: Output, levels: Array) -> Decoding:
+    def decoding(self, output: Coding, levels: Array) -> Decoding:
         if self.laws is not None and output.codes is not None:
             known = levels < self.laws.shape[1]
             likelihoods = self.laws[output.codes, levels * known] * known
@@ -121,7 +121,7 @@ class SavedDecoder:
         """For each level: the most probability that `scored` can give it."""
         return self._blended(self._extremes.max(axis=0))
 
-    def scored(self, output: Output, levels: Array, weights: Array | None) -> PairedRows:
+    def scored(self, output: Coding, levels: Array, weights: Array | None) -> PairedRows:
         """The probability that the blended predictions gave to each row's level. New classes are left out."""
         known = levels < len(self.base)
         chance = self._blended(self.decoding(output, levels).likelihoods[known], levels[known])
@@ -159,9 +159,9 @@ class Expectation:
         assert test is not None
         decoder = SavedDecoder.fit(proposal.family, encoder, model, rank)
 
-        def first(part: Part, rows: int) -> tuple[Output, Array, Array | None]:
+        def first(part: Part, rows: int) -> tuple[Coding, Array, Array | None]:
             codes = encoder.parts(part) if isinstance(encoder, Partition) else None
-            output = Output(encoder.predictions(part), codes).take(slice(rows))
+            output = Coding(encoder.predictions(part), codes).take(slice(rows))
             return output, labels.on(part)[:rows], cut(part.weights, slice(rows))
 
         def scored(part: Part, rows: int) -> PairedRows:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Self
 import pandas as pd
 
 from infobound.compression.watching.marks import row_hashes, share_met
-from infobound.compression.watching.reference import Expectation, Output
+from infobound.compression.watching.reference import Coding, Expectation
 from infobound.data.checks import Array, same_rows
 from infobound.data.errors import InputError
 from infobound.data.holdout import Holdout
@@ -34,7 +34,7 @@ class NewRows:
     frame: pd.DataFrame
     variables: pd.DataFrame
     """The codes, as a decoder takes them."""
-    output: Output | None
+    output: Coding | None
     """None if the result holds no predictions."""
     labels: pd.DataFrame | None
     holdout: Holdout
@@ -71,7 +71,7 @@ class NewRows:
             )
         codes, predictions = family.encode_and_predict(frame, name)
         variables = family.variables(name, codes)
-        output = None if predictions is None else Output(predictions, codes if codes.ndim == 1 else None)
+        output = None if predictions is None else Coding(predictions, codes if codes.ndim == 1 else None)
         own_label = family.schema.match(frame) if result.label.name is None else None
         labels = own_label if y is None else label_frame(result.label.respelled(y))
         holdout = Holdout.of(rows, rng, variables, labels, groups=groups, weights=weights)

@@ -13,7 +13,7 @@ _LARGEST = np.finfo(np.float64).max
 
 
 @dataclass(frozen=True)
-class Bins:
+class TreeBins:
     """Bin 0 of each column holds its missing values.
 
     A category's level k is bin k + 1. A number's bin is 1 plus the count of edges at or below it.

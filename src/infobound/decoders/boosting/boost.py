@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from infobound.data.checks import Array
-from infobound.decoders.boosting.bins import Bins
+from infobound.decoders.boosting.bins import TreeBins
 from infobound.decoders.boosting.forest import Forest, Nodes
 from infobound.decoders.boosting.growing import Grower
 
@@ -23,7 +23,7 @@ _ROWS_A_TREE = 300_000
 
 
 @dataclass(frozen=True)
-class Settings:
+class Boosting:
     rounds: int
     rate: float
     depth: int = 6
@@ -51,16 +51,16 @@ def boost(
     matrix: Array,
     slopes: Slopes,
     start: Array,
-    settings: Settings,
+    settings: Boosting,
     levels: Array | None = None,
     held_out: HeldOut | None = None,
 ) -> Forest:
     """Trees that improve on the margins ``start[output, row]``.
 
     A ``start`` with one value for each output becomes the forest's base. Otherwise the forest gives only the
-    correction. ``levels`` is as in `Bins`; by default every column is a number.
+    correction. ``levels`` is as in `TreeBins`; by default every column is a number.
     """
-    bins = Bins.fit(matrix, np.zeros(matrix.shape[1], int) if levels is None else levels, settings.bins)
+    bins = TreeBins.fit(matrix, np.zeros(matrix.shape[1], int) if levels is None else levels, settings.bins)
     binned, (rows, width) = bins(matrix), matrix.shape
     grower = Grower(
         binned, bins.counts, bins.levels > 0, settings.depth, settings.penalty, settings.least_leaf

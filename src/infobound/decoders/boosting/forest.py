@@ -11,7 +11,7 @@ from infobound.data.checks import Array
 from infobound.data.compiled import exact
 from infobound.data.errors import InputError
 from infobound.data.parallel import threads
-from infobound.decoders.boosting.bins import Bins
+from infobound.decoders.boosting.bins import TreeBins
 
 _BLOCK = 256
 _WALKS_A_THREAD = 500_000
@@ -76,7 +76,7 @@ class Nodes(NamedTuple):
 class Forest:
     """An output's margin is its ``base`` plus a leaf of each of its trees, added in order as float32."""
 
-    bins: Bins
+    bins: TreeBins
     nodes: Nodes
     base: Array
 
@@ -102,7 +102,7 @@ class Forest:
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, Array]) -> Self:
-        bins = Bins(arrays["levels"], arrays["edges"], arrays["edge_starts"])
+        bins = TreeBins(arrays["levels"], arrays["edges"], arrays["edge_starts"])
         nodes = Nodes(*(arrays[name] for name in Nodes._fields))
         if not nodes.stay_in_bounds(bins.counts):  # The compiled walk checks no index.
             raise InputError("The saved trees are damaged: a node points outside them.")

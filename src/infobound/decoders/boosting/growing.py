@@ -5,7 +5,7 @@ import numpy as np
 from infobound.data.checks import Array
 from infobound.data.compiled import exact
 from infobound.decoders.boosting.forest import Nodes
-from infobound.decoders.boosting.splits import Search, best_split
+from infobound.decoders.boosting.splits import SplitSearch, best_split
 
 
 class Grower:
@@ -16,7 +16,7 @@ class Grower:
     ) -> None:
         offsets, widest = np.cumsum([0, *counts], dtype=np.uint32), int(counts.max())
         order, keys = np.empty(widest, np.uint32), np.empty(widest)
-        self.search = Search(offsets, nominal, float(penalty), float(least_leaf), order, keys)
+        self.search = SplitSearch(offsets, nominal, float(penalty), float(least_leaf), order, keys)
         self.binned = binned
         self.rows = np.empty((2, len(binned)), np.uint32)
         self.slopes = np.empty(len(binned), np.complex128)
@@ -92,7 +92,7 @@ def _partition(binned: Array, column: int, sides: Array, rows: Array, spare: Arr
 
 @exact
 def _grow(
-    search: Search,
+    search: SplitSearch,
     columns: Array,
     binned: Array,
     rows: Array,

@@ -15,7 +15,7 @@ _EMPTY = 1e-9
 _LEAST_GAIN = 1e-6
 
 
-class Search(NamedTuple):
+class SplitSearch(NamedTuple):
     """The layout of a histogram, the limits on a split, and working memory."""
 
     offsets: Array
@@ -55,7 +55,7 @@ def _arrange(bins: Array, nominal: bool, penalty: float, least_leaf: float, orde
 
 @exact
 def best_split(
-    search: Search, columns: Array, histogram: Array, total: complex, sides: Array
+    search: SplitSearch, columns: Array, histogram: Array, total: complex, sides: Array
 ) -> tuple[int, complex]:
     """The column, or -1 if no split gains, and the left child's slope. Sets the bits of ``sides``."""
     offsets, nominal, penalty, least_leaf, order, keys = search

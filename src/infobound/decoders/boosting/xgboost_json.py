@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from infobound.data.checks import Array
-from infobound.decoders.boosting.bins import Bins
+from infobound.decoders.boosting.bins import TreeBins
 from infobound.decoders.boosting.forest import Forest, Nodes
 
 _LARGEST = 1e37
@@ -14,7 +14,7 @@ _SIGN = np.uint64(1 << 63)
 
 
 def read_forest(model: bytes, frame: Array, levels: Array) -> Forest:
-    """A forest with XGBoost's margins. ``levels`` is as in `Bins`.
+    """A forest with XGBoost's margins. ``levels`` is as in `TreeBins`.
 
     XGBoost saw each number less ``frame[0]`` and over ``frame[1]``, in single precision. The forest takes the
     number itself.
@@ -29,7 +29,7 @@ def read_forest(model: bytes, frame: Array, levels: Array) -> Forest:
     cuts = [np.unique(conditions[numeric & (columns == at)].astype(np.float32)) for at in range(len(levels))]
     origin, scale = np.repeat(frame, [len(each) for each in cuts], axis=1)
     edges = _least_reaching(np.concatenate(cuts), origin, scale)
-    bins = Bins.of(levels, np.split(edges, np.cumsum([len(each) for each in cuts])[:-1]))
+    bins = TreeBins.of(levels, np.split(edges, np.cumsum([len(each) for each in cuts])[:-1]))
     counts = bins.counts
     return Forest(bins, Nodes.join([_nodes(tree, cuts, counts) for tree in trees]), _base(learner))
 

@@ -18,7 +18,7 @@ from infobound.data.checks import Array
 from infobound.data.schema import Schema
 from infobound.data.standardiser import Standardiser
 from infobound.decoders.base import Plan, Problem
-from infobound.decoders.models.canonical import Canonical, Folded, Projection, correlations
+from infobound.decoders.models.canonical import Canonical, Directions, Folded, correlations
 from infobound.decoders.models.features import PAIRS_OF_LOOKS, Look, Side, promising_first
 from infobound.decoders.models.tabular import Predictor, cross_fit, normal_scores
 from infobound.decoders.models.weighting import effective
@@ -44,7 +44,7 @@ class _Pair(NamedTuple):
     """A feature of the code and one of the label."""
 
     looks: tuple[Look, Look]
-    projections: tuple[Projection, Projection]
+    projections: tuple[Directions, Directions]
     score: Array
     feature: Array
     """Like ``score``, for the pilot rows and held out."""
@@ -56,7 +56,7 @@ class _Features:
 
     axes: Array | None
     side: Side
-    chosen: list[tuple[Look, Projection]]
+    chosen: list[tuple[Look, Directions]]
 
     def __call__(self, matrix: Array) -> Array:
         return np.concatenate(
@@ -185,7 +185,7 @@ def _pairs(
     for looks in PAIRS_OF_LOOKS:
         if (found := Canonical.fit(folded(0, looks[0]), folded(1, looks[1]), weights)) is not None:
             for at, (score, feature) in enumerate(zip(*(part.T for part in found.held_out), strict=True)):
-                ours, theirs = (Projection(each.centre, each.weights[:, at]) for each in found.projections)
+                ours, theirs = (Directions(each.centre, each.weights[:, at]) for each in found.projections)
                 pairs.append(_Pair(looks, (ours, theirs), score, feature))
     return pairs
 

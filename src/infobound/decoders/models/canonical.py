@@ -13,7 +13,7 @@ _PENALTIES = (1e-4, 1e-2, 0.3)
 _MOST_PAIRS = 12
 
 
-class Projection(NamedTuple):
+class Directions(NamedTuple):
     centre: Array
     weights: Array
 
@@ -56,7 +56,7 @@ def correlations(first: Array, second: Array, weights: Array) -> Array:
 class Canonical:
     """Pairs of variates, the most correlated first."""
 
-    projections: tuple[Projection, Projection]
+    projections: tuple[Directions, Directions]
     held_out: tuple[Array, Array]
 
     @classmethod
@@ -92,4 +92,4 @@ class Canonical:
             before, _, after = np.linalg.svd(theirs.T @ second.moments[-1] @ right)
             held_out[0][held] = first.centred[held] @ ours @ before @ after
             held_out[1][held] = second.centred[held] @ theirs @ before @ after
-        return cls((Projection(first.centre, left), Projection(second.centre, right)), held_out)
+        return cls((Directions(first.centre, left), Directions(second.centre, right)), held_out)

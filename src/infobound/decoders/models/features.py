@@ -17,7 +17,7 @@ _WAVES = 120
 
 
 @dataclass(frozen=True)
-class Columns:
+class ScaledRows:
     """Some rows, on two scales, with the most promising columns first."""
 
     ranks: Array
@@ -29,7 +29,7 @@ class Columns:
 
 @dataclass(frozen=True)
 class Side:
-    """How one side's numbers become `Columns`."""
+    """How one side's numbers become `ScaledRows`."""
 
     scales: list[NormalScale]
     centre: Array
@@ -51,10 +51,10 @@ class Side:
             scales, centre, np.where(spread > 0, spread, np.inf), order, frequencies * 1.2 / waved**0.5
         )
 
-    def __call__(self, matrix: Array) -> Columns:
+    def __call__(self, matrix: Array) -> ScaledRows:
         ranks = np.column_stack([self.scales[at](matrix[:, at]) for at in self.order])
         plain = ((matrix - self.centre) / self.spread)[:, self.order]
-        return Columns(ranks, plain.clip(-1e100, 1e100), self.frequencies)
+        return ScaledRows(ranks, plain.clip(-1e100, 1e100), self.frequencies)
 
 
 def promising_first(sides: tuple[Side, Side], matrices: tuple[Array, Array]) -> tuple[Side, Side]:
@@ -70,56 +70,56 @@ def promising_first(sides: tuple[Side, Side], matrices: tuple[Array, Array]) -> 
     return replace(sides[0], order=first), replace(sides[1], order=second)
 
 
-Look = Callable[[Columns], Array]
+Look = Callable[[ScaledRows], Array]
 
 
-def ranks(columns: Columns) -> Array:
+def ranks(columns: ScaledRows) -> Array:
     return columns.ranks
 
 
-def plain(columns: Columns) -> Array:
+def plain(columns: ScaledRows) -> Array:
     return columns.plain.clip(-6, 6)
 
 
-def curves(columns: Columns) -> Array:
+def curves(columns: ScaledRows) -> Array:
     """Each column bent on its own."""
     line = columns.ranks[:, :_MOST_CURVED]
     angles = np.pi * ndtr(line)
     return np.hstack([line, line**2 / 2, *(np.cos(turns * angles) / 2 for turns in (2, 3))])
 
 
-def products(columns: Columns) -> Array:
+def products(columns: ScaledRows) -> Array:
     """Any quadratic, whichever way the axes are turned."""
     line = plain(columns)[:, :_MOST_MULTIPLIED]
     first, second = np.triu_indices(line.shape[1])
     return np.hstack([line, line[:, first] * line[:, second] / 2])
 
 
-def length(columns: Columns) -> Array:
+def length(columns: ScaledRows) -> Array:
     """How far a row lies from the centre."""
     return np.log(np.square(columns.plain).mean(axis=1, keepdims=True) + 0.1)
 
 
-def rank_length(columns: Columns) -> Array:
+def rank_length(columns: ScaledRows) -> Array:
     """The same by ranks alone, as if the tails were heavy."""
     return np.log(np.expm1(columns.ranks**2 / 3).mean(axis=1, keepdims=True) + 0.1)
 
 
-def sizes(columns: Columns) -> Array:
+def sizes(columns: ScaledRows) -> Array:
     """Curves of several lengths. Their best mix may rise with none, so those above are tried alone too."""
     squares = np.square(columns.ranks).mean(axis=1, keepdims=True)
     lengths = np.hstack([np.exp(length(columns)), np.exp(rank_length(columns)), squares + 0.1])
     return np.hstack([np.log(lengths), np.log1p(lengths), 1 / (lengths + 1)])
 
 
-def scaled(columns: Columns) -> Array:
+def scaled(columns: ScaledRows) -> Array:
     """Directions that may change with the distance from the centre."""
     line = columns.ranks[:, :_MOST_CURVED]
     size = np.square(columns.ranks).mean(axis=1, keepdims=True)
     return np.hstack([line, *(line * np.exp(-rate * size) for rate in (0.3, 0.8, 1.6))])
 
 
-def waves(columns: Columns) -> Array:
+def waves(columns: ScaledRows) -> Array:
     """Random Fourier features, which can approach any smooth function of a few columns."""
     line = columns.ranks[:, :_MOST_WAVED]
     angles = line @ columns.frequencies

@@ -50,11 +50,11 @@ class Trees:
 
         A ``smooth`` fit takes more and smaller steps on random rows and columns: slower, and a little better.
         """
-        from infobound.decoders.boosting.boost import HeldOut, Settings, boost
+        from infobound.decoders.boosting.boost import Boosting, HeldOut, boost
 
         labels = _Labels.of(y, classes, weights)
         rows = float(labels.weights.sum())
-        settings = Settings(
+        settings = Boosting(
             rounds,
             rate=0.15 if rows < 100_000 and depth == DEEP else 0.25,
             depth=depth,

@@ -13,18 +13,18 @@ from infobound.compression.families.vectors import faiss_index
 from infobound.compression.families.vectors.codebooks import nearest
 from infobound.compression.families.vectors.codec import Projection
 from infobound.compression.families.vectors.scalar import ScalarCodec
-from infobound.compression.families.vectors.training import Axes, Design, Trainer
+from infobound.compression.families.vectors.training import Axes, CodecDesign, Trainer
 from infobound.data.streams import Streams
 from infobound.files.folder import pack_arrays
 from infobound.metrics.neighbours import best_matches
 
 DESIGNS = [
-    Design("product", "pca", 12, 0, 4),
-    Design("product", "pca", 21, 1, 7),
-    Design("residual", "pca", 20, 3),
-    Design("scalar", "pca", 11, bits=4),
-    Design("scalar", "first", 20, bits=8),
-    Design("scalar", "pca", 11, bits=16),
+    CodecDesign("product", "pca", 12, 0, 4),
+    CodecDesign("product", "pca", 21, 1, 7),
+    CodecDesign("residual", "pca", 20, 3),
+    CodecDesign("scalar", "pca", 11, bits=4),
+    CodecDesign("scalar", "first", 20, bits=8),
+    CodecDesign("scalar", "pca", 11, bits=16),
 ]
 
 
@@ -81,7 +81,7 @@ def test_the_nearest_centre_is_the_first_of_equals():
 @pytest.mark.parametrize(("bits", "kind"), [(8, "QT_8bit"), (4, "QT_4bit")])
 def test_low_and_span_train_a_scalar_quantiser(bits, kind):
     ours, theirs = (
-        fitted(Design("scalar", "pca", 11, bits=bits)),
+        fitted(CodecDesign("scalar", "pca", 11, bits=bits)),
         faiss.ScalarQuantizer(11, getattr(faiss.ScalarQuantizer, kind)),
     )
     faiss.copy_array_to_vector(np.concatenate([ours.low, ours.span]).astype(np.float32), theirs.trained)

@@ -36,7 +36,7 @@ def fit_proxy(model: TableModel) -> TableModel:
 
 
 @dataclass(frozen=True)
-class Cells:
+class HidingCells:
     model: TableModel
     proxy: TableModel
     locate: Callable[[Part], Array]

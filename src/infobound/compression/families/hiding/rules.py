@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from infobound.compression.families.base import counted, these
-from infobound.compression.families.hiding.cells import Cells
+from infobound.compression.families.hiding.cells import HidingCells
 from infobound.compression.families.model import TableModel
 from infobound.compression.families.partitions import Partition, Profiler
 from infobound.data.checks import Array
@@ -33,7 +33,7 @@ def shared_codes(
     profiler: Profiler, proxy: TableModel, first_met: Callable[[Part], Array], rule_count: int
 ) -> Iterator[tuple[Array, SharedCodes]]:
     """A few ways to give each rule of one list a code, each with its candidate."""
-    cells = Cells(profiler.model, proxy, first_met, (rule_count, 1))
+    cells = HidingCells(profiler.model, proxy, first_met, (rule_count, 1))
     for codes in cells.shortlist(cells.annealed(sorted({min(count, rule_count) for count in _CODES}))):
         members = [np.flatnonzero(codes == code) + 1 for code in range(codes.max() + 1)]
         texts = [f"number {', '.join(map(str, numbers))}" for numbers in members]

@@ -12,7 +12,7 @@ import pandas as pd
 from infobound.compression.families.base import Proposal, Study, counted
 from infobound.compression.families.borders import assign, borders_for, count_of, sizes_up_to
 from infobound.compression.families.given import GivenModel
-from infobound.compression.families.hiding.cells import Cells, fit_proxy, numbered
+from infobound.compression.families.hiding.cells import HidingCells, fit_proxy, numbered
 from infobound.compression.families.model import TableModel, UsersModel
 from infobound.compression.families.models_sql import segments_sql
 from infobound.compression.families.partitions import Partition, Partitions, Profiler
@@ -72,7 +72,7 @@ def _steady(model: TableModel) -> TableModel:
     return replace(model, scored=scored)
 
 
-def _grid(model: TableModel, proxy: TableModel) -> tuple[_Axis, _Axis, Cells]:
+def _grid(model: TableModel, proxy: TableModel) -> tuple[_Axis, _Axis, HidingCells]:
     """Rows share a cell if both models say about the same of them."""
     study, fineness = model.study, float(np.clip(np.sqrt(len(model.holdout.rank) / 16_000), 0.25, 1))
     height = max(round(48 * fineness), 2 * len(study.classes), study.max_size or 0)
@@ -85,10 +85,10 @@ def _grid(model: TableModel, proxy: TableModel) -> tuple[_Axis, _Axis, Cells]:
         rows = assign(model.output(part), label.borders)
         return rows * group.count + assign(proxy.output(part), group.borders)
 
-    return label, group, Cells(model, proxy, locate, (label.count, group.count))
+    return label, group, HidingCells(model, proxy, locate, (label.count, group.count))
 
 
-def _starts(cells: Cells) -> list[Array]:
+def _starts(cells: HidingCells) -> list[Array]:
     """Plain segments of rising sizes, as partitions of the cells."""
     model, study, (height, width) = cells.model, cells.model.study, cells.shape
     largest = study.max_size or max(8 if study.terms.is_menu else 16, 2 * len(study.classes))

@@ -16,7 +16,7 @@ from infobound.compression.families.vectors.cells import CELLS, LabelCodec
 from infobound.compression.families.vectors.codec import Codec, Projection
 from infobound.compression.families.vectors.index import SearchIndex
 from infobound.compression.families.vectors.rows import VectorRows
-from infobound.compression.families.vectors.training import Axes, Design, Trainer, class_moments, ridged
+from infobound.compression.families.vectors.training import Axes, CodecDesign, Trainer, class_moments, ridged
 from infobound.data.checks import check_choice
 from infobound.data.errors import InputError
 from infobound.decoders.calibration import ScoreCalibration
@@ -46,7 +46,7 @@ def sizes(largest: int, fine: bool) -> list[int]:
 
 
 class _Screened(NamedTuple):
-    design: Design
+    design: CodecDesign
     codec: Codec
     recall: float
     relevance: float
@@ -100,7 +100,7 @@ class CodecSearch:
         fits = (log_softmax(logits * sharp + np.log(counts + 0.5), axis=1) for sharp in (0.15, 0.35, 0.8))
         return max(float(fit[np.arange(len(known)), rows.levels(rank)[known]].sum()) for fit in fits)
 
-    def _screen(self, design: Design) -> _Screened:
+    def _screen(self, design: CodecDesign) -> _Screened:
         rankings, recall = self._quick.axes.rankings, 0.0
         codec = replace(self._quick.fit(design), by_product=rankings[0])
         if self._for_search:

@@ -21,7 +21,7 @@ _RESIDUAL_WIDTH = 512
 _SHRINKAGE = 0.3
 
 
-class Design(NamedTuple):
+class CodecDesign(NamedTuple):
     kind: str
     axes: str
     """Onto which the vector is projected: "first" (none), "pca" or "label"."""
@@ -142,34 +142,34 @@ class Axes:
     def reduced(self, matrix: Array, rows: int) -> Array:
         return (self._centred[1][:rows] @ matrix).astype(np.float32)
 
-    def _scalar_designs(self, size: int, every_precision: bool) -> Iterator[Design]:
+    def _scalar_designs(self, size: int, every_precision: bool) -> Iterator[CodecDesign]:
         width = self.vectors.shape[1]
         for bits in BITS:
             dimensions = min(width, 8 * size // bits)
             if dimensions and (every_precision or bits == BITS[0] or 2 * dimensions > width):
-                yield Design("scalar", "pca", dimensions, bits=bits)
+                yield CodecDesign("scalar", "pca", dimensions, bits=bits)
             if dimensions == width:
-                yield Design("scalar", "first", width, bits=bits)
+                yield CodecDesign("scalar", "first", width, bits=bits)
             if dimensions and self.labels is not None:
-                yield Design("scalar", "label", min(dimensions, self._discriminant.shape[1]), bits=bits)
+                yield CodecDesign("scalar", "label", min(dimensions, self._discriminant.shape[1]), bits=bits)
 
-    def _product_designs(self, size: int) -> Iterator[Design]:
+    def _product_designs(self, size: int) -> Iterator[CodecDesign]:
         worthwhile = _dimensions_worth_bits(self.spectrum[0], 8 * size)
         for whole, share in ((0, 1.0), (1, 1.0), (1, 0.7)):
             if slices := size - whole:
                 each = int(np.ceil(share * worthwhile / slices))
-                yield Design("product", "pca", each * slices, whole, slices)
+                yield CodecDesign("product", "pca", each * slices, whole, slices)
         if self.labels is not None:
             slices = min(size, most := self._discriminant.shape[1])
-            yield Design("product", "label", slices * min(-(-most // slices), 16), 0, slices)
+            yield CodecDesign("product", "label", slices * min(-(-most // slices), 16), 0, slices)
 
-    def designs(self, size: int, only: str | None) -> list[Design]:
+    def designs(self, size: int, only: str | None) -> list[CodecDesign]:
         """Of at most so many bytes. ``only`` names one kind."""
         width = self.vectors.shape[1]
         found = list(self._scalar_designs(size, every_precision=only == "scalar"))
         found += self._product_designs(size) if size <= width else ()
         if size <= _RESIDUAL_BYTES:
-            found.append(Design("residual", "pca", min(width, _RESIDUAL_WIDTH), size))
+            found.append(CodecDesign("residual", "pca", min(width, _RESIDUAL_WIDTH), size))
         return [design for design in dict.fromkeys(found) if only in (None, design.kind)]
 
 
@@ -197,7 +197,7 @@ class Trainer:
         centres = np.array(self._stages[:count], np.float32).reshape(count, CENTRES, width)[..., :dimensions]
         return np.pad(centres, ((0, 0), (0, 0), (0, dimensions - centres.shape[2])))
 
-    def fit(self, design: Design) -> Codec:
+    def fit(self, design: CodecDesign) -> Codec:
         axes, vectors = self.axes, self.axes.vectors[: self.rows]
         if design.axes == "first":
             identity = Projection.identity(design.dimensions, axes.metric == "cosine")

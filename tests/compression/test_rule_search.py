@@ -67,3 +67,9 @@ def test_a_growing_list_keeps_its_table_and_its_least_mass():
         rules = rules.grown()
     np.testing.assert_allclose(rules.table, laws.pooled(rules.codes, 41), atol=1e-9)
     assert np.bincount(rules.codes).min() >= 20
+
+
+def test_a_column_of_mostly_zeros_has_many_edges_among_its_other_values():
+    rng = np.random.default_rng(0)
+    gain = np.where(rng.random(5000) < 0.92, 0, rng.lognormal(8, 1, 5000))
+    assert len(Grid.fit(pd.DataFrame({"gain": gain})).edges[0]) > 30

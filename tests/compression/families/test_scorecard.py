@@ -243,6 +243,6 @@ def test_the_command_prints_the_card_and_apply_writes_the_tier(rows, command, tm
 
 
 def test_the_estimator_takes_the_options(rows):
-    step = ib.Compressor("scorecard", "70%", monotone={"age": -1}, tiers=3, min_share=0.2)
+    step = ib.Compressor("scorecard", "50%", monotone={"age": -1}, tiers=3, min_share=0.2)
     assert set(step.fit_transform(rows[0][:2000], rows[1][:2000]).ravel()) == {0, 1, 2}
     assert step.get_feature_names_out().tolist() == ["tier"]

@@ -85,8 +85,9 @@ def _short_edges(values: Array) -> Array:
     An edge never lies on a fraction that repeats, since 0.3 is larger in single than in double precision.
     """
     values = values[np.isfinite(values)]
-    edges = fit_bins(values, [SLOTS - 2])[0].edges
     distinct, counts = np.unique(values, return_counts=True)
+    # A very common value, such as 0, needs only one bin, which leaves the others for the rest.
+    edges = fit_bins(distinct, [SLOTS - 2], np.minimum(counts, max(1, len(values) // SLOTS)))[0].edges
     shortened = []
     for edge, following in pairwise([*edges.tolist(), *distinct[-1:].tolist()]):
         at = int(np.searchsorted(distinct, edge))

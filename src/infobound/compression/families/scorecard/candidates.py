@@ -6,12 +6,11 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-import pandas as pd
 from scipy.special import expit
 from sklearn.isotonic import isotonic_regression
 
 from infobound.compression.families.base import Details, Encoder, Study, counted
-from infobound.compression.families.conditions import SLOTS, Grid
+from infobound.compression.families.conditions import Grid
 from infobound.compression.families.model import TableModel
 from infobound.compression.families.partitions import Partition, Profiler
 from infobound.compression.families.ratings import last_class
@@ -33,17 +32,6 @@ _OBSERVED = 0.5
 """The labels' part in the blend. They are noisy, and the model's predictions have its faults."""
 _SEARCHED_ROWS = 40_000
 _SEARCHED_CELLS = 1_000_000
-
-
-def _grid(frame: pd.DataFrame) -> Grid:
-    """A very common value, such as 0, takes only one slot, which leaves the others for the rest."""
-    grid, most = Grid.fit(frame), max(1, len(frame) // SLOTS)
-    edges = list(grid.edges)
-    for at in np.flatnonzero(~grid.nominal):
-        if 0 < len(edges[at]) < 0.8 * SLOTS:
-            values = frame.iloc[:, at]
-            edges[at] = Grid.fit(values.groupby(values).head(most).to_frame()).edges[0]
-    return replace(grid, edges=tuple(edges))
 
 
 def _directions(study: Study, grid: Grid) -> Array:
@@ -121,7 +109,7 @@ class CardMaker:
         self.model, self.baseline, self.study = model, baseline, model.study
         frame = model.frame[self.study.searchable(model.frame.columns)]
         self.frame = frame.iloc[: int(np.clip(_SEARCHED_CELLS // frame.shape[1], 5000, _SEARCHED_ROWS))]
-        self.grid = _grid(self.frame)
+        self.grid = Grid.fit(self.frame)
         self.logistic = model.target.kind == "class"
         self.positive = last_class(self.study.labels) if self.logistic else 0
         self.profiler = Profiler(model, baseline)

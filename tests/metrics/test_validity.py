@@ -146,3 +146,11 @@ def test_each_metric_measures_what_its_name_says(metric, name, worlds):
     outcome = world.certify([within_baseline(metric, 0.2)], 200_000, np.random.default_rng(0)).candidates[0]
     assert outcome.estimate == pytest.approx(abs(world.value(metric, world.decoder)), abs=0.007)
     assert [*outcome.others.values()] == pytest.approx([world.lead(metric)], rel=0.3)
+
+
+def test_a_failure_names_the_requirement_that_was_missed(worlds, monkeypatch):
+    monkeypatch.setattr(Accuracy, "evidence", lambda *_: ScoreGame(np.zeros(100), 10))
+    asked = [share_of(0.5), at_least("accuracy", 0.1, "")]
+    result = worlds["graded"].certify(asked, 3000, np.random.default_rng(0), DELTA)
+    assert "could not show accuracy ≥ 0.1" in result.reason
+    assert [each.level for each in result.fallback.requirements] == [0.5, None]

@@ -106,14 +106,26 @@ def _details(
     return details
 
 
-def _too_small(proposal: Proposal, selection: Selection) -> bool:
-    """Whether the floor lies between what the largest candidate keeps and what the full model does."""
+def _size_notes(study: Study, proposal: Proposal, selection: Selection) -> list[str]:
+    """What may hold the candidates back, where the floor lies between them and the full model."""
     full = getattr(proposal.baseline, "estimate", 0) / nats_per(selection.unit)
-    return (
-        not selection.certified
-        and not any(each.ceiling for each in selection.requirements)
-        and max(each.estimate for each in selection.candidates) < (selection.floor or 0) < full
-    )
+    best = max(selection.candidates, key=lambda each: each.estimate)
+    if (
+        selection.certified
+        or any(each.ceiling for each in selection.requirements)
+        or not best.estimate < (selection.floor or 0) < full
+        or not any(each.forecasts[0].evident for each in proposal.ranking.contenders)
+    ):
+        return []
+    still_gaining = best.cost == max(each.cost for each in selection.candidates)
+    limits = {
+        "a smaller min_share (--min-share)": study.options["min_share"],
+        "more tiers (--tiers)": study.options["tiers"],
+        # The user's own model may know what no column holds.
+        "a larger max_size (--max-size)": still_gaining and (study.max_size or not study.given),
+    }
+    remedies = " or ".join(remedy for remedy, applies in limits.items() if applies)
+    return [f"The uncompressed input seems to reach this floor: {remedies} might."] if remedies else []
 
 
 def compress(
@@ -245,10 +257,7 @@ def compress(
     proposal = family.propose(study)
     selection = certify(proposal.ranking, progress=progress)
     details = _details(study, proposal, selection, latest)
-    if not sampling.withheld and _too_small(proposal, selection):
-        notes.append(
-            "The uncompressed input seems to reach this floor: a larger max_size (--max-size) might."
-        )
+    notes += [] if sampling.withheld else _size_notes(study, proposal, selection)
     test = proposal.ranking.test
     figures = proposal.baseline.quality(test) if test else {}
     figures |= proposal.exact_figures

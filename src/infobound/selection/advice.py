@@ -3,6 +3,8 @@
 import math
 from dataclasses import replace
 
+from infobound.betting.forecasts import Outlook, Tally
+from infobound.betting.shares import ShareOutlook
 from infobound.decoders.methods import method_named
 from infobound.metrics.requirement import Requirement
 from infobound.selection.ranking import Contender, Ranking
@@ -15,13 +17,27 @@ def _estimated(requirement: Requirement, value: float) -> str:
     return f"{min(value, 1):.1%}" if requirement.is_share else requirement.amount(value)
 
 
+def _unclear(result: Selection, ranking: Ranking, outlook: Outlook, at: int) -> str:
+    """Why the ranking rows allow no estimate."""
+    metric, rank = ranking.metrics[at], ranking.holdout.rank
+    rows = f"the {len(rank):,} ranking rows"
+    if (effective := Tally.of_rows(len(rank), rank.weights).effective_rows) < len(rank) / 2:
+        rows += f", which their unequal weights make worth about {effective:,.0f}"
+    if not metric.requirement.unit:
+        return f"no clear estimate of {metric.title} can be made from {rows}."
+    if metric.task.baseline and isinstance(outlook, ShareOutlook) and outlook.information > 0:
+        return f"{metric.task.baseline.title} shows no clear information to take a share of, on {rows}."
+    ceiling = next((each for each in result.requirements if each.ceiling and each.binding), None)
+    which = f"no candidate that aims at {ceiling}" if ceiling else "no candidate"
+    return f"{which} shows any clear information on {rows}."
+
+
 def explained(result: Selection, ranking: Ranking, best: Contender, at: int) -> Selection:
-    """``at`` is the number of the hardest requirement."""
+    """``at`` is the number of the requirement that was missed or, without a test, of the hardest."""
     holdout, metric, level = ranking.holdout, ranking.metrics[at], ranking.levels.get(at)
     requirement, outlook = result.requirements[at], best.forecasts[at]
     if not outlook.evident:
-        reason = f"no candidate shows any clear information on the {len(holdout.rank):,} ranking rows."
-        return replace(result, reason=reason if requirement.unit else "the ranking rows are too few to tell.")
+        return replace(result, reason=_unclear(result, ranking, outlook, at))
     estimate = f"the best estimate is {_estimated(requirement, metric.outer(outlook.estimate))}"
     if level is None:
         reason = f"{holdout.test_rows:,} test rows are too few for a useful bound; {estimate}."

@@ -3,7 +3,7 @@
 This is the one place that divides δ among tests.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -16,6 +16,7 @@ from infobound.selection.result import Fallback, Outcome, Selection
 
 _HOPELESS = -3.0
 """Standard errors. A level that the best candidate misses by more is not worth the test rows."""
+_FEWEST_TO_JUDGE = 50
 
 
 @dataclass
@@ -27,6 +28,8 @@ class _Findings:
     """In a menu: one for each requirement, on its metric's inner scale."""
     reached: float | None = None
     """What the first candidate did show of its hardest requirement, if it failed."""
+    missed: int | None = None
+    """The requirement on which the first candidate failed."""
 
 
 def _margins(ranking: Ranking, contender: Contender) -> dict[int, float]:
@@ -50,10 +53,13 @@ def _order(ranking: Ranking, contenders: Sequence[Contender]) -> list[Contender]
 
 
 def _hopeless(ranking: Ranking, contender: Contender) -> bool:
-    margins = _margins(ranking, contender)
-    return any(
-        margin < _HOPELESS and not ranking.metrics[at].keeps_learning for at, margin in margins.items()
-    )
+    def judged(at: int) -> bool:
+        """A few scores, or ones that are nearly all the lowest, say little of how high others may be."""
+        metric, outlook = ranking.metrics[at], contender.forecasts[at]
+        settled = bool(metric.requirement.unit) or (outlook.evident and outlook.rows >= _FEWEST_TO_JUDGE)
+        return settled and not metric.keeps_learning
+
+    return any(margin < _HOPELESS and judged(at) for at, margin in _margins(ranking, contender).items())
 
 
 def _menu(ranking: Ranking, order: Sequence[Contender], progress: Progress) -> _Findings:
@@ -76,22 +82,29 @@ def _test(ranking: Ranking, order: Sequence[Contender], hardest: int, progress: 
     """A candidate fails if it misses any level, so each of its tests may use the candidate's whole δ."""
     terms, levels, found = ranking.terms, ranking.levels, _Findings()
 
+    def first_missed(place: int, among: Iterable[int], delta: float) -> int | None:
+        missed = (at for at in among if not ranking.evidence(order[place], at).passes(levels[at], delta))
+        return next(missed, None)
+
     def passes(place: int, delta: float) -> bool:
         progress("Testing", place, len(order))
-        left = dict(levels)
-        if place == 0:
-            reached = ranking.evidence(order[0], hardest).reach(left[hardest], delta)
-            if reached < left.pop(hardest):
-                # What is offered in place of a missed level must still keep under every ceiling.
-                ceilings = (at for at in left if terms.requirements[at].ceiling)
-                if all(ranking.evidence(order[0], at).passes(left[at], delta) for at in ceilings):
-                    found.reached = reached
-                return False
-        return all(ranking.evidence(order[place], at).passes(level, delta) for at, level in left.items())
+        if place > 0:
+            return first_missed(place, levels, delta) is None
+        reached = ranking.evidence(order[0], hardest).reach(levels[hardest], delta)
+        others = [at for at in levels if at != hardest]
+        found.missed = hardest if reached < levels[hardest] else first_missed(0, others, delta)
+        # What is offered in place of a missed level must still keep under every ceiling.
+        ceilings = (at for at in others if terms.requirements[at].ceiling)
+        if found.missed is not None and first_missed(0, ceilings, delta) is None:
+            found.reached = reached
+        return found.missed is None
 
     def p_value(place: int) -> float:
         progress("Testing", place, len(order))
-        return max(ranking.evidence(order[place], at).p_value(level) for at, level in levels.items())
+        each = {at: ranking.evidence(order[place], at).p_value(level) for at, level in levels.items()}
+        if place == 0:
+            found.missed = max(each, key=each.__getitem__)
+        return max(each.values())
 
     if terms.procedure == "fixed-sequence":
         found.passed = fixed_sequence(passes, len(order), terms.delta)
@@ -175,8 +188,7 @@ def certify(ranking: Ranking, *, own_split: bool = True, progress: Progress = si
             for at, each in enumerate(requirements)
         )
         result = replace(result, fallback=Fallback(order[0].name, shown))
-    return (
-        replace(result, reason=obstacle)
-        if obstacle
-        else explained(result, ranking, ranking.in_hindsight(order[0]), hardest)
-    )
+    if obstacle:
+        return replace(result, reason=obstacle)
+    missed = hardest if found.missed is None else found.missed
+    return explained(result, ranking, ranking.in_hindsight(order[0]), missed)

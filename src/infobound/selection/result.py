@@ -10,7 +10,7 @@ import pandas as pd
 
 from infobound.data.errors import InputError, NotCertifiedError
 from infobound.data.sampling import Sampling
-from infobound.measures.units import rounded_down
+from infobound.measures.units import rounded_down, rounded_up
 from infobound.metrics.requirement import Requirement
 from infobound.results.page import Section
 from infobound.results.sampled import Sampled
@@ -107,10 +107,16 @@ class Selection(Sampled):
     def table(self) -> pd.DataFrame:
         return pd.DataFrame(self._rows())
 
-    def _other_bounds(self, outcome: Outcome) -> dict[str, float | None]:
+    def _other_bounds(self, outcome: Outcome, rounded: bool = False) -> dict[str, float | None]:
+        """They are ``rounded`` so as to claim no more than was shown."""
+
+        def shown(requirement: Requirement, bound: float | None) -> float | None:
+            outward = rounded_up if requirement.ceiling else rounded_down
+            return float(outward(bound)) if rounded and bound is not None else bound
+
         bounded = self.requirements[1:] if self.procedure == "menu" else ()
         return {
-            f"{each.column}, {'upper' if each.ceiling else 'lower'} bound": bound
+            f"{each.column}, {'upper' if each.ceiling else 'lower'} bound": shown(each, bound)
             for each, bound in zip_longest(bounded, outcome.other_bounds)
         }
 
@@ -176,11 +182,12 @@ class Selection(Sampled):
         text = f"Nothing certified{' at that level' if self.fallback else ''}: {self.reason}"
         if self.rows_needed:
             units = self.sampling.units
-            text += f" The floor asked for needs about {float(f'{self.rows_needed:.2g}'):,.0f} {units}."
+            text += f" The level asked for needs about {float(f'{self.rows_needed:.2g}'):,.0f} {units}."
         if self.fallback:
             name = str(self.fallback.name)
             text += f" The test did show that {self._claim(name, self.fallback.requirements)}"
-            text += f" To take that, use choose({name!r}), or --choose on the command line."
+            text += f" To take that, use choose({name!r})"
+            text += ", or --choose with apply, check or monitor." if self.own_split else "."
         return text
 
     @property
@@ -272,7 +279,7 @@ class Selection(Sampled):
         def row(outcome: Outcome) -> dict[str, Any]:
             lower = None if outcome.lower is None else float(rounded_down(outcome.lower))
             ending: dict[str, Any] = (
-                {"lower bound": lower, **self._other_bounds(outcome)}
+                {"lower bound": lower, **self._other_bounds(outcome, rounded=True)}
                 if self.procedure == "menu"
                 else {"test": result(outcome)}
             )

@@ -27,10 +27,12 @@ from infobound.selection.result import Selection
 
 def _parse(title: str, value: Any, first: Any, labels: list[pd.DataFrame], method: Method) -> Output:
     """``first`` is the first label or, without labels, an earlier candidate: rows must match its rows."""
+    value = value() if callable(value) else value
     if isinstance(value, Decoded):
         value = value.against(labels[0] if len(labels) == 1 else None, method)
     if isinstance(value, Scores) == bool(labels):
-        raise InputError("Scores need no label: leave out y." if labels else "select needs the label y.")
+        unlabelled = f"select needs the label y or, to compare scores, the {title} as infobound.Scores."
+        raise InputError("Scores need no label: leave out y." if labels else unlabelled)
     same_rows(**{"y" if labels else "the first candidate": first, title: value})
     return value if isinstance(value, Output) else Codes(value, title)
 
@@ -134,10 +136,8 @@ def select(
     shown: dict[str, pd.DataFrame] = {}
     with pool.files:
         for done, name in enumerate(names, 1):
-            value, lazy = candidates[name], callable(candidates[name])
-            output = _parse(
-                f"candidate {name!r}", value() if lazy else value, first, [*labels.values()], test
-            )
+            lazy = callable(candidates[name])
+            output = _parse(f"candidate {name!r}", candidates[name], first, [*labels.values()], test)
             fingerprints.append(output.fingerprint)
             pool.add(name, output, spill=lazy)
             if output.columns() is not None and not (lazy and len(shown) >= MOST_COLUMNS):

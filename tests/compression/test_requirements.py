@@ -249,3 +249,37 @@ def test_the_flags_ask_for_the_same(command, tmp_path):
     assert (status, found["sampling"]["weight_cap"]) == (0, 2)
     assert [each["metric"] for each in found["requirements"]] == ["share", "auc", "auc", "brier"]
     assert "w" not in found["inputs"]
+
+
+@pytest.mark.parametrize("zone", [None, "Asia/Tokyo"])
+def test_a_date_is_predicted_as_a_date(zone):
+    X = applicants(600)[0]
+    due = (pd.Timestamp("2024-03-01", tz=zone) + pd.to_timedelta(100 * X.risk, unit="D")).rename("due")
+    predicted = pd.Series(ib.compress(X, due, floor="70%").predict(X))
+    assert predicted.dt.tz == due.dt.tz
+    assert (predicted - due).abs().mean() < pd.Timedelta(days=10)
+
+
+def test_a_failure_blames_a_baseline_that_knows_nothing_or_the_weights():
+    X, y = applicants(1000)
+    ignorant = ib.compress(X.assign(own=0.3), y, by="rules", baseline="own", floor="50%")
+    assert "the model in 'own' shows no clear information" in ignorant.statement
+    weighted = ib.compress(X[["c"]], y, floor="50%", weights=np.where(np.arange(1000) % 10, 1, 100))
+    assert "their unequal weights make worth about" in weighted.statement
+
+
+@pytest.mark.parametrize(
+    ("limit", "remedy"),
+    [({"max_size": 2}, "a larger max_size"), ({"min_share": 0.35}, "a smaller min_share")],
+)
+def test_a_missed_floor_names_the_limit_that_held_the_code_back(limit, remedy):
+    assert remedy in str(ib.compress(*applicants(1500), baseline="risk", floor="95%", **limit))
+
+
+def test_the_command_keeps_a_baseline_apart_from_other_roles_and_drops_its_gaps(command, tmp_path):
+    X, y = applicants(1000)
+    X.assign(loan=y, risk=X.risk.mask(X.index < 5)).to_csv(file := tmp_path / "loans.csv", index=False)
+    asked = ["compress", file, "--target", "loan", "--floor", "60%", "--baseline"]
+    assert "'loan' is not one" in command(*asked, "loan")[2]
+    assert "--drop-missing" in command(*asked, "risk")[2]
+    assert command(*asked, "risk", "--drop", "risk", "--drop-missing")[0] == 0

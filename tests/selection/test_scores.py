@@ -158,3 +158,28 @@ def test_weighted_information_lies_between_its_bounds(at_most):
     assert np.median(upper - lower) < 0.12
     table = ib.information_by_column({"t": t}, y, weights=np.where(t == y, 1, 4)).table
     assert table.estimate[0] == pytest.approx(kept(0.2), abs=0.04)
+
+
+@pytest.mark.parametrize(("rate", "floor", "settings"), [(0.7, 0.6, ["a"]), (0.05, 0.01, ["a", "b"])])
+def test_a_few_unlucky_ranking_rows_do_not_leave_the_test_unread(rate, floor, settings):
+    for seed in range(15):
+        passed = ib.Scores(np.random.default_rng(seed).random(1000) < rate)
+        asked = {"cost": dict.fromkeys(settings, 1), "ranking_share": None if len(settings) == 1 else 0.02}
+        assert ib.select(dict.fromkeys(settings, passed), floor=floor, rng=seed, **asked).certified
+
+
+def test_a_baseline_is_given_like_a_candidate():
+    full = recalls(0.9, 500, np.random.default_rng(0))
+    near = {"a": ib.Scores(0.999 * full)}
+    assert ib.select(near, baseline=lambda: ib.Scores(full), within=0.02).chosen == "a"
+    with pytest.raises(ib.InputError, match="the baseline as infobound"):
+        ib.select(near, baseline=full, within=0.02)
+
+
+def test_the_command_takes_a_cost_for_the_baseline_too(command, tmp_path):
+    full = recalls(0.9, 500, np.random.default_rng(0))
+    pd.DataFrame({"flat": full, "int8": 0.999 * full}).to_csv(file := tmp_path / "recall.csv", index=False)
+    asked = ["--baseline", "flat", "--within", "0.02", "--cost", "flat=1536,int8=384"]
+    assert command("select", file, "--scores", *asked)[0] == 0
+    status, _, message = command("select", file, "--target", "flat", "--high", "5")
+    assert (status, "--scores only" in message) == (2, True)

@@ -1,6 +1,6 @@
 """Read a command's FILE, say what was read, and split it into features, target and groups."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -14,6 +14,9 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from infobound.files.tables import Table
+
+Roles = Mapping[str, Sequence[str] | None] | None
+"""Flags such as --hide, with their columns. These stay in X whatever is dropped, and may have no gaps."""
 
 
 @dataclass(frozen=True)
@@ -67,12 +70,14 @@ def read_labels(file: Path, flags: ReadFlags, rows: int) -> "pd.Series":
     return frame.iloc[:, 0]
 
 
-def read_inputs(file: Path, target: str | None, flags: TableFlags, aside: str | None = None) -> FileColumns:
-    return split_table(read_file(file, flags), target, flags, aside)
+def read_inputs(
+    file: Path, target: str | None, flags: TableFlags, aside: str | None = None, roles: Roles = None
+) -> FileColumns:
+    return split_table(read_file(file, flags), target, flags, aside, roles)
 
 
 def split_table(
-    table: "Table", target: str | None, flags: TableFlags, aside: str | None = None
+    table: "Table", target: str | None, flags: TableFlags, aside: str | None = None, roles: Roles = None
 ) -> FileColumns:
     names = [*table.reading["columns"], *table.vectors]
     target, aside, weights = (
@@ -92,8 +97,14 @@ def split_table(
         return [column for name in wanted for column in table.vectors.get(name, [name])]
 
     used = set(spread([name for name in (target, *groups, aside, weights) if name]))
+    filled: list[str] = []
+    for flag, given in (roles or {}).items():
+        filled += spread(find_columns(given or (), names, table.source))
+        if taken := used.intersection(filled):
+            raise InputError(f"{flag} needs a column that has no other role, and {min(taken)!r} is not one.")
     dropped = spread(find_columns(flags.drop or (), names, table.source))
-    kept = set(spread(find_columns(flags.keep, names, table.source)) if flags.keep else names)
+    dropped = [name for name in dropped if name not in filled]
+    kept = {*(spread(find_columns(flags.keep, names, table.source)) if flags.keep else names), *filled}
     # Copied rows are told by their measurements, which stay in use. A single id does not.
     measured = (
         groups if len(groups) > 1 or any(_has_fractions(table.frame.get(name)) for name in groups) else []
@@ -104,7 +115,7 @@ def split_table(
         raise InputError(
             f"{table.source} has no column left to use{f' besides the target {target!r}' * bool(target)}."
         )
-    if blank := sorted(used.difference(table.frame.columns)):
+    if blank := sorted(used.union(filled).difference(table.frame.columns)):
         raise InputError(f"Column {blank[0]!r} of {table.source} is blank in every row.")
     # Groups and classes are only told apart, so any text will do for them.
     table.require(filter(None, [*features, aside, weights, None if flags.target_type == "class" else target]))
@@ -115,9 +126,8 @@ def split_table(
         note(f"The groups' column(s) {listing(both)} are also inputs (--drop leaves a column out).")
     if dropped:
         note(f"Left out {listing(dropped)}.")
-    frame = labelled_rows(
-        table.frame, spread([name for name in (target, *groups, weights) if name]), flags.drop_missing
-    )
+    needed = spread([name for name in (target, *groups, weights, aside) if name]) + filled
+    frame = labelled_rows(table.frame, list(dict.fromkeys(needed)), flags.drop_missing)
     return FileColumns(
         X=frame[features],
         y=_as_target(frame[table.vectors.get(target, target)], target, flags.target_type) if target else None,

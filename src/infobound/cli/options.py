@@ -74,7 +74,9 @@ TargetType = Annotated[
 Independent = Annotated[
     bool, Option("--independent", help="Vouch that the rows are independent, and skip the check for that.")
 ]
-DropMissing = Annotated[bool, Option("--drop-missing", help="Drop the rows that have no target or group.")]
+DropMissing = Annotated[
+    bool, Option("--drop-missing", help="Drop the rows that lack a target, group, weight, time or baseline.")
+]
 
 
 @dataclass(frozen=True)

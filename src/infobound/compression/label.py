@@ -16,6 +16,8 @@ from infobound.decoders.kinds.classes import check_classes
 from infobound.decoders.quantisers import Bins
 from infobound.decoders.targets import Labels, TargetKind
 
+_DAY_IN_MILLISECONDS = 86_400_000
+
 
 def _texts(frame: pd.DataFrame) -> list[str]:
     return [" / ".join(map(as_text, row)) for row in frame.astype(object).itertuples(index=False)]
@@ -67,7 +69,11 @@ class Label:
         return (texts == "True" if self.dtype == "bool" else texts.astype(self.dtype)).to_numpy()
 
     def predicted(self, predictions: Array) -> Array:
-        """The likeliest classes, or predicted numbers as they are."""
+        """The likeliest classes, predicted numbers as they are, or dates from their days since 1970."""
+        if self.is_date:
+            moments = np.rint(predictions.astype(np.float64) * _DAY_IN_MILLISECONDS).astype("datetime64[ms]")
+            zone = getattr(pd.api.types.pandas_dtype(self.dtype), "tz", None)
+            return pd.DatetimeIndex(moments, tz="UTC").tz_convert(zone).to_numpy()
         return predictions if predictions.ndim == 1 else self.typed_classes[predictions.argmax(axis=1)]
 
     def predicted_columns(self, predictions: Array) -> dict[str, Array]:

@@ -22,6 +22,7 @@ class Latest:
     @classmethod
     def of(cls, holdout: Holdout, time: Any, frame: pd.DataFrame, labels: pd.DataFrame) -> Self:
         start, rows = as_frame(time, "time").iloc[holdout.latest[0], 0], holdout.unseen_latest()[:_MAX_ROWS]
+        start = start.date() if isinstance(start, pd.Timestamp) and start == start.normalize() else start
         note = (
             f"The latest {len(holdout.latest):,} rows, from {start} on, were set aside. The certificate is "
             "about the earlier ones."

@@ -179,7 +179,7 @@ class Compression(CertifiedEncoder):
 
         Args:
             X: For a share or a margin it needs the baseline's columns, as well as those of the code.
-            hide: The hidden column of these rows, if a gap was certified.
+            hide: If a gap was certified: the hidden column's name or values. By default X's of that name.
             delta: By default the certificate's.
         """
         reading = {"groups": groups, "weights": weights, "independent": independent, "rng": rng}

@@ -205,3 +205,31 @@ def test_the_command_and_the_estimator_hide(command, tmp_path):
     assert step.get_support().tolist() == [True, True, False]
     step = ib.Compressor(floor="40%", max_gap=0.2).fit(X.drop(columns="sex"), y, hide=X.sex)
     assert true_gap(step.result_) < 0.2
+
+
+def test_check_finds_the_hidden_column_by_its_name(hidden):
+    X, y, _ = people(1000, seed=5)
+    given = hidden.check(X.drop(columns="sex"), y, hide=X.sex)
+    assert given.untested == []
+    assert str(hidden.check(X, y)) == str(given)
+    assert str(hidden.check(X.rename(columns={"sex": "gender"}), y, hide="gender")) == str(given)
+
+
+def test_a_menus_printed_bounds_claim_no_more_than_was_shown():
+    menu = ib.compress(*people(1500)[:2], hide="sex", max_size=4).selection
+    for row, outcome in zip(menu.candidate_section().table, menu.candidates, strict=True):
+        if outcome.passed:
+            assert (
+                row["gap, upper bound"] == float(f"{row['gap, upper bound']:.4g}") >= outcome.other_bounds[1]
+            )
+
+
+def test_the_commands_drop_rows_without_a_group_when_told_to(command, tmp_path):
+    X, y, _ = people(1500)
+    X.assign(hired=y, sex=X.sex.mask(X.index < 5)).to_csv(file := tmp_path / "people.csv", index=False)
+    for asked in (
+        ["gap", file, "--code", "hired"],
+        ["compress", file, "--target", "hired", "--max-size", "2"],
+    ):
+        assert "--drop-missing" in command(*asked, "--hide", "sex")[2]
+        assert command(*asked, "--hide", "sex", "--drop-missing")[0] == 0

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from typer import Option
 
 from infobound.cli.app import app
-from infobound.cli.inputs import FileColumns, read_file, read_labels, split_table
+from infobound.cli.inputs import FileColumns, read_inputs, read_labels
 from infobound.cli.jobs import Ending, Guarantee, Workers, parse_costs, parse_pairs
 from infobound.cli.options import Costs, File, Floor, Labels, TableFlags, bundled, parse_floor
 from infobound.cli.output import note
@@ -106,14 +106,8 @@ def compress(
     wanted = parse_floor(floor)
     margins = parse_pairs(within, "--within", "auc=0.01")
     directions = parse_pairs(monotone, "--monotone", "age=-1,income=1")
-    table = read_file(file, flags)
-    names = [*table.reading["columns"], *table.vectors]
-    hidden = find_columns(hide or (), names, table.source)
-    dropped = [name for name in find_columns(flags.drop or (), names, table.source) if name not in hidden]
-    kept = flags.keep and [*flags.keep, *(baseline or ()), *(hide or ())]
-    data = split_table(table, target, replace(flags, keep=kept, drop=dropped), aside=time)
-    if taken := [name for name in hidden if name not in data.X.columns]:
-        raise InputError(f"--hide needs a single column that has no other role, and {taken[0]!r} is not one.")
+    data = read_inputs(file, target, flags, time, {"--hide": hide, "--baseline": baseline})
+    hidden = find_columns(hide or (), list(data.X.columns), file.name)
     predicted = find_columns(baseline or (), [*data.X.columns, *data.vectors], file.name)
     predicted = [column for name in predicted for column in data.vectors.get(name, [name])]
     X = _vectors(data, flags, predicted) if family.reads_vectors else data.X

@@ -1,6 +1,5 @@
 """infobound gap"""
 
-from dataclasses import replace
 from typing import Annotated
 
 from typer import Option
@@ -8,8 +7,18 @@ from typer import Option
 from infobound.cli.app import app
 from infobound.cli.inputs import read_inputs
 from infobound.cli.jobs import Ending
-from infobound.cli.options import Delta, File, Independent, Seed, TableFlags, bundled
-from infobound.data.errors import InputError
+from infobound.cli.options import (
+    Delta,
+    DropMissing,
+    File,
+    Groups,
+    Independent,
+    ReadFlags,
+    Seed,
+    TableFlags,
+    Weights,
+    bundled,
+)
 from infobound.files.names import find_columns
 
 
@@ -19,8 +28,11 @@ def gap(
     file: File,
     code: Annotated[list[str], Option(metavar="COLS", help="Your tiers, segments or decisions.")],
     hide: Annotated[list[str], Option(metavar="COLS", help="The column of groups, such as sex.")],
-    flags: TableFlags,
+    flags: ReadFlags,
     ending: Ending,
+    groups: Groups = None,
+    weights: Weights = None,
+    drop_missing: DropMissing = False,
     delta: Delta = 0.05,
     seed: Seed = 0,
     independent: Independent = False,
@@ -28,9 +40,8 @@ def gap(
     """Bound how much any rule that reads your code can favour one group."""
     from infobound.compression.group_gap import group_gap
 
-    if flags.keep or flags.drop:
-        raise InputError("gap reads only --code and --hide, so --keep and --drop do not apply.")
-    data = read_inputs(file, None, replace(flags, keep=[*code, *hide]))
+    used = TableFlags(**vars(flags), keep=code, groups=groups, weights=weights, drop_missing=drop_missing)
+    data = read_inputs(file, None, used, roles={"--hide": hide})
     codes, hidden = (data.X[find_columns(names, list(data.X.columns), file.name)] for names in (code, hide))
     result = group_gap(
         codes,

@@ -1,6 +1,5 @@
 """infobound select"""
 
-from dataclasses import replace
 from typing import Annotated, Any, Literal
 
 from typer import Option
@@ -8,7 +7,7 @@ from typer import Option
 from infobound.cli.app import app
 from infobound.cli.inputs import read_inputs
 from infobound.cli.jobs import Ending, Guarantee, Workers, parse_costs
-from infobound.cli.options import Costs, File, Floor, Method, TableFlags, bundled, parse_floor
+from infobound.cli.options import Costs, File, Method, TableFlags, bundled, parse_floor
 from infobound.data.errors import InputError
 from infobound.files.names import find_column
 
@@ -36,7 +35,14 @@ def select(
     scores: Annotated[
         bool, Option("--scores", help="Each column holds a score for each row, and there is no target.")
     ] = False,
-    floor: Floor = None,
+    floor: Annotated[
+        str | None,
+        Option(
+            "--floor",
+            metavar="FLOOR",
+            help="A share of what the baseline or the best code knows (90%), an amount, or a mean score.",
+        ),
+    ] = None,
     baseline: Annotated[
         str | None, Option(metavar="COL", help="What a percentage or --within is measured against.")
     ] = None,
@@ -61,14 +67,17 @@ def select(
     if scores == (target is not None):
         raise InputError("Name the outcome with --target or, if the columns are scores, give --scores alone.")
     wanted = parse_floor(floor)
-    flags = replace(flags, keep=flags.keep and [*flags.keep, *filter(None, [baseline])])
-    data = read_inputs(file, target, flags)
+    if not scores and (low, high) != (0, 1):
+        raise InputError("--low and --high apply to --scores only.")
+    data = read_inputs(file, target, flags, roles={"--baseline": None if baseline is None else [baseline]})
     candidates = variables_of(data.X, data.vectors)
     if scores:
         candidates = {name: _scores(name, values, low, high) for name, values in candidates.items()}
-    reference = (
-        None if baseline is None else candidates.pop(find_column(baseline, list(candidates), file.name))
-    )
+    costs, reference = parse_costs(cost, list(candidates), file.name), None
+    if baseline is not None:
+        name = find_column(baseline, list(candidates), file.name)
+        reference = candidates.pop(name)
+        costs = costs and {each: amount for each, amount in costs.items() if each != name}
     with workers.started() as running:
         result = library.select(
             candidates,
@@ -76,7 +85,7 @@ def select(
             floor=wanted,
             baseline=reference,
             within=within,
-            cost=parse_costs(cost, list(candidates), file.name),
+            cost=costs,
             groups=data.groups,
             weights=data.weights,
             method=method,

@@ -59,7 +59,8 @@ def _by_class(baseline: BaselineColumns, names: list[str], labels: Labels) -> li
     else:
         raise InputError(
             f"baseline names {len(names):,} column(s), but the label has {len(texts):,} classes: give one "
-            "for each class in sorted order, or a dict from class to column."
+            "for each class in sorted order, or a dict from class to column. If the label is a quantity, "
+            "pass target_type='numeric' (--target-type numeric)."
         )
     known = [as_text(value) for value in labels.frame.iloc[labels.examples, 0]]
     if lacking := [text for text in known if text not in column_of]:

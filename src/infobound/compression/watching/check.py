@@ -4,11 +4,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Literal, Self
 
+import pandas as pd
+
 from infobound.betting.games import Game
+from infobound.compression.families.hiding.column import hidden_values
 from infobound.compression.watching.comparison import Comparison
 from infobound.compression.watching.retest import KEEPS, Retest, Trial
 from infobound.compression.watching.rows import NewRows
-from infobound.data.checks import check_fraction, same_rows
+from infobound.data.checks import as_frame, check_fraction
 from infobound.data.errors import InputError
 from infobound.data.sampling import Sampling
 from infobound.data.schema import Column, named_frame
@@ -205,6 +208,20 @@ def concluded(blank: Check, findings: Sequence[Finding]) -> Check:
     return replace(found, sentence=_sentence(found))
 
 
+def _hidden(asked: Sequence[Requirement], X: Any, hide: Any) -> pd.DataFrame | None:
+    """The new rows' groups. By default they are in the column of X that has the certified name."""
+    gap = next((each for each in asked if each.metric == "gap"), None)
+    if gap is None:
+        if hide is not None:
+            raise InputError("hide applies only to a result that certifies a gap between groups.")
+        return None
+    table = as_frame(X, "X")
+    if hide is None:
+        spellings = [str(gap.label)], str(gap.label).split(" and ")
+        hide = next((names for names in spellings if set(names) <= set(table.columns)), None)
+    return None if hide is None else hidden_frame(hidden_values(hide, table))
+
+
 def check(result: "Compression", X: Any, y: Any, *, hide: Any, delta: float | None, **reading: Any) -> Check:
     """``reading`` holds the other arguments of `Compression.check`."""
     selection = result.selection
@@ -213,10 +230,7 @@ def check(result: "Compression", X: Any, y: Any, *, hide: Any, delta: float | No
     if y is None and result.label.name is not None:
         raise InputError(f"check needs y, the new rows' label {result.label.name!r}.")
     asked = [each for each in selection.requirements if each.binding]
-    if hide is not None and all(each.metric != "gap" for each in asked):
-        raise InputError("hide applies only to a result that certifies a gap between groups.")
-    same_rows(X=X, hide=hide)
-    hidden = None if hide is None else hidden_frame(hide)
+    hidden = _hidden(asked, X, hide)
     wanted = baseline_columns(result)
     lacking = _lacking(result, X, wanted)
     rows = NewRows.read(result, X, y, more=() if lacking else wanted, **reading)

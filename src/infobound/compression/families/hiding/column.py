@@ -15,6 +15,17 @@ from infobound.metrics.gap import gap_requirement, group_sizes, hidden_frame
 from infobound.metrics.requirement import Requirement
 
 
+def hidden_values(hide: Any, table: pd.DataFrame) -> Any:
+    """``hide`` holds a value for each row, or names columns of the table."""
+    names = [hide] if np.isscalar(hide) else hide
+    if isinstance(names, list | tuple) and len(names) < min(len(table), table.shape[1] + 2):
+        if lacking := [name for name in names if str(name) not in table.columns]:
+            raise InputError(f"hide names the column {lacking[0]!r}, which X lacks.")
+        return table[[str(name) for name in names]]
+    same_rows(X=table, hide=hide)
+    return hide
+
+
 @dataclass(frozen=True)
 class HiddenColumn:
     frame: pd.DataFrame
@@ -24,17 +35,11 @@ class HiddenColumn:
 
     @classmethod
     def of(cls, hide: Any, max_gap: Any, table: pd.DataFrame) -> Self | None:
-        """``hide`` holds a value for each row, or names columns of the table."""
         if hide is None:
             if max_gap is not None:
                 raise InputError("max_gap needs hide, the column whose groups it is about.")
             return None
-        names = [hide] if np.isscalar(hide) else hide
-        if isinstance(names, list | tuple) and len(names) < min(len(table), table.shape[1] + 2):
-            if lacking := [name for name in names if str(name) not in table.columns]:
-                raise InputError(f"hide names the column {lacking[0]!r}, which X lacks.")
-            hide = table[[str(name) for name in names]]
-        same_rows(X=table, hide=hide)
+        hide = hidden_values(hide, table)
         frame = hidden_frame(hide)
         return cls(frame, gap_requirement(frame, max_gap), has_names(hide))
 
@@ -66,10 +71,12 @@ class HiddenColumn:
         if level is None:
             return None
         needed = math.log(1 / delta) / (2 * level**2)
-        if sizes.min() * holdout.test_rows / holdout.rows >= needed:
+        tested = sizes.min() * holdout.test_rows / holdout.rows
+        if tested >= needed:
             return None
         return (
             f"the group {sizes.idxmin()!r} of {self.requirement.label} has only {sizes.min():,} of the "
-            f"rows, and a gap of at most {level:g} needs over {needed:,.0f} test rows of each group. Join "
-            "small groups, leave their rows out, or allow a larger gap."
+            f"rows, about {tested:,.0f} of them in the test, and a gap of at most {level:g} needs over "
+            f"{needed:,.0f} test rows of each group. Join small groups, leave their rows out, or allow a "
+            "larger gap."
         )

@@ -61,7 +61,7 @@ def _predictors(
 def _boosted(
     family: OutcomeFamily, seen: RegressionRows, new: RegressionRows, seen_eta: Array, eta: Array
 ) -> Iterator[tuple[Array, Array]]:
-    from infobound.decoders.boosting.boost import Settings, boost
+    from infobound.decoders.boosting.boost import Boosting, boost
 
     outcomes, margins, unit = family.boosting(seen.outcomes, seen_eta)
 
@@ -69,7 +69,7 @@ def _boosted(
         _, slope, curve = family.terms(outcomes, current.reshape(margins.shape).astype(np.float64))
         return np.atleast_2d(-slope), np.atleast_2d(curve)
 
-    settings = Settings(_ROUNDS[-1], rate=0.15, depth=4, penalty=10, least_leaf=3, largest_step=0.5, bins=64)
+    settings = Boosting(_ROUNDS[-1], rate=0.15, depth=4, penalty=10, least_leaf=3, largest_step=0.5, bins=64)
     forest = boost(np.hstack([features for features, _ in seen]).T, slopes, np.atleast_2d(margins), settings)
 
     def corrected(rows: RegressionRows, start: Array, rounds: int) -> Array:

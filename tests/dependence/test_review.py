@@ -120,3 +120,13 @@ def test_any_table_gets_an_answer(seed):
     X = pd.DataFrame(columns).sample(int(rng.integers(1, 13)), axis=1, random_state=seed)
     for y in (walk, walk > 0, np.arange(rows), np.arange(rows).astype(str), np.ones(rows), columns["small"]):
         assert reviewed(X, y) == reviewed(X, y)
+
+
+@pytest.mark.parametrize(("files", "classes"), [((600,), 30), ((1500, 500), 30), ((900, 300, 300), 10)])
+def test_files_sorted_by_label_pass_when_joined_unless_their_columns_wander(files, classes):
+    rng = np.random.default_rng(0)
+    y = np.concatenate([np.sort(rng.integers(0, classes, rows)) for rows in files])
+    noise = rng.normal(size=(len(y), 4))
+    honest = reviewed(rng.normal(size=(classes, 4))[y] + noise, y.astype(str))
+    assert (honest.withheld, honest.left_out) == (None, None)
+    assert reviewed(noise.cumsum(axis=0), y.astype(str)).withheld

@@ -20,6 +20,9 @@ from infobound.dependence.coded import (
 )
 
 _MOST_SORTED = 65_536
+_MANY_CLASSES = 8
+_MOST_JOINED = 3
+_LEAST_BLOCK = 16
 _FAR = 41
 """How many rows away the rows are that a neighbour is compared with. No calendar has this period."""
 
@@ -60,6 +63,25 @@ def _in_blocks(values: Array) -> bool:
     return count_distinct(np.sort(runs)) == len(runs)
 
 
+def _sorted_by_label(label: Array) -> bool:
+    """Whether the classes come in blocks, or many do in each of two or three files that were joined.
+
+    With few classes, a label that returns to one of them may just as well be a slow series.
+    """
+    if _in_blocks(label):
+        return True
+    runs = label[np.append(True, label[1:] != label[:-1])]
+    classes = count_distinct(np.sort(runs))
+    if classes < _MANY_CLASSES or len(runs) > min(_MOST_JOINED * classes, len(label) / _LEAST_BLOCK):
+        return False
+    files: list[set[int]] = [set()]
+    for each in runs.tolist():
+        if each in files[-1]:
+            files.append(set())
+        files[-1].add(each)
+    return len(files) <= _MOST_JOINED
+
+
 def _is_clock(column: CodedColumn) -> bool:
     """Whether a sorted column counts time or rows. A measurement would thin out at its ends."""
     if column.tells_time:
@@ -92,11 +114,14 @@ def _wanders(
     In a sorted file a column must also move as noise does, and not one way, to count.
     """
     far = min(_FAR, max(length // 12, 4))
+    # Classes that come in blocks make neighbours alike in every column that tells them apart.
+    label_sorted = _sorted_by_label(sample.label)
+    if label_sorted:  # So only rows of one block are compared, however short the blocks are.
+        blocks = 1 + np.count_nonzero(sample.label[1:] != sample.label[:-1])
+        far = min(far, max(len(sample) // blocks * 4 // 5, 4))
     total = np.zeros((len(sample) // length, length - far))
     cast = 0.0
     labels = sample.label.reshape(-1, length)
-    # Classes that come in blocks make neighbours alike in every column that tells them apart.
-    label_sorted = _in_blocks(sample.label)
     comparable = labels[:, :-far] == labels[:, far:] if label_sorted else True
 
     for column in columns:
@@ -123,7 +148,7 @@ def _judge(sample: CodedRows, length: int, order: str) -> Symptom | OrderedRows 
     monotone = [c for c in sample.columns if c.kind != "category" and _one_way(c.values)]
     ordered = [c for c in sample.columns if c in monotone or _in_blocks(c.values)]
     clocks = [c for c in monotone if c.distinct >= MANY and _is_clock(c)]
-    label_sorted = _in_blocks(sample.label)
+    label_sorted = _sorted_by_label(sample.label)
     if label_sorted and clocks:
         name = clocks[0].name
         return Symptom(

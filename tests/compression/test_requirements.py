@@ -1,6 +1,7 @@
 """Shares, metrics, baselines and weights, through `compress` and against known truth."""
 
 import json
+from contextlib import suppress
 
 import numpy as np
 import pandas as pd
@@ -283,3 +284,13 @@ def test_the_command_keeps_a_baseline_apart_from_other_roles_and_drops_its_gaps(
     assert "'loan' is not one" in command(*asked, "loan")[2]
     assert "--drop-missing" in command(*asked, "risk")[2]
     assert command(*asked, "risk", "--drop", "risk", "--drop-missing")[0] == 0
+
+
+def test_auc_says_so_if_only_the_test_rows_have_a_third_class():
+    X, y = applicants(500)
+    y[0], said = "unsure", []
+    for seed in range(6):
+        with suppress(ib.InputError):  # where the training rows have it
+            said.append(ib.compress(X, y, min_auc=0.6, rng=seed).statement)
+    assert said
+    assert all("between the two classes that the training rows have" in each for each in said)

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 UNDECIDED = 4
 """An exit status. A failed check and an alarm have that of "nothing certified"."""
+_LACKS = "lacks the fitted column"
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,14 @@ def _named(result: "Compression", given: Sequence[str] | None, role: str) -> lis
     known = reading.get("columns", result.inputs)
     names = [name.strip() for item in given or () for name in ([item] if item in known else item.split(","))]
     return list(dict.fromkeys(names or reading.get(role) or ()))
+
+
+def _fitted_hidden(result: "Compression") -> list[str]:
+    """Of a result that was fitted in Python."""
+    from infobound.metrics.gap import gap_columns
+
+    gaps = (each for each in result.selection.requirements if each.metric == "gap" and each.binding)
+    return next((gap_columns(each, result.inputs) for each in gaps), [])
 
 
 def _targets(result: "Compression", given: NewRowFlags) -> list["Column"]:
@@ -83,7 +92,7 @@ def _whole(
                     f"{file.name} has over {MAX_CELLS:,} cells: use a random sample of its rows."
                 )
     except InputError as error:
-        if not optional or "lacks the fitted column" not in str(error):
+        if not optional or _LACKS not in str(error):
             raise
         frame = _whole(result, file, flags, allow_changes, more, ())
         note(f"The baseline cannot be run, so none of its own columns is read: {error}")
@@ -108,7 +117,7 @@ def read_new_rows(
 
     targets = _targets(result, given) if labelled else []
     outcome, groups = [column.name for column in targets], _named(result, given.groups, "groups")
-    hidden = [] if hide is None else _named(result, hide, "hide")
+    hidden = [] if hide is None else _named(result, hide, "hide") or _fitted_hidden(result)
     weights = given.weights or (result.reading or {}).get("weights")
     if shared := set(outcome) & {*result.columns, *groups, *hidden, weights}:
         raise InputError(
@@ -122,7 +131,13 @@ def read_new_rows(
     more += [column for column in baseline if column.name in roles and column.name not in result.columns]
     optional = [column for column in baseline if column.name not in {*roles, *result.columns}]
     with ordinary_file(file) as path:  # It may be read twice.
-        frame = _whole(result, path, flags, given.allow_changes, more, optional)
+        try:
+            frame = _whole(result, path, flags, given.allow_changes, more, optional)
+        except InputError as error:
+            if hide or not hidden or _LACKS not in str(error):
+                raise
+            # Without the hidden column, everything but the gap can still be retested.
+            return read_new_rows(result, path, flags, given, labelled=labelled, baseline=baseline)
     for name in ids:  # As at fitting, a group may be called NA.
         frame[name] = Column(name, "category", GAP_WORDS).spell(frame[name])
     if outcome:

@@ -5,6 +5,7 @@ bound. The inner scale is the overlap, 1 − gap, which is better when higher.
 """
 
 import math
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
@@ -50,6 +51,12 @@ def gap_requirement(hidden: pd.DataFrame, max_gap: Any) -> Requirement:
     name = "the hidden column" if hidden.columns[0] in ("x0", "0") else " and ".join(hidden.columns)
     level = None if max_gap is None else float(max_gap)
     return Requirement("gap", floor=level, metric="gap", label=name, ceiling=True)
+
+
+def gap_columns(requirement: Requirement, names: Collection[str]) -> list[str]:
+    """The hidden columns that a `gap_requirement` names, if all are among these names."""
+    spellings = [str(requirement.label)], str(requirement.label).split(" and ")
+    return next((wanted for wanted in spellings if set(wanted) <= set(names)), [])
 
 
 def group_sizes(hidden: pd.DataFrame) -> pd.Series:

@@ -7,7 +7,7 @@ import numpy as np
 
 from infobound.betting.binomial import BinomialEvidence
 from infobound.betting.games import Evidence
-from infobound.data.checks import Array
+from infobound.data.checks import Array, row_codes
 from infobound.data.errors import InputError
 from infobound.data.holdout import Part, cached_by_part
 from infobound.decoders.calibration import chances
@@ -123,5 +123,10 @@ class Auc(MeanScore):
         )
 
     def qualifier(self) -> str:
-        weighted = self.task.rank.weights is not None
-        return " (with each class's weights capped at its largest among the ranking rows)" if weighted else ""
+        remarks = {
+            " (between the two classes that the training rows have)": row_codes(self.labels.frame).max() > 1,
+            " (with each class's weights capped at its largest among the ranking rows)": (
+                self.task.rank.weights is not None
+            ),
+        }
+        return "".join(remark for remark, applies in remarks.items() if applies)

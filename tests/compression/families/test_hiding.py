@@ -233,3 +233,14 @@ def test_the_commands_drop_rows_without_a_group_when_told_to(command, tmp_path):
     ):
         assert "--drop-missing" in command(*asked, "--hide", "sex")[2]
         assert command(*asked, "--hide", "sex", "--drop-missing")[0] == 0
+
+
+def test_the_check_command_retests_all_else_where_it_cannot_retest_the_gap(hidden, command, tmp_path):
+    hidden.save(tmp_path / "code")
+    X, y, _ = people(1000, seed=5)
+    rows = X.assign(hired=y)
+    for name, table in {"whole": rows, "none": rows.drop(columns="sex"), "one": rows[X.sex == "f"]}.items():
+        table.to_csv(file := tmp_path / f"{name}.csv", index=False)
+        status, printed, _ = command("check", tmp_path / "code", file)
+        assert status != 2
+        assert ("Not retested" in printed) == (name != "whole")

@@ -11,14 +11,14 @@ from infobound.compression.families.hiding.column import hidden_values
 from infobound.compression.watching.comparison import Comparison
 from infobound.compression.watching.retest import KEEPS, Retest, Trial
 from infobound.compression.watching.rows import NewRows
-from infobound.data.checks import as_frame, check_fraction
+from infobound.data.checks import as_frame, check_fraction, no_missing
 from infobound.data.errors import InputError
 from infobound.data.sampling import Sampling
 from infobound.data.schema import Column, named_frame
 from infobound.files.fitted import find_by_name, frame_reading
 from infobound.files.names import listing
 from infobound.measures.units import nats_per, rounded_down
-from infobound.metrics.gap import hidden_frame
+from infobound.metrics.gap import gap_columns
 from infobound.metrics.requirement import Requirement
 from infobound.results.page import Percent, Section
 from infobound.results.sampled import Sampled
@@ -217,9 +217,12 @@ def _hidden(asked: Sequence[Requirement], X: Any, hide: Any) -> pd.DataFrame | N
         return None
     table = as_frame(X, "X")
     if hide is None:
-        spellings = [str(gap.label)], str(gap.label).split(" and ")
-        hide = next((names for names in spellings if set(names) <= set(table.columns)), None)
-    return None if hide is None else hidden_frame(hidden_values(hide, table))
+        hide = gap_columns(gap, table.columns) or None
+    if hide is None:
+        return None
+    hidden = as_frame(hidden_values(hide, table), "hide")
+    no_missing(hidden, "hide")
+    return hidden
 
 
 def check(result: "Compression", X: Any, y: Any, *, hide: Any, delta: float | None, **reading: Any) -> Check:

@@ -37,6 +37,8 @@ _FEW_COLUMNS = 32
 _FRESH_SHARE = 0.15
 _EVERY_SIZE = 32
 _MENU_LISTS = 6
+_SPARE_LISTS = 3
+"""Grown after a list seems sure to pass. They are cheap, and all estimates share the luck of one split."""
 _SHARED = "shared-codes.json"
 
 
@@ -105,6 +107,7 @@ class Rules(Partitions):
         if study.hidden is not None:
             family._rank_hiding(ranking, profiler, frame, grid)
             return Proposal(family, ranking, baseline)
+        sufficient = 0
         for rules in grow(model, frame, grid, model.laws, least_share(study)):
             name = counted(len(rules), "rule")
             family.lists[name] = rules
@@ -117,7 +120,8 @@ class Rules(Partitions):
                 twins=twins,
                 conditions=sum(map(len, rules)),
             )
-            if ranking.suffices(ranking.add(name, candidate, len(rules))):
+            sufficient += ranking.suffices(ranking.add(name, candidate, len(rules)))
+            if sufficient > _SPARE_LISTS:
                 break
         if len(ranking.contenders) > 1:  # a single rule says nothing
             del ranking.contenders[0]

@@ -117,7 +117,7 @@ def _wanders(
     # Classes that come in blocks make neighbours alike in every column that tells them apart.
     label_sorted = _sorted_by_label(sample.label)
     if label_sorted:  # So only rows of one block are compared, however short the blocks are.
-        blocks = 1 + np.count_nonzero(sample.label[1:] != sample.label[:-1])
+        blocks = 1 + int(np.count_nonzero(sample.label[1:] != sample.label[:-1]))
         far = min(far, max(len(sample) // blocks * 4 // 5, 4))
     total = np.zeros((len(sample) // length, length - far))
     cast = 0.0

@@ -63,6 +63,11 @@ def test_vectors_may_be_their_own_label():
     assert result.transform(embeddings(3)[0]).shape[1] <= 4
 
 
+def test_vectors_of_bits_need_no_label():
+    bits = np.random.default_rng(0).random((1200, 16)) < 0.5
+    assert ib.compress(bits, by="bytes", min_recall=0.5, codec="scalar").certified
+
+
 def test_noise_and_tiny_inputs_certify_nothing():
     rng = np.random.default_rng(0)
     for rows in (5, 14, 800):

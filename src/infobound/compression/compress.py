@@ -10,7 +10,7 @@ from infobound.compression.families.catalogue import FAMILIES
 from infobound.compression.families.given import BaselineColumns, GivenModel, baseline_columns
 from infobound.compression.families.hiding.column import HiddenColumn
 from infobound.compression.families.ratings import is_rating
-from infobound.compression.label import Label
+from infobound.compression.label import Label, vectors_as_label
 from infobound.compression.latest import Latest
 from infobound.compression.result import Compression
 from infobound.compression.suspects import copied_rows, screen_columns
@@ -223,7 +223,7 @@ def compress(
     family.check_table(frame.drop(columns=predicted) if predicted else frame)
     if len(predicted) == frame.shape[1] and not family.reads_baseline:
         raise InputError(f"Compressing by {by} may not read the baseline, and X has no other column.")
-    outcome = frame if y is None else label_frame(y)
+    outcome = vectors_as_label(frame) if y is None else label_frame(y)
     hashed = frame, None if y is None else outcome, hidden.frame if hidden else None
     holdout = Holdout.of(len(frame), rng, *hashed, groups=groups, weights=weights, time=time)
     holdout = _split(family, holdout)

@@ -129,3 +129,9 @@ class Label:
 
     def to_dict(self) -> dict[str, Any]:
         return {**vars(self), "classes": list(self.classes), "columns": list(self.columns)}
+
+
+def vectors_as_label(vectors: pd.DataFrame) -> pd.DataFrame:
+    """Columns of True and False become numbers, or they would count as classes."""
+    bits = {name: np.float32 for name, dtype in vectors.dtypes.items() if dtype.kind == "b"}
+    return vectors.astype(bits) if bits else vectors

@@ -1,4 +1,4 @@
-"""The paired test that a code keeps a share of what a baseline extracts. docs/shares.md has the proof.
+"""The paired test that a code keeps a share of what a baseline extracts. docs/method.md has the proof.
 
 A row scores ln q(Y|T) − ρ ln m(Y|X) − (1 − ρ) ln p(Y). Both models err on the same rows, so the score
 varies about as much as the information that the code loses, and not as the information that it keeps.

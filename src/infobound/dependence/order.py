@@ -107,7 +107,12 @@ def _evident(votes: Array, cast: float, least: float, columns: int) -> bool:
 
 
 def _wanders(
-    sample: CodedRows, columns: list[CodedColumn], length: int, is_sorted: bool, least: float
+    sample: CodedRows,
+    columns: list[CodedColumn],
+    length: int,
+    is_sorted: bool,
+    label_sorted: bool,
+    least: float,
 ) -> bool:
     """Whether columns drift within windows of that ``length``.
 
@@ -115,7 +120,6 @@ def _wanders(
     """
     far = min(_FAR, max(length // 12, 4))
     # Classes that come in blocks make neighbours alike in every column that tells them apart.
-    label_sorted = _sorted_by_label(sample.label)
     if label_sorted:  # So only rows of one block are compared, however short the blocks are.
         blocks = 1 + int(np.count_nonzero(sample.label[1:] != sample.label[:-1]))
         far = min(far, max(len(sample) // blocks * 4 // 5, 4))
@@ -163,7 +167,7 @@ def _judge(sample: CodedRows, length: int, order: str) -> Symptom | OrderedRows 
             CodedColumn("", "category", sample.label)
         )  # A clock can follow any label that wanders.
     least = 0.5 if is_sorted and not any(clock.tells_time for clock in clocks) else 0.15
-    if not _wanders(sample, columns, length, is_sorted, least):
+    if not _wanders(sample, columns, length, is_sorted, label_sorted, least):
         return None
     if not label_sorted:
         return OrderedRows(sample, order)

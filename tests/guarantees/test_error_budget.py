@@ -5,7 +5,11 @@ import pandas as pd
 import pytest
 
 import infobound as ib
+from infobound.bayes.certificates.risk import certify_risk
+from infobound.betting.games import Game
+from infobound.betting.shares import Envelope, PairedRows, ShareEvidence, ShareOutlook
 from infobound.compression.watching import check
+from infobound.compression.watching.alarm import Alarm
 
 JOINT = np.array([[0.4, 0.1], [0.1, 0.4]])
 RATIOS = np.log(JOINT / 0.25)
@@ -74,3 +78,51 @@ def test_a_checks_tests_divide_delta(monkeypatch):
     assert len(code.check(*rows_in_proportion(1000), delta=0.1).findings) == len(spent) == 4
     proving, refuting = np.array(spent).T
     assert proving.max() + refuting.sum() == pytest.approx(0.1)
+
+
+def test_each_bet_of_a_certificate_gets_delta_and_no_more(monkeypatch):
+    """A candidate must pass them all: that the baseline knows something, the share, and each score."""
+    spent, aim = [], Game._aim
+    monkeypatch.setattr(Game, "_aim", lambda *given: spent.append(given[-1]) or aim(*given))
+    assert ib.compress(*rows_in_proportion(2000), floor="50%", min_auc=0.7, delta=0.1).certified
+    assert len(spent) >= 3
+    assert set(spent) == {0.1}
+
+
+def test_a_shares_lower_bound_has_the_margin_of_its_delta():
+    """The baseline knows the law, and the decoder errs toward the base rate."""
+    rows, blurred = 200_000, np.array([[0.7, 0.3], [0.3, 0.7]])
+    X, y = rows_in_proportion(rows)
+    paired = PairedRows(y, blurred[X.t, y], 2 * JOINT[X.t, y])
+    kept, full = np.log(2 * paired.decoder), RATIOS[X.t, y]
+    share = kept.mean() / TRUTH
+    expected = np.sqrt(2 * np.var(kept - share * full) * np.log(1e6) / rows) / TRUTH
+    outlook = ShareOutlook.of(paired, Envelope(np.full((1, 2), 0.3), np.full((1, 2), 0.8)))
+    assert share - ShareEvidence(paired, outlook).lower(1e-6) == pytest.approx(expected, rel=0.15)
+
+
+def test_an_alarm_waits_for_the_evidence_that_delta_asks():
+    X, y = rows_in_proportion(20_000)
+    base, chances, evidence = np.full(2, 0.5), 2 * JOINT[X.t, y], []
+    alarm = Alarm.start(base)
+    for block in np.arange(len(y)).reshape(-1, 50):
+        scored = PairedRows(y[block], chances[block], chances[block])
+        alarm = alarm.after(scored, base, np.full(2, 0.8), TRUTH + 0.05, 1e-4)
+        evidence.append(alarm.evidence)
+    assert alarm.raised_at == 50 * (1 + np.flatnonzero(np.array(evidence) >= np.log(1e4))[0])
+
+
+def test_a_monitors_level_and_its_alarm_share_delta(monkeypatch):
+    code, spent, after = ib.compress(*rows_in_proportion(2000), floor="50%", delta=0.1), [], Alarm.after
+    monkeypatch.setattr(Alarm, "after", lambda *given, **named: spent.append(given[-1]) or after(*given))
+    monitor = code.monitor()
+    monitor.update(*rows_in_proportion(1000))
+    assert monitor._risk > 0
+    assert spent == [pytest.approx(0.1 - monitor._risk)]
+
+
+def test_a_risk_certificate_is_the_pac_bayes_bound_at_its_delta():
+    losses = np.arange(500) % 5 == 0
+    found = certify_risk(1.0 * losses, 3.0, loss="0-1", scale=1.0, baseline=None, delta=0.05)
+    divergence = 0.2 * np.log(0.2 / found.bound) + 0.8 * np.log(0.8 / (1 - found.bound))
+    assert divergence == pytest.approx((3.0 + np.log(2 * np.sqrt(500) / 0.05)) / 500, rel=1e-4)

@@ -162,46 +162,142 @@ def compress(
     n_jobs: int | None = None,
     progress: Progress = silent,
 ) -> Compression:
-    """The smallest code of X that keeps what you ask: P(one is returned and misses any of it) ≤ δ.
+    """Find the smallest code of ``X`` that provably keeps what you ask about ``y``.
 
-    The rows must be independent draws. They are split here, and nothing is fitted on the test rows.
+    A *code* is a short stand-in for a row: a segment, a rule, a scorecard's total, a few columns or a few
+    bytes. The chance that one is returned and misses any requirement is at most ``delta``, if the rows are
+    independent draws from one source. The rows are split here, and nothing is fitted on those that test. The
+    winner is the cheapest candidate that passed; a smaller code may exist.
 
-    Args:
-        X: A table of numbers, categories and dates, with or without missing values; or vectors.
-        y: Classes or numbers. With ``by="bytes"``, None makes the vectors their own target.
-        by: "segments", "rules", "scorecard", "columns" or "bytes".
-        floor: A share of what the full model knows about the label, such as "90%", or an amount of
-            information. With no requirement at all, the result is a menu of bounds that hold together.
-        baseline: The column of X with your own model's predictions, made without these rows' labels, to
-            stand in for the full model. For over two classes: a column for each in sorted order, or a dict
-            from class to column. Segments are then tiers of it, and other families do not read it.
-        min_accuracy: A floor on the accuracy of `Compression.predict`.
-        min_auc: A floor on the AUC of `Compression.predict_proba`, for two classes.
-        min_recall: With ``by="bytes"``, a floor on the share of a query's k nearest vectors that a search of
-            the codes finds, in an index of X.
-        queries: Vectors like those that you will search with. By default some rows of X are set aside.
-        metric: Of the search: "euclidean" (the default), "cosine" or "inner-product".
-        k: How many neighbours a query asks for; 10 by default.
-        codec: Try only one kind of bytes: "product", "residual", "scalar" or "label".
-        within: By how much the predictions may be worse than the full model's, for any of "auc",
-            "accuracy", "brier", "log_loss" and "mae".
-        weights: Sampling weights. The certificate is then about the population that they describe.
-        groups: Marks rows that are not independent. They stay on one side of the split.
-        independent: Vouches for the rows. Otherwise nothing is certified if they are evidently dependent.
-        time: Dates or numbers. The latest fifth of the rows is then set aside, to show what the code keeps
-            on them, and the certificate is about the earlier rows.
-        cost: With ``by="columns"``, a cost for each column's name.
-        max_size: The most segments, rules, cuts, columns or bytes to consider.
-        min_share: The least share of the rows in a segment or tier or, on a scorecard without tiers, a bin.
-        monotone: With ``by="scorecard"``, 1 or -1 for each column whose points may only rise or only fall.
-            Points rise with a numeric label, or with the chance of the class that sorts last.
-        tiers: With ``by="scorecard"``, cut the total into so many tiers, which are then the code.
-        hide: A column's name, or each row's group, such as its sex. The code does not read it, and its gap
-            is bounded: the most by which any rule that reads it can select one group more often than another.
-        max_gap: A ceiling on that gap, such as 0.1.
-        keep_ids: Use columns that look like row ids. By default they are left out and named.
-        target_type: "class" or "numeric" overrides the guess for a label of numbers.
-        n_jobs: Processes for the sweeps, as in joblib.
+    With no requirement, the result is a *menu*: bounds for several codes that all hold together, so that you
+    may pick one after looking, with `Compression.choose`.
+
+    Parameters
+    ----------
+    X
+        A table of numbers, text and dates, with or without missing values; for bytes, a vector in each row.
+        It needs at least 5 rows, and may have 50,000 columns (8,192 for bytes).
+    y
+        The label: up to 1,000 classes, or numbers. With ``by="bytes"`` it may be vectors, or None to make the
+        rows of ``X`` their own label.
+    by
+        The kind of code.
+
+        - "segments": one number a row, which groups rows with like predictions.
+        - "rules": the first rule of an ordered list that the row meets. A rule has up to four conditions.
+        - "scorecard": whole-number points for bins of a few columns, added up. The label is two classes or a
+          number.
+        - "columns": some of the raw columns.
+        - "bytes": a vector, packed into a few bytes.
+    floor
+        The information to keep: an amount in ``unit``, or a share such as "90%" of what the full model knows,
+        which is how far its predictions lower the log loss. The full model is the better of boosted trees and
+        a linear model on all columns (linear for bytes), calibrated.
+    baseline
+        The column of ``X`` with your own model's predictions, which then stand in for the full model. They
+        must have been made without these rows' labels, and none may be missing. For two classes, give a
+        probability or any score that orders the rows; for a number, the predicted value; for more classes, a
+        column of probabilities for each, as a list in the classes' sorted order or a dict from class to
+        column. Segments are then tiers of these predictions, and other codes do not read them.
+    min_accuracy
+        A floor on the accuracy of `Compression.predict`.
+    min_auc
+        A floor on the AUC of `Compression.predict_proba`, for two classes.
+    min_recall
+        With ``by="bytes"``, a floor on the share of a query's ``k`` nearest vectors that an exhaustive search
+        of the codes finds, averaged over queries. It is about the one index whose size the certificate gives:
+        recall falls as an index grows.
+    within
+        By how much the code's predictions may be worse than the full model's, such as ``{"auc": 0.01}``. The
+        keys are "auc", "accuracy", "brier", "log_loss" and "mae". The last two are capped for both sides, and
+        the certificate gives the cap.
+    delta
+        The largest chance that the guarantee is false.
+    groups
+        A label for each row, where rows are not independent, such as several for one customer. The guarantee
+        is then about a random row of a random group.
+    weights
+        A sampling weight for each row; not a count of identical rows. The guarantee is then about the
+        population that the weights describe, with none above the largest seen before the test.
+    independent
+        Vouches for the rows and skips the check for dependence, which otherwise withholds the guarantee where
+        rows are evidently related. The certificate records it.
+    time
+        A date or a number for each row. The latest fifth of the rows is then set aside for
+        `Compression.latest`, and the certificate is about the earlier rows.
+    cost
+        With ``by="columns"``, a cost for each column's name. The cheapest set then wins, and not the
+        smallest.
+    max_size
+        The most segments, rules, cuts, columns or bytes to consider. By default that is 24 segments or 32
+        rules (more for many classes or a numeric label), 60 cuts, or every column.
+    min_share
+        The least share of the rows in a segment, a rule or a tier or, on a scorecard without tiers, in a bin.
+        It is met on the training rows with a margin, and is not certified.
+    monotone
+        With ``by="scorecard"``, 1 or -1 for each column of numbers or dates whose points may only rise or
+        only fall with its value; a missing value is free. Points rise with a numeric label, or with the
+        chance of the class that sorts last.
+    tiers
+        With ``by="scorecard"``, cut the total into at most so many tiers. The tier is then the code that is
+        certified, applied and exported.
+    hide
+        For segments or rules: a column's name, a list of names, or a value for each row, such as its sex.
+        Each value or combination is a group; there may be 50, and no missing value. The code does not read
+        the column, though it may estimate it from the others. Its *gap* is bounded: the most by which a rule
+        that reads only the code can select one group at a higher rate than another.
+    max_gap
+        A ceiling on that gap, such as 0.1. It is needed if ``hide`` comes with another requirement. Alone
+        with ``hide``, it gives a menu of the codes that meet it.
+    queries
+        With ``by="bytes"``, vectors like those that you will search with. A third, at most 1,000, rank the
+        codes, and up to 5,000 others test them. By default rows of ``X`` are set aside. With ``queries``,
+        ``metric`` or ``k``, and neither a label nor a floor, the menu is of bounds on recall.
+    metric
+        That of the search: "euclidean" (the default), "cosine" or "inner-product".
+    k
+        How many neighbours a query asks for: 10 by default, and at most 1,000.
+    codec
+        Try only one kind of bytes: "product", "residual", "scalar" or "label". The last names a cell of
+        predictions, and cannot be searched.
+    keep_ids
+        Use columns that look like row numbers or unique ids. By default they are left out and named.
+    target_type
+        "class" or "numeric" overrides the guess for a label of numbers. The guess is classes for whole
+        numbers with at most 20 values, or that run from 0 or 1 with none rare.
+    unit
+        "nats" or "bits", for every amount of information, a floor included.
+    rng
+        The seed: a whole number or a NumPy generator. None draws one from the operating system.
+    n_jobs
+        How many processes share the work, as in joblib.
+    progress
+        Called as ``progress(stage, done, total)`` while the work goes on.
+
+    Returns
+    -------
+    Compression
+        The certificate and the code. If nothing was certified, its ``chosen`` is None and printing it says
+        why and what to try.
+
+    Raises
+    ------
+    InputError
+        If the input is bad or past a limit, or an option does not apply to ``by``.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import pandas as pd
+    >>> import infobound as ib
+    >>> rng = np.random.default_rng(0)
+    >>> X = pd.DataFrame(rng.integers(0, 3, (2000, 3)), columns=["plan", "region", "device"])
+    >>> churn = rng.random(2000) < np.where(X.plan == 0, 0.9, 0.1)
+    >>> result = ib.compress(X, churn, by="columns", floor="80%")
+    >>> result.columns
+    ['plan']
+    >>> print(result)
+    Certified: ... at least 80% of what the full model knows ... wrong with probability at most 0.05, ...
     """
     family = FAMILIES[check_choice(by, FAMILIES, "by")]
     options = {"cost": cost, "min_share": min_share, "monotone": monotone, "hide": hide, "max_gap": max_gap}

@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: demo test test-long test-mutants test-oldest lint benchmark
+.PHONY: demo test test-long test-mutants test-oldest lint examples benchmark
 
 demo: .venv/core
 	$(BIN)/infobound demo
@@ -32,6 +32,10 @@ lint: .venv/dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# Writes the real output and pictures of the examples into the pages: all of them, or those in PAGES.
+examples: .venv/dev
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/python -m doctools $(PAGES)
 
 benchmark: .venv/peers
 	$(BIN)/python -m benchmarks

@@ -2,34 +2,50 @@
 
 import doctest
 import re
-from pathlib import Path
 
 import pytest
 
 import infobound as ib
+from doctools.examples import PAGES, ROOT, has_examples, stale
 
-ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-
-
-def examples(page):
-    return re.findall(r"^```python\n(.*?)^```", page.read_text(encoding="utf-8"), re.DOTALL | re.MULTILINE)
+FENCED = re.compile(r"^ *```.*?^ *```", re.DOTALL | re.MULTILINE)
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if examples(page)], ids=lambda page: page.name)
-def test_examples_run(page, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
-    namespace = {"__name__": "example"}
-    for example in examples(page):
-        exec(compile(example, page.name, "exec"), namespace)
-    assert len(namespace) > 2
+def prose(page):
+    return FENCED.sub("", page.read_text(encoding="utf-8"))
+
+
+def anchors(page):
+    """As GitHub names them."""
+    headings = re.findall(r"^#+ (.*)", prose(page), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def broken_links(page):
+    outside_code = re.sub(r"`[^`]*`|\$\$[^$]*\$\$|\$[^$\n]*\$", "", prose(page))
+    broken = []
+    for link in re.findall(r"\]\((?!https?:)([^)\s]+)\)", outside_code):
+        name, _, anchor = link.partition("#")
+        target = page.parent / name if name else page
+        if not target.exists() or (anchor and anchor not in anchors(target)):
+            broken.append(link)
+    return broken
+
+
+@pytest.mark.parametrize("page", [*filter(has_examples, PAGES)], ids=lambda page: page.name)
+def test_examples_print_what_the_page_shows(page):
+    assert stale(page) == [], "`make examples` writes the outputs again"
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_links_resolve(page):
-    targets = re.findall(r"\]\((?!https?:)([\w./-]+\.\w+)(?:#[\w-]*)?\)", page.read_text(encoding="utf-8"))
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+def test_links_and_their_anchors_resolve(page):
+    assert broken_links(page) == []
+
+
+def test_a_missing_page_or_anchor_is_noticed(tmp_path):
+    page = tmp_path / "page.md"
+    page.write_text("# A `share`, of δ\n[a](#a-share-of-δ) [b](page.md#gone) [c](gone.md) `x[0](y)`", "utf-8")
+    assert broken_links(page) == ["page.md#gone", "gone.md"]
 
 
 def test_the_reference_names_everything_public():

@@ -110,3 +110,31 @@ def test_a_segment_of_two_classes_shows_both():
         ["c", "d"],
     ]
     np.testing.assert_allclose(described.rate + described["next rate"], 1)
+
+
+def test_a_figure_is_drawn_by_its_name(menu):
+    code = menu.choose("4 segments")
+    assert [bar.get_height() for bar in code.plot("tiers").axes[0].patches] == pytest.approx(
+        list(code.describe().rate)
+    )
+    assert code.plot().axes[0].get_xlabel() == "segments"
+    with pytest.raises(ib.InputError, match="no figure 'card'; it has: 'tiers', 'gains', 'plane'"):
+        code.plot("card")
+
+
+def test_rules_and_points_stand_beside_their_bars(customers):
+    X, y, _ = customers(2000)
+    rules, card = (ib.compress(X, y, by=by, floor="40%") for by in ("rules", "scorecard"))
+    axes = rules.plot("tiers").axes[0]
+    assert [label.get_text().replace("\n", " ") for label in axes.get_yticklabels()] == list(
+        rules.describe().rule
+    )
+    assert [bar.get_width() for bar in axes.patches] == pytest.approx(list(rules.describe().rate))
+    assert [bar.get_width() for bar in card.plot("card").axes[0].patches] == list(card.card.points)
+
+
+def test_the_cost_of_hiding_is_drawn_from_the_certified_bounds(customers):
+    menu = ib.compress(*customers(2000)[:2], hide="online", max_size=3)
+    drawn = [tuple(point) for line in menu.plot("gap").axes[0].lines for point in line.get_xydata()]
+    bounds = menu.table.query("passed")[["gap, upper bound", "share, lower bound"]]
+    assert sorted(drawn) == sorted(bounds.itertuples(index=False, name=None))

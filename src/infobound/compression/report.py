@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 _LONGEST_SQL = 20_000
 _CURVES = 3
+_MOST_DRAWN_RULES = 12
 
 
 @dataclass(frozen=True)
@@ -94,6 +95,7 @@ class _Tiers:
         tiers = self.sums.against(self.sums, tier_names(decoder, label), self.rates)
         heading = tier_heading(decoder)
         parts = details.get("parts", ()) if heading == "tier" else ()
+        has_rules = bool(parts) and "rule" in parts[0]
 
         def row(at: int) -> dict[str, Any]:
             tier, part = tiers[at], parts[at] if parts else {}
@@ -114,16 +116,19 @@ class _Tiers:
             }
 
         def plot() -> "Figure":
-            from infobound.results.plots.tiers import tier_bars
+            from infobound.results.plots.tiers import rule_bars, tier_bars
 
+            if has_rules and len(parts) <= _MOST_DRAWN_RULES:
+                rules = [part["rule"] for part in parts]
+                return rule_bars(tiers, rules, self.overall, label.measure, self.rates)
             return tier_bars(tiers, self.overall, heading, label.measure, self.rates)
 
         text = f"The {label.measure} on {int(self.sums.rows.sum()):,} test rows, which nothing was fitted on."
         text += " Rows are banded here by what the code predicts for them." * (heading != "tier")
         text += " Lift compares a tier with all rows." * bool(self.gains)
-        text += " A row takes the first rule that it meets." * bool(parts and "rule" in parts[0])
+        text += " A row takes the first rule that it meets." * has_rules
         text += " A trait's two figures are its share in the tier and in all rows." * bool(
-            parts and "rule" not in parts[0]
+            parts and not has_rules
         )
         return Section(title, text, [*map(row, range(len(tiers)))], plot, file="tiers.png", leads=True)
 
@@ -145,6 +150,26 @@ def _gains(shown: Sequence[_Tiers], text: str) -> list[Section]:
         return gains_chart(curves, f"share of {shown[0].reached}")
 
     return [Section("Gains", text, figure=plot, file="gains.png", leads=True)] if curves else []
+
+
+def _trade_off(result: "Compression") -> list[Section]:
+    """For a menu that bounds each code's share and its gap."""
+    selection = result.selection
+    metrics = [each.metric for each in selection.requirements[1:]]
+    if not {"gap", "share"} <= set(metrics):
+        return []
+
+    def plot() -> "Figure":
+        from infobound.results.plots.information import gap_figure
+
+        codes: dict[float, list[tuple[float, float]]] = {}
+        for each in selection.candidates:
+            if each.passed:
+                bounds = dict(zip(metrics, each.other_bounds, strict=True))
+                codes.setdefault(each.cost, []).append((bounds["gap"], bounds["share"]))
+        return gap_figure(codes, selection.cost_name)
+
+    return [Section("What hiding costs", figure=plot, file="gap.png", leads=True)]
 
 
 def _quality_in_words(result: "Compression", name: str) -> str:
@@ -224,6 +249,7 @@ def _menu(result: "Compression") -> list[Section]:
     compared = list({each.name: each for each in (example, offered[0], offered[-1])}.values())[:_CURVES]
     return [
         Section("The menu", text, [*map(row, offered)], leads=True),
+        *_trade_off(result),
         example.section(f"For example: {example.name}"),
         *_gains(compared, ""),
     ]

@@ -3,7 +3,7 @@
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import pandas as pd
 
@@ -25,6 +25,9 @@ from infobound.files.sql import DIALECTS, SqlWriter
 from infobound.results.page import Section
 from infobound.selection.encoder import CertifiedEncoder
 from infobound.selection.result import Selection
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -193,6 +196,26 @@ class Compression(CertifiedEncoder):
             delta: By default the log's, or the certificate's.
         """
         return Monitor(self, log, delta)
+
+    def plot(self, name: str = "plane") -> "Figure":
+        """Draw one of the report's figures.
+
+        Parameters
+        ----------
+        name
+            "plane" shows what each candidate keeps against its cost, "tiers" the rate or mean of each tier,
+            "gains" how much of the outcome the highest tiers hold, "card" a scorecard's points, and "gap"
+            what hiding a column costs, in a menu.
+
+        Returns
+        -------
+        Figure
+            A Matplotlib figure. A saved folder holds it under the same name, as a PNG file.
+        """
+        figures = {Path(each.file).stem: each.figure for each in self.sections() if each.file and each.figure}
+        if name not in figures:
+            raise InputError(f"This result has no figure {name!r}; it has: {', '.join(map(repr, figures))}.")
+        return figures[name]()
 
     def record(self) -> dict[str, Any]:
         return {

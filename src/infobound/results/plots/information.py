@@ -4,8 +4,9 @@ from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
+from matplotlib import colormaps
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
+from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter, PercentFormatter
 
 from infobound.data.checks import Array
 from infobound.results.plots.style import BLUE, GOLD, GREY, RED, canvas, drawable
@@ -22,7 +23,7 @@ def information_plane(
     label: str,
 ) -> Figure:
     """``rows`` come cheapest first, with name, cost, estimate, front, tested, passed and perhaps lower."""
-    figure, axes = canvas(8.5, 4.4)
+    figure, axes = canvas(7.2, 3.8)
 
     def draw(name: str, shown: list[Mapping[str, Any]], height: str = "estimate", **style: Any) -> None:
         if shown:
@@ -57,6 +58,20 @@ def information_plane(
     axes.grid(alpha=0.2)
     for text in figure.legend(frameon=False, loc="outside right upper").get_texts():
         text.set_parse_math(False)
+    return figure
+
+
+def gap_figure(codes: Mapping[float, Sequence[tuple[float, float]]], cost_name: str) -> Figure:
+    """For each size of code: the bounds on the gap and on the share of each code of that size."""
+    figure, axes = canvas(6.4, 3.8)
+    shades = colormaps["viridis_r"](np.linspace(0.15, 1, len(codes)))
+    for (size, bounds), shade in zip(codes.items(), shades, strict=True):
+        axes.plot(*zip(*sorted(bounds), strict=True), marker="o", color=shade, label=f"{size:g}")
+    axes.set(xlabel="gap between the groups, at most", ylabel="share kept, at least")
+    axes.set_xlim(left=0)
+    axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+    axes.grid(alpha=0.2)
+    figure.legend(frameon=False, loc="outside right upper", title=cost_name)
     return figure
 
 

@@ -3,7 +3,7 @@
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-BLUE, RED, GREY, GOLD = "#2166ac", "#b2182b", "#9aa3ad", "#f0a202"
+BLUE, RED, GREY, GOLD, INK = "#2166ac", "#b2182b", "#9aa3ad", "#f0a202", "#1c2530"
 
 
 def canvas(width: float, height: float) -> tuple[Figure, Axes]:
@@ -16,7 +16,7 @@ def canvas(width: float, height: float) -> tuple[Figure, Axes]:
 def drawable(name: str, longest: int = 28) -> str:
     """A short label. The bundled font has little beyond Latin, Greek and Cyrillic."""
     name = "".join(
-        letter if (" " <= letter < "\u0500" and letter.isprintable()) or letter in "“”" else "□"
+        letter if (" " <= letter < "\u0500" and letter.isprintable()) or letter in "“”≤≥≠−…" else "□"
         for letter in name
     )
     return name if len(name) <= longest else f"{name[: longest - 1]}…"

@@ -9,13 +9,16 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from infobound.data.checks import Array
-from infobound.results.plots.style import BLUE, GOLD, GREY, RED, canvas, drawable
+from infobound.results.plots.style import BLUE, GOLD, GREY, INK, RED, canvas, drawable
 
 Rows = Sequence[Mapping[str, Any]]
 
 _WIDTH = 5.8
 """Inches. The text is then still legible on a phone."""
 _MAX_TICKS = 12
+_ACTUAL: dict[str, Any] = {"color": BLUE, "ecolor": INK, "label": "actual, with 95% interval"}
+_OVERALL: dict[str, Any] = {"color": RED, "linestyle": "--", "linewidth": 1, "label": "all rows"}
+_MOST_CONDITIONS, _LONGEST_CONDITION = 4, 40
 
 
 def _column(rows: Rows, key: str) -> Array:
@@ -38,21 +41,62 @@ def _measure(axes: Axes, measure: str, rates: bool) -> None:
         axes.yaxis.set_major_formatter(PercentFormatter(1))
 
 
+def _reach(tiers: Rows) -> Array:
+    """How far each interval reaches below and above the actual figure."""
+    return np.abs([_column(tiers, "low"), _column(tiers, "high")] - _column(tiers, "actual"))
+
+
 def _bars(axes: Axes, places: Array, tiers: Rows, width: float) -> None:
-    actual = _column(tiers, "actual")
-    reach = np.abs([_column(tiers, "low"), _column(tiers, "high")] - actual)
-    axes.bar(
-        places, actual, width, yerr=reach, color=BLUE, ecolor="#1c2530", label="actual, with 95% interval"
-    )
+    axes.bar(places, _column(tiers, "actual"), width, yerr=_reach(tiers), **_ACTUAL)
 
 
 def tier_bars(tiers: Rows, overall: float, heading: str, measure: str, rates: bool) -> Figure:
     figure, axes = canvas(_WIDTH, 3.2)
     _bars(axes, np.arange(len(tiers)), tiers, 0.7)
-    axes.axhline(overall, color=RED, linestyle="--", linewidth=1, label="all rows")
+    axes.axhline(overall, **_OVERALL)
     _name_places(axes, [tier["tier"] for tier in tiers], heading)
     _measure(axes, measure, rates)
     figure.legend(frameon=False, loc="outside upper center", ncols=2)
+    return figure
+
+
+def rule_bars(tiers: Rows, rules: Sequence[str], overall: float, measure: str, rates: bool) -> Figure:
+    """A bar beside each rule, from the first rule down."""
+    conditions = [rule.split(" and ", _MOST_CONDITIONS - 1) for rule in rules]
+    labels = ["\nand ".join(drawable(each, _LONGEST_CONDITION) for each in rule) for rule in conditions]
+    lines = max(map(len, conditions))
+    figure, axes = canvas(_WIDTH + 1, 1 + len(tiers) * (0.22 + 0.16 * lines))
+    places = range(len(tiers))
+    axes.barh(places, _column(tiers, "actual"), 0.6, xerr=_reach(tiers), **_ACTUAL)
+    axes.axvline(overall, **_OVERALL)
+    axes.set_yticks(places, labels, parse_math=False)
+    axes.set_ylim(len(tiers) - 0.5, -0.5)
+    axes.set_xlabel(drawable(measure, 40), parse_math=False)
+    if rates:
+        axes.xaxis.set_major_formatter(PercentFormatter(1))
+    shares = axes.secondary_yaxis("right")
+    shares.set_ticks(places, [f"{tier['share']:.0%} of rows" for tier in tiers], color="0.35")
+    shares.tick_params(length=0)
+    shares.spines[:].set_visible(False)
+    figure.legend(frameon=False, loc="outside upper center", ncols=2)
+    return figure
+
+
+def _bin_label(column: str, text: str) -> str:
+    """A range of numbers already names its column."""
+    named = f"{column} ≤ " in text or text.startswith(f"{column} > ")
+    return drawable(text if named else f"{drawable(column, 20)}: {text}", _LONGEST_CONDITION)
+
+
+def card_bars(bins: Rows) -> Figure:
+    """The points of each bin of a scorecard, column by column."""
+    figure, axes = canvas(_WIDTH + 1, 0.8 + 0.24 * len(bins))
+    columns, places = list(dict.fromkeys(each["column"] for each in bins)), range(len(bins))
+    colours = [(BLUE, GOLD)[columns.index(each["column"]) % 2] for each in bins]
+    axes.bar_label(axes.barh(places, _column(bins, "points"), color=colours), padding=3)
+    axes.set_yticks(places, [_bin_label(each["column"], each["bin"]) for each in bins], parse_math=False)
+    axes.set_ylim(len(bins) - 0.4, -0.6)
+    axes.set_xlabel("points")
     return figure
 
 

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
@@ -20,6 +20,9 @@ from infobound.data.schema import Schema
 from infobound.files.folder import SavedFolder
 from infobound.files.sql import SqlWriter
 from infobound.results.page import Section
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 _FILE = "scorecards.json"
 _MOST_CUTS = 60
@@ -83,8 +86,14 @@ class Scorecard(Partitions):
 
     def sections(self, name: str) -> list[Section]:
         card, outcomes = self.cards[name], self.outcomes[name]
+
+        def plot() -> "Figure":
+            from infobound.results.plots.tiers import card_bars
+
+            return card_bars(card.rows())
+
         text = f"Add up the points of one bin of each column. {card.meaning}"
-        sections = [Section("The scorecard", text, card.rows())]
+        sections = [Section("The scorecard", text, card.rows(), plot, file="card.png")]
         if card.tier_ends is None and outcomes.ndim == 1:
             totals = np.unique(np.linspace(0, card.most, _SHOWN_TOTALS).round().astype(int)).tolist()
             table = [{"total": total, "predicted median": float(outcomes[total])} for total in totals]

@@ -95,7 +95,7 @@ class _Tiers:
         tiers = self.sums.against(self.sums, tier_names(decoder, label), self.rates)
         heading = tier_heading(decoder)
         parts = details.get("parts", ()) if heading == "tier" else ()
-        has_rules = bool(parts) and "rule" in parts[0]
+        has_rules = any("rule" in part for part in parts)
 
         def row(at: int) -> dict[str, Any]:
             tier, part = tiers[at], parts[at] if parts else {}

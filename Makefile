@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: demo test test-long test-mutants test-oldest lint examples benchmark
+.PHONY: demo test test-long test-mutants test-oldest lint docs examples benchmark
 
 demo: .venv/core
 	$(BIN)/infobound demo
@@ -33,6 +33,10 @@ lint: .venv/dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# Open build/site/index.html. Any warning fails the build.
+docs: .venv/docs
+	NO_MKDOCS_2_WARNING=1 $(BIN)/mkdocs build
+
 # Writes the real output and pictures of the examples into the pages: all of them, or those in PAGES.
 examples: .venv/dev
 	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/python -m doctools $(PAGES)
@@ -47,8 +51,8 @@ $(BIN)/python $(OLDEST)/bin/python:
 	$(PIP) --editable .
 	touch $@
 
-.venv/dev: pyproject.toml constraints.txt | $(BIN)/python
-	$(PIP) --editable ".[dev]"
+.venv/dev .venv/docs: .venv/%: pyproject.toml constraints.txt | $(BIN)/python
+	$(PIP) --editable ".[$*]"
 	touch $@
 
 .venv/peers: benchmarks/requirements.txt .venv/dev

@@ -26,7 +26,7 @@ from doctools.comparison import first_difference, is_table_line
 from infobound.cli.main import BAD_INPUT, main
 
 ROOT = Path(__file__).resolve().parent.parent
-PAGES = [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 _LINES = r"(?:(?!```).*\n)*"
 _EXAMPLE = re.compile(

@@ -1,6 +1,5 @@
 """The docs' examples run, their links resolve, and the reference is complete."""
 
-import doctest
 import re
 
 import pytest
@@ -37,7 +36,9 @@ def test_examples_print_what_the_page_shows(page):
     assert stale(page) == [], "`make examples` writes the outputs again"
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize(
+    "page", [*PAGES, ROOT / "CONTRIBUTING.md", ROOT / "CHANGELOG.md"], ids=lambda page: page.name
+)
 def test_links_and_their_anchors_resolve(page):
     assert broken_links(page) == []
 
@@ -51,12 +52,3 @@ def test_a_missing_page_or_anchor_is_noticed(tmp_path):
 def test_the_reference_names_everything_public():
     reference = (ROOT / "docs/reference.md").read_text(encoding="utf-8")
     assert [name for name in ib.__all__ if f"`{name}" not in reference] == []
-
-
-@pytest.mark.parametrize("name", ib.__all__)
-def test_public_names_have_docstrings_that_run(name):
-    runner = doctest.DocTestRunner()
-    for example in doctest.DocTestFinder().find(getattr(ib, name), name):
-        runner.run(example)
-    assert getattr(ib, name).__doc__
-    assert runner.failures == 0

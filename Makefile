@@ -42,7 +42,7 @@ examples: .venv/dev
 	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/python -m doctools $(PAGES)
 
 benchmark: .venv/peers
-	$(BIN)/python -m benchmarks
+	$(BIN)/python -m benchmarks $(if $(DATA),--data "$(DATA)")
 
 $(BIN)/python $(OLDEST)/bin/python:
 	$(PYTHON) -m venv $(@:/bin/python=)

@@ -6,9 +6,9 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from latex2mathml.converter import convert
+from math_core import LatexError, LatexToMathML
 from mkdocs.config.defaults import MkDocsConfig
-from mkdocs.plugins import get_plugin_logger
+from mkdocs.exceptions import PluginError
 from mkdocs.structure.files import File, Files
 from mkdocs.structure.pages import Page
 
@@ -23,7 +23,6 @@ _FROM_THE_ROOT = {
     "CHANGELOG.md": "changelog.md",
 }
 _FORMULA = re.compile(r'<(span|div) class="arithmatex">\\[(\[](.*?)\\[)\]]</\1>', re.DOTALL)
-_log = get_plugin_logger("doctools")
 
 
 def on_config(config: MkDocsConfig) -> None:
@@ -49,9 +48,10 @@ def on_page_content(content: str, page: Page, **_: Any) -> str:
 
     def mathml(found: re.Match[str]) -> str:
         tag, latex = found[1], html.unescape(found[2])
-        converted = convert(latex, display="block" if tag == "div" else "inline")
-        for command in re.findall(r"\\[A-Za-z]+", converted):
-            _log.warning(f"{page.file.src_uri}: the LaTeX command {command} is not known.")
+        try:
+            converted = LatexToMathML().convert_with_local_state(latex, displaystyle=tag == "div")
+        except LatexError as error:
+            raise PluginError(f"{page.file.src_uri}: {error}") from None
         return f'<{tag} class="formula">{converted}</{tag}>'
 
     return _FORMULA.sub(mathml, content)

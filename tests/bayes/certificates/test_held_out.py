@@ -125,6 +125,14 @@ def test_the_fit_owes_nothing_to_the_held_out_rows(monkeypatch):
     assert (other.rows, other.holdout_certificate().bound) == (150, 1)
 
 
+def test_an_auc_says_that_it_leaves_out_a_class_that_was_not_fitted():
+    x = np.random.default_rng(0).standard_normal(200)
+    y = np.r_[2, x[1:] > 0]
+    fits = (tempered_posterior(x, y, "multinomial", holdout=0.7, rng=seed) for seed in range(20))
+    p = next(fit for fit in fits if len(fit.classes) == 2)
+    assert "between the two classes" in p.holdout_certificate(metric="auc").statement
+
+
 def test_dependent_rows_get_no_certificate():
     rng = np.random.default_rng(0)
     each = rng.permutation(np.arange(60).repeat(20))

@@ -150,3 +150,16 @@ def test_numbered_categories_come_in_order_of_size():
 def test_dates_have_no_gaussian_mean():
     with pytest.raises(InputError, match="not dates"):
         bayes.gaussian_mean_posterior(pd.date_range("2020", periods=5))
+
+
+def test_the_risk_certificate_names_the_loss_that_it_bounds():
+    rng = np.random.default_rng(0)
+    two, three = (
+        bayes.categorical_posterior(rng.integers(size, size=2000), categories=range(size)).risk_certificate()
+        for size in (2, 3)
+    )
+    assert "the Brier score on new rows" in two.statement
+    assert three.bound < 2 / 3  # the least Brier score that three even chances allow
+    assert "half the Brier score on new rows" in three.statement
+    vectors = bayes.gaussian_mean_posterior(rng.standard_normal((50, 3))).risk_certificate()
+    assert "the mean over its columns" in vectors.statement

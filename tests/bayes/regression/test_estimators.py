@@ -63,3 +63,24 @@ def test_several_classes_offsets_and_trials():
     assert model.coef_ == pytest.approx([0, 1], abs=0.05)
     with pytest.raises(InputError, match="TemperedClassifier"):
         TemperedRegressor("multinomial").fit(X, counts)
+
+
+def test_a_class_that_only_held_out_rows_have_does_not_shift_the_others():
+    x = np.random.default_rng(0).standard_normal((200, 1))
+    y = np.where(x[:, 0] > 0, "b", "c")
+    y[0] = "a"
+    models = [TemperedClassifier(holdout=0.7, random_state=seed).fit(x, y) for seed in range(8)]
+    assert any(model.posterior_.classes == ("b", "c") for model in models)
+    for model in models:
+        assert model.score(x, y) > 0.9
+        assert model.predict_proba(x).shape[1] == len(model.classes_)
+        assert len(model.coef_) == len(model.intercept_) == {2: 1, 3: 3}[len(model.classes_)]
+
+
+def test_the_held_out_error_breaks_ties_as_the_classifier_does():
+    rng = np.random.default_rng(0)
+    x = (rng.random((2000, 1)) < 0.3) * 1.0
+    y = np.where(x[:, 0] == 0, 2, rng.integers(2, size=2000))
+    model = TemperedClassifier(fit_intercept=False, holdout=0.5).fit(x, y)
+    assert np.ptp(model.predict_proba([[0.0]])) == 0
+    assert model.posterior_.holdout_certificate().estimate == pytest.approx(1 - model.score(x, y), abs=0.05)

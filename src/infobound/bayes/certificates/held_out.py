@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -107,6 +107,10 @@ class HeldOutRows(Candidate, ABC):
     @abstractmethod
     def claim(self, metric: str, unit: str) -> _Claim: ...
 
+    def judged(self, metric: str) -> Self:
+        """The candidate that the metric is measured on."""
+        return self
+
     @cached_property
     def _everyone(self) -> Part:
         """One row of each group, fitted or not. It serves the baseline, which no bound depends on."""
@@ -126,17 +130,19 @@ class HeldOutRows(Candidate, ABC):
         ranking: Ranking[HeldOutRows] = Ranking.of(
             terms, holdout, {None: self.labels}, "", score_range=(0.0, claim.top or 1.0)
         )
-        ranking.add("predict", self, 0.0)
+        judged = self.judged(metric)
+        ranking.add("predict", judged, 0.0)
         (outcome,), (measure,) = certify(ranking).candidates, ranking.metrics
         bound = estimate = None
         if not holdout.sampling.withheld:
             bound = claim.outward(outcome.lower or 0.0)
         if bound is not None and claim.estimated:
             on_test = type(measure)(claim.requirement, replace(measure.task, rank=holdout.open_test()))
-            estimate = claim.outward(on_test.outer(on_test.prepare(self).forecast.estimate))
-        population = "new rows"
+            estimate = claim.outward(on_test.outer(on_test.prepare(judged).forecast.estimate))
+        qualifier = measure.worded(claim.requirement).after
+        population = f"new rows{qualifier}"
         if holdout.weight_cap is not None:
-            capped = measure.worded(claim.requirement).after or f" (weights capped at {holdout.weight_cap:g})"
+            capped = qualifier or f" (weights capped at {holdout.weight_cap:g})"
             population = f"the weighted population{capped}"
         return HeldOutCertificate(
             subject="predict",
@@ -157,6 +163,14 @@ class HeldOutRows(Candidate, ABC):
 @dataclass(frozen=True, eq=False)
 class HeldOutClasses(HeldOutRows):
     """``predicted`` has a chance for each class, in the order in which ``labels`` numbers them."""
+
+    likeliest: Array
+    """In that numbering. A tie goes to the first of the posterior's own classes, as a user's argmax has it."""
+
+    def judged(self, metric: str) -> Self:
+        if metric != "error":
+            return self
+        return replace(self, predicted=np.eye(self.predicted.shape[1], dtype=bool)[self.likeliest])
 
     @property
     def offered(self) -> tuple[str, ...]:

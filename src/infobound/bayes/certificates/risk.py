@@ -57,13 +57,17 @@ class RiskCertificate(PosteriorCertificate):
         if self.bound is None:
             return f"No risk certificate: {self.reason}"
         name, guess = {
-            "zero-one": ("error rate", "Always guessing the commonest label has error"),
-            "brier": ("Brier score", "Always forecasting the overall frequency scores"),
-            "absolute": (f"absolute error (capped at {self.scale:g})", "Always guessing the median gives"),
-            "custom": ("loss", ""),
+            "zero-one": ("the error rate", "Always guessing the commonest label has error"),
+            "brier": ("the Brier score", "Always forecasting the overall frequency scores"),
+            "half-brier": ("half the Brier score", "Always forecasting the overall frequencies gives"),
+            "absolute": (
+                f"the absolute error (capped at {self.scale:g})",
+                "Always guessing the median gives",
+            ),
+            "custom": ("the loss", ""),
         }[self.loss]
         text = (
-            f"{self.opening} the {name} on new rows, averaged over {self.subject}, is at most "
+            f"{self.opening} {name} on new rows, averaged over {self.subject}, is at most "
             f"{rounded_up(self.bound)} ({self.empirical:.4g} on the rows measured), whether or not the "
             "model is right."
         )

@@ -17,9 +17,13 @@ from infobound.data.checks import Array
 
 
 class ConjugateLaw(ABC):
-    loss = "absolute"
     saturated = False
     """Whether the model holds every law that the outcome can have, so that nothing can refute it."""
+
+    @property
+    def loss(self) -> str:
+        """The risk certificate's name for what `row_losses` gives."""
+        return "absolute"
 
     @abstractmethod
     def updated(self, y: Array, temperature: float) -> Self: ...
@@ -150,9 +154,12 @@ class GammaRate(ConjugateLaw):
 class DirichletShares(ConjugateLaw):
     """Rows are category numbers, and the categories' probabilities have a Dirichlet law."""
 
-    loss = "brier"
     saturated = True
     weights: Array
+
+    @property
+    def loss(self) -> str:
+        return "brier" if len(self.weights) == 2 else "half-brier"
 
     def _counts(self, y: Array) -> Array:
         return np.bincount(y, minlength=len(self.weights))

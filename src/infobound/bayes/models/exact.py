@@ -80,10 +80,11 @@ class ExactPosterior(Posterior):
     def risk_certificate(self, delta: float = 0.05, *, scale: float | None = None) -> RiskCertificate:
         """Bound the Brier score, or the absolute error capped at ``scale``, whatever the rows' true law."""
         self._check_certifiable()
-        if scale is not None and self.law.loss == "brier":
+        capped = self.law.loss == "absolute"
+        if scale is not None and not capped:
             raise InputError("scale caps the absolute error, and the Brier score has no use for it.")
         first, second, heat = prior_split(self.holdout, self.temperature)
-        cap, cost = (1.0, 0.0) if self.law.loss == "brier" else choose_cap(self.y, first, scale)
+        cap, cost = choose_cap(self.y, first, scale) if capped else (1.0, 0.0)
         return certify_risk(
             self.law.row_losses(self.y[second], cap),
             cost + mixture_kl(lambda factor: self.law.kl(self.prior.updated(self.y[first], heat / factor))),
@@ -91,6 +92,7 @@ class ExactPosterior(Posterior):
             scale=cap,
             baseline=float(self.law.baseline(self.y, cap).mean()),
             delta=delta,
+            caveat="A row's loss is the mean over its columns." * (capped and len(self.labels) > 1),
         )
 
     def divergence_problem(self) -> DivergenceProblem:

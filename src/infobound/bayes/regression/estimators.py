@@ -89,16 +89,17 @@ class TemperedClassifier(ClassifierMixin, _TemperedEstimator):
         self._checked(X, reset=True)
         if len(classes) < 2:
             raise InputError("y has only one class, but a classifier needs two.")
-        several = len(classes) > 2
         self._fit(
             X,
             outcomes,
-            family="multinomial" if several else "logistic",
+            family="multinomial" if len(classes) > 2 else "logistic",
             groups=groups,
             offset=offset,
             weights=weights,
         )
-        self.classes_ = classes
+        # A rare class may have had all its rows held out.
+        self.classes_ = np.array(self.posterior_.classes, classes.dtype)
+        several = len(self.classes_) > 2
         # As in scikit-learn: one row for two classes, and otherwise one for each, of which the first is 0.
         self.coef_ = np.pad(np.atleast_2d(self.coef_), ((int(several), 0), (0, 0)))
         self.intercept_ = np.pad(np.atleast_1d(self.intercept_), (int(several), 0))

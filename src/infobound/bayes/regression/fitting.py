@@ -131,7 +131,8 @@ def _fitted_with_holdout(
         return replace(posterior, held_out=HeldOutNumbers(holdout, labels, predicted, trials is not None))
     predicted = predicted if predicted.ndim == 2 else np.column_stack([1 - predicted, predicted])
     order = [posterior.classes.index(classes[int(code)]) for code in y[labels.examples]]
-    return replace(posterior, held_out=HeldOutClasses(holdout, labels, predicted[:, order]))
+    likeliest = np.argsort(order)[predicted.argmax(axis=1)]
+    return replace(posterior, held_out=HeldOutClasses(holdout, labels, predicted[:, order], likeliest))
 
 
 def tempered_posterior(

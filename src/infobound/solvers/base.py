@@ -59,7 +59,23 @@ def _likeliest(code: Array) -> Array:
 
 
 class Bottleneck(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
-    """Subclasses solve a joint table in `_solve`, and leave the result with `_keep`."""
+    """A solver as a scikit-learn transformer. Subclasses solve a table in `_solve`, and call `_keep`.
+
+    Attributes
+    ----------
+    labels_
+        The likeliest cluster of each row of the fitted ``X``.
+    n_clusters_
+        How many clusters there are.
+    joint_
+        The joint law of T and Y, with a row for each cluster.
+    rate_
+        I(X;T) on the fitted table, in ``unit``.
+    relevance_
+        I(T;Y) on it. This promises nothing of new rows.
+    entropy_
+        H(T) on it.
+    """
 
     data: str
     unit: str
@@ -137,7 +153,21 @@ class Bottleneck(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
         return sparse.csr_array((np.ones(len(rows)), (rows, labels))), rows
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Fit samples X with labels y, or without y a joint table X[x, y] of counts or probabilities."""
+        """Fit to samples with their labels, or to a joint table.
+
+        Parameters
+        ----------
+        X
+            As samples, each distinct row is one value, and missing is a value: bin continuous columns first.
+            As a table, dense or sparse counts or probabilities ``X[x, y]``. The setting ``data`` says which.
+        y
+            For samples, each row's label. Each distinct value is a class.
+
+        Returns
+        -------
+        Self
+            This estimator.
+        """
         nats_per(self.unit)
         data = check_choice(self.data, ("auto", "samples", "table"), "data")
         self._from_samples = self._holds_samples(X, y) if data == "auto" else data == "samples"
@@ -195,16 +225,52 @@ class Bottleneck(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
         return self._code_table(table), table.sum(axis=1) == 0
 
     def transform(self, X: Any) -> Array:
-        """P(T|X) for each row. An unseen sample or an empty table row gets p(T), which says nothing."""
+        """Give P(T|X) for each row.
+
+        Parameters
+        ----------
+        X
+            Samples or rows of a table, as in `fit`. A new row of a table is coded by its own law of Y.
+
+        Returns
+        -------
+        array
+            A column for each cluster. An unseen sample or an empty row gets p(T), which says nothing.
+        """
         code, unknown = self._encode(X)
         encoder = one_hot(code, self.n_clusters_) if code.ndim == 1 else code
         encoder[unknown] = self.joint_.sum(axis=1)
         return encoder
 
     def predict(self, X: Any) -> Array:
-        """The likeliest cluster of each row."""
+        """Give each row's likeliest cluster.
+
+        Parameters
+        ----------
+        X
+            Samples or rows of a table, as in `fit`. A new row of a table is coded by its own law of Y.
+
+        Returns
+        -------
+        array
+            Cluster numbers. An unseen sample or an empty row gets the heaviest cluster.
+        """
         code, unknown = self._encode(X)
         return np.where(unknown, self.joint_.sum(axis=1).argmax(), _likeliest(code))
 
     def fit_predict(self, X: Any, y: Any = None) -> Array:
+        """Fit, and give each row's likeliest cluster.
+
+        Parameters
+        ----------
+        X
+            Samples or a joint table, as in `fit`.
+        y
+            For samples, each row's label.
+
+        Returns
+        -------
+        array
+            ``labels_``.
+        """
         return self.fit(X, y).labels_

@@ -26,24 +26,56 @@ _RIVAL_SPACING = 1.6
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Curve(Result):
-    """One encoder for each β. Every array is in the order of ``betas``, and measures are in ``unit``."""
+    """An encoder for each β, as `bottleneck_curve` found them.
+
+    Every array is in the order of `betas`. The measures are exactly those of the encoders on the table,
+    converged or not, and promise nothing of new rows.
+
+    Attributes
+    ----------
+    betas
+        As they were given.
+    rate
+        I(X;T), what the code holds about X.
+    relevance
+        I(T;Y), what it keeps about Y. It never falls as β rises.
+    entropy
+        H(T).
+    objective
+        H(T) − γ H(T|X) − β I(T;Y).
+    n_clusters
+        How many values T takes.
+    converged
+        Whether the iteration stopped before ``max_iter``.
+    n_iter
+        Steps taken in all, over every β and start.
+    gamma
+        γ.
+    information
+        The table's I(X;Y), which no relevance exceeds.
+    unit
+        That of every measure.
+
+    Examples
+    --------
+    >>> import infobound as ib
+    >>> curve = ib.bottleneck_curve([[9, 1], [8, 2], [1, 9]], [1, 5, 500], gamma=0)
+    >>> curve.n_clusters.tolist()
+    [1, 2, 3]
+    >>> curve.encoder(1).shape
+    (3, 2)
+    """
 
     betas: Array
     rate: Array
-    """I(X;T)."""
     relevance: Array
-    """I(T;Y)."""
     entropy: Array
-    """H(T)."""
     objective: Array
-    """H(T) − γ H(T|X) − β I(T;Y)."""
     n_clusters: Array
     converged: Array
     n_iter: int
-    """Steps taken in all, over every β and start."""
     gamma: float
     information: float
-    """I(X;Y), which no relevance exceeds."""
     unit: str
     _solutions: list[Solution] = field(repr=False)
     _joint: Array = field(repr=False)
@@ -52,7 +84,18 @@ class Curve(Result):
     title = "Information-bottleneck curve"
 
     def encoder(self, index: int) -> Array:
-        """P(T|X) at ``betas[index]``: a row for each row of the table, a column for each cluster in use."""
+        """Give the encoder P(T|X) at one β.
+
+        Parameters
+        ----------
+        index
+            A position in `betas`.
+
+        Returns
+        -------
+        array
+            A row for each row of the table, and a column for each cluster in use.
+        """
         return self._solutions[index].encoder(self._joint)[self._same]
 
     def _columns(self) -> dict[str, list[Any]]:
@@ -63,7 +106,13 @@ class Curve(Result):
         return {"gamma": self.gamma, "unit": self.unit, "information": self.information, **self._columns()}
 
     def plot(self) -> "Figure":
-        """Relevance against the cost that was minimised."""
+        """Draw relevance against the cost that was minimised.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+            The curve, under the most that any encoder can keep.
+        """
         from infobound.results.plots.information import curve_figure
 
         cost = (1 - self.gamma) * self.entropy + self.gamma * self.rate
@@ -102,21 +151,57 @@ def bottleneck_curve(
     rng: Seed = 0,
     progress: Progress = silent,
 ) -> Curve:
-    """Minimise H(T) − γ H(T|X) − β I(T;Y) over encoders P(T|X), for each β.
+    """Trace the trade-off between the cost of a code T of X and the information that it keeps about Y.
 
-    Args:
-        joint: Counts or probabilities, joint[x, y].
-        betas: In any order. They mean the same in either unit.
-        gamma: 1 is the classical IB, 0 the deterministic IB, and values between are the generalised IB.
-        n_clusters: The most values that T may take; by default, as many as X.
-        restarts: Fresh starts tried at intervals along the curve; by default more for smaller tables.
-        tol: The iteration stops when a step gains less than this share of the rate, or at γ = 0 moves at
-            most 50 × tol of the rows. By default 2e-5, and tighter for tables under 1,400 cells.
-        max_iter: The most steps for one start at one β.
+    For each β, it minimises H(T) − γ H(T|X) − β I(T;Y) over encoders P(T|X).
 
-    >>> curve = bottleneck_curve([[0.45, 0.05], [0.05, 0.45]], [1.5, 100])
-    >>> curve.rate.round(4).tolist()
-    [0.0, 0.6931]
+    The table is taken as the true law, so the figures describe it and are not certificates. The search is
+    local, so better encoders may exist.
+
+    Parameters
+    ----------
+    joint
+        A dense table of counts or probabilities, ``joint[x, y]``. A row of zeros is coded like the heaviest
+        row.
+    betas
+        What a unit of information about Y is worth in cost: up to 10,000 values from 0 to 10⁹, in any order.
+        They mean the same in either unit. Up to 1, the best encoder keeps nothing.
+    gamma
+        γ, from 0 to 1. At 1 the cost is the rate I(X;T): the classical bottleneck. At 0 it is the entropy
+        H(T), and encoders are partitions: the deterministic bottleneck.
+    n_clusters
+        The most values that T may take; by default, as many as X. Set it past a few thousand rows.
+    unit
+        "nats" or "bits".
+    restarts
+        Fresh starts to try each time β falls by a factor of 1.6; by default more for smaller tables. Raise it
+        when clusters are capped or γ < 1, and the last few percent matter.
+    tol
+        Stop when a step gains less than this share of the rate, or at γ = 0 moves at most 50 × ``tol`` of the
+        rows. By default 2e-5, and tighter for tables under 1,400 cells.
+    max_iter
+        The most steps for one start at one β.
+    rng
+        The seed: a whole number or a NumPy generator. None draws one from the operating system.
+    progress
+        Called as ``progress(stage, done, total)`` while the work goes on.
+
+    Returns
+    -------
+    Curve
+        An encoder for each β, with its measures.
+
+    Raises
+    ------
+    InputError
+        If the input is bad, or rows × clusters is over 10⁸, or that times the columns is over 2 × 10⁹.
+
+    Examples
+    --------
+    >>> import infobound as ib
+    >>> curve = ib.bottleneck_curve([[0.45, 0.05], [0.05, 0.45]], [1.5, 100], unit="bits")
+    >>> curve.rate.round(2).tolist(), curve.relevance.round(2).tolist()
+    ([0.0, 1.0], [0.0, 0.53])
     """
     scale = nats_per(unit)
     values = as_floats([betas] if np.isscalar(betas) else betas, "betas", 1).astype(np.float64)

@@ -25,18 +25,54 @@ from infobound.solvers.sequential import rows_of, sequential_partition
 
 @dataclass(eq=False, repr=False)
 class InformationBottleneck(Bottleneck):
-    """The classical (γ = 1), deterministic (γ = 0) or generalised IB, at a given β or a given floor.
+    """`bottleneck_curve` at one β, or `solve_floor`, as a scikit-learn transformer.
 
-    Args:
-        beta: Minimise H(T) − γ H(T|X) − β I(T;Y).
-        floor: Or minimise H(T) − γ H(T|X) subject to I(T;Y) ≥ floor.
-        n_clusters: The most clusters. Given alone, they keep as much as they can (β = 10⁶); with none of
-            the three, the floor is "90%".
-        data: "samples", "table", or "auto": samples if y is given.
+    Its measures describe the fitted rows. To certify it on new ones, put it in `CertifiedSearch`.
 
-    The other arguments are those of `bottleneck_curve`. Fitting sets ``encoder_``, ``labels_``,
-    ``joint_`` (of T and Y), ``n_clusters_``, ``rate_``, ``relevance_``, ``entropy_``, ``beta_``,
-    ``n_iter_`` and ``converged_``. The measures are of the fitted table, and promise nothing of new rows.
+    Parameters
+    ----------
+    beta
+        Minimise H(T) − γ H(T|X) − β I(T;Y).
+    floor
+        Or minimise H(T) − γ H(T|X) while keeping this much about Y: an amount in ``unit``, or a percentage of
+        the table's I(X;Y).
+    gamma
+        γ, from 0 to 1. At 1 the cost is the rate I(X;T): the classical bottleneck. At 0 it is the entropy
+        H(T), and encoders are partitions: the deterministic bottleneck.
+    n_clusters
+        The most clusters. Without ``beta`` or ``floor`` they keep as much as they can (β = 10⁶). With none of
+        the three, the floor is "90%".
+    data
+        How `fit` reads ``X``: "samples", "table", or "auto" for samples if ``y`` is given.
+    unit
+        "nats" or "bits".
+    restarts
+        Fresh starts to try each time β falls by a factor of 1.6; by default more for smaller tables. Raise it
+        when clusters are capped or γ < 1, and the last few percent matter.
+    tol
+        Stop when a step gains less than this share of the rate, or at γ = 0 moves at most 50 × ``tol`` of the
+        rows. By default 2e-5, and tighter for tables under 1,400 cells.
+    max_iter
+        The most steps for one start at one β.
+    random_state
+        The seed: a whole number or a NumPy generator. None draws one from the operating system.
+
+    Attributes
+    ----------
+    beta_
+        The β that was used, or at which the curve crosses the floor.
+    converged_
+        Whether the iteration stopped before ``max_iter``.
+    n_iter_
+        Steps taken in all, over every β and start.
+
+    Examples
+    --------
+    >>> import infobound as ib
+    >>> X, y = [[1], [2], [3], [4]] * 5, ["odd", "even"] * 10
+    >>> model = ib.InformationBottleneck(n_clusters=2, unit="bits").fit(X, y)
+    >>> model.n_clusters_, round(model.relevance_, 3)
+    (2, 1.0)
     """
 
     beta: float | None = None
@@ -75,16 +111,38 @@ class InformationBottleneck(Bottleneck):
 
 @dataclass(eq=False, repr=False)
 class AgglomerativeIB(Bottleneck):
-    """Merge the two clusters that lose least about Y, again and again, and cut the tree.
+    """Nested clusters: merge the two that lose least about Y, again and again, and cut the tree.
 
-    Args:
-        n_clusters: Where to cut. Rows with equal p(y|x) always stay together, so there may be fewer.
-        floor: Or cut at the fewest clusters with I(T;Y) ≥ floor. With neither, the floor is "90%".
-        data: "samples", "table", or "auto": samples if y is given.
+    Its measures describe the fitted rows. It takes 10,000 distinct laws of Y, with their number squared times
+    the labels at most 10¹⁰.
 
-    Beside the attributes of `InformationBottleneck` that describe an encoder, fitting sets ``children_``
-    (as in scikit-learn: merge i makes node rows + i), ``distances_`` (what each merge loses) and
-    ``relevances_`` (entry k − 1 is I(T;Y) at k clusters).
+    Parameters
+    ----------
+    n_clusters
+        Where to cut. Rows with equal p(y|x) always stay together, so there may be fewer.
+    floor
+        Or cut at the fewest clusters that keep this much about Y: an amount in ``unit``, or a percentage of
+        the table's I(X;Y). With neither, the floor is "90%".
+    data
+        How `fit` reads ``X``: "samples", "table", or "auto" for samples if ``y`` is given.
+    unit
+        "nats" or "bits".
+
+    Attributes
+    ----------
+    children_
+        The two nodes that each merge joins. As in scikit-learn, merge i makes node rows + i.
+    distances_
+        The information that each merge loses.
+    relevances_
+        Entry k − 1 is I(T;Y) at k clusters.
+
+    Examples
+    --------
+    >>> import infobound as ib
+    >>> tree = ib.AgglomerativeIB(floor="90%").fit([[9, 1], [8, 2], [1, 9], [3, 7]])
+    >>> tree.labels_.tolist(), tree.cut(3).tolist()
+    ([0, 0, 1, 1], [0, 0, 1, 2])
     """
 
     n_clusters: int | None = None
@@ -110,7 +168,18 @@ class AgglomerativeIB(Bottleneck):
         self._keep(table, self._tree.cut(min(clusters, same.max() + 1)))
 
     def cut(self, n_clusters: int) -> Array:
-        """The cluster of each row of ``encoder_`` at another level of the tree."""
+        """Cut the fitted tree at another level.
+
+        Parameters
+        ----------
+        n_clusters
+            How many clusters to leave.
+
+        Returns
+        -------
+        array
+            The cluster of each row of ``encoder_``.
+        """
         check_is_fitted(self, "labels_")
         return self._tree.cut(check_count(n_clusters, "n_clusters"))
 
@@ -125,19 +194,48 @@ def _with_equal_rows(tree: MergeTree, same: Array) -> MergeTree:
 
 @dataclass(eq=False, repr=False)
 class SequentialIB(Bottleneck):
-    """A hard partition with high I(T;Y), for large sparse tables such as documents × words.
+    """Hard clusters that keep much about Y, for large sparse tables such as documents × words.
 
-    Args:
-        n_clusters: How many clusters to form.
-        n_init: Random starts. They race, and the winner is shaken and refined n_init // 3 times.
-        max_iter: The most passes over the rows in one run.
-        tol: A run ends when a pass moves at most this share of the rows.
-        uniform_prior: Whether each row of a table weighs the same, whatever its total. Samples weigh
-            by their counts.
-        data: "samples", "table", or "auto": samples if y is given and X is not sparse.
-        n_jobs: Threads for the starts. The result does not depend on it.
+    It moves one row at a time to the cluster where it loses least. The search is local, and the measures
+    describe the fitted rows. Clusters × columns may be 5 × 10⁷.
 
-    Beside the attributes of `InformationBottleneck` that describe an encoder, fitting sets ``n_iter_``.
+    Parameters
+    ----------
+    n_clusters
+        How many clusters to form.
+    n_init
+        Random starts. They race, the worse half dropping out every three passes. The winner is then partly
+        scattered and refitted ``n_init // 3`` times.
+    max_iter
+        The most passes over the rows in one run.
+    tol
+        A run ends when a pass moves at most this share of the rows.
+    uniform_prior
+        Whether each row of a table weighs the same, whatever its total. Samples weigh by their counts.
+    data
+        How `fit` reads ``X``: "samples", "table", or "auto" for samples if ``y`` is given and ``X`` is not
+        sparse. So it can follow ``CountVectorizer`` in a supervised pipeline.
+    unit
+        "nats" or "bits".
+    n_jobs
+        Threads for the starts. The result does not depend on it.
+    random_state
+        The seed: a whole number or a NumPy generator. None draws one from the operating system.
+
+    Attributes
+    ----------
+    converged_
+        Whether the winning run ended before ``max_iter``.
+    n_iter_
+        Its passes over the rows.
+
+    Examples
+    --------
+    >>> import infobound as ib
+    >>> word_counts = [[5, 1, 0], [4, 2, 0], [0, 1, 6], [0, 0, 3]]
+    >>> first, second, third, fourth = ib.SequentialIB(n_clusters=2).fit_predict(word_counts).tolist()
+    >>> first == second != third == fourth
+    True
     """
 
     n_clusters: int = 8

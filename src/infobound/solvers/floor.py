@@ -24,22 +24,51 @@ _ROUNDING = 1e-12
 
 @dataclass(frozen=True, eq=False, repr=False)
 class FloorSolution(Result):
+    """The cheapest encoder that `solve_floor` found. Its measures describe the table, and not new rows.
+
+    Attributes
+    ----------
+    encoder
+        P(T|X): a row for each row of the table, and a column for each cluster.
+    rate
+        I(X;T).
+    relevance
+        I(T;Y). It is at least the floor, to within 1e-12 nats of rounding.
+    entropy
+        H(T).
+    floor
+        As a number.
+    information
+        The table's I(X;Y).
+    beta
+        The β at which the curve crosses the floor.
+    gamma
+        γ.
+    converged
+        Whether the iteration at that β stopped before ``max_iter``.
+    n_iter
+        Steps taken in all, over every β and start.
+    unit
+        That of every measure.
+
+    Examples
+    --------
+    >>> import infobound as ib
+    >>> found = ib.solve_floor([[9, 1], [8, 2], [1, 9]], "90%", gamma=0)
+    >>> found.encoder.shape, bool(found.relevance >= found.floor)
+    ((3, 2), True)
+    """
+
     encoder: Array
-    """P(T|X): a row for each row of the table."""
     rate: float
     relevance: float
-    """At least the floor, to within 1e-12 of rounding."""
     entropy: float
     floor: float
-    """As a number, in ``unit``."""
     information: float
-    """I(X;Y)."""
     beta: float
-    """The β at which the curve crosses the floor."""
     gamma: float
     converged: bool
     n_iter: int
-    """Steps taken in all, over every β and start."""
     unit: str
 
     title = "Cheapest encoder above a floor"
@@ -149,12 +178,58 @@ def solve_floor(
     rng: Seed = 0,
     progress: Progress = silent,
 ) -> FloorSolution:
-    """Minimise H(T) − γ H(T|X), which by default is the rate I(X;T), subject to I(T;Y) ≥ ``floor``.
+    """Find the cheapest encoder of a joint table that keeps a given amount about Y.
 
-    ``floor`` is a number in ``unit``, or a percentage of the table's I(X;Y) such as "90%". The other
-    arguments are those of `bottleneck_curve`.
+    It minimises H(T) − γ H(T|X) over encoders P(T|X), subject to I(T;Y) ≥ ``floor``. Where the curve jumps
+    over the floor, it mixes the encoders at the two ends, adds noise to the upper one or merges its clusters;
+    at γ = 0 it only merges.
 
-    >>> round(solve_floor([[1, 0], [0, 1], [1, 0], [0, 1]], 0.25).rate, 6)
+    The table is taken as the true law, so the figures describe it and are not certificates. The search is
+    local, so better encoders may exist.
+
+    Parameters
+    ----------
+    joint
+        A dense table of counts or probabilities, ``joint[x, y]``. A row of zeros is coded like the heaviest
+        row.
+    floor
+        An amount in ``unit``, or a percentage of the table's I(X;Y), such as "90%".
+    gamma
+        γ, from 0 to 1. At 1 the cost is the rate I(X;T): the classical bottleneck. At 0 it is the entropy
+        H(T), and encoders are partitions: the deterministic bottleneck.
+    n_clusters
+        The most values that T may take. By default there is no cap; set one past a few thousand rows.
+    unit
+        "nats" or "bits".
+    restarts
+        Fresh starts to try each time β falls by a factor of 1.6; by default more for smaller tables. Raise it
+        when clusters are capped or γ < 1, and the last few percent matter.
+    tol
+        Stop when a step gains less than this share of the rate, or at γ = 0 moves at most 50 × ``tol`` of the
+        rows. By default 2e-5, and tighter for tables under 1,400 cells.
+    max_iter
+        The most steps for one start at one β.
+    rng
+        The seed: a whole number or a NumPy generator. None draws one from the operating system.
+    progress
+        Called as ``progress(stage, done, total)`` while the work goes on.
+
+    Returns
+    -------
+    FloorSolution
+        The encoder, with its measures.
+
+    Raises
+    ------
+    InputError
+        If the floor is above I(X;Y), or no encoder with ``n_clusters`` was found to reach it. The limits are
+        those of `bottleneck_curve`.
+
+    Examples
+    --------
+    >>> import infobound as ib
+    >>> parity = [[1, 0], [0, 1], [1, 0], [0, 1]]
+    >>> round(ib.solve_floor(parity, 0.25).rate, 6)
     0.25
     """
     scale = nats_per(unit)

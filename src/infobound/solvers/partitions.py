@@ -44,9 +44,21 @@ def _trace(starts: Array) -> list[Array]:
 
 
 def ordered_partitions(joint: Array, max_clusters: int, least_share: float = 0.0) -> list[Array]:
-    """The exact best split of the rows, as ordered, into k runs: entry k − 1, for every k that is possible.
+    """Split the rows, as ordered, into the runs that keep the most about Y: exactly, for each number of runs.
 
-    Each run holds at least ``least_share`` of the table.
+    Parameters
+    ----------
+    joint
+        A non-negative NumPy table, ``joint[x, y]``.
+    max_clusters
+        The most runs.
+    least_share
+        The least share of the table in each run.
+
+    Returns
+    -------
+    list of arrays
+        Entry k − 1 has each row's run among k, for every k that is possible.
     """
     rows, labels = joint.shape
     if rows * rows * (labels + min(rows, max_clusters)) > MAX_ORDERED_WORK:
@@ -92,10 +104,21 @@ def _add_run(sums: Array, best: Array, starts: Array, level: int) -> Array:
 
 
 def binary_partitions(joint: Array, max_clusters: int) -> list[Array]:
-    """The exact best partition into k clusters for a table of two columns: entry k − 1.
+    """Find the clusters that keep the most about a label with two values: exactly, for each size.
 
     The best clusters are intervals of p(y = 1 | x) (Burshtein et al., 1992), numbered here in rising order.
-    Rows with equal laws stay together, so k stops at the number of distinct laws.
+
+    Parameters
+    ----------
+    joint
+        A non-negative NumPy table with two columns, ``joint[x, y]``.
+    max_clusters
+        The most clusters. Rows with equal laws stay together, so the list stops at the number of laws.
+
+    Returns
+    -------
+    list of arrays
+        Entry k − 1 has each row's cluster among k.
     """
     if joint.shape[1] != 2:
         raise InputError(f"The exact partition needs a label with two values, not {joint.shape[1]}.")
@@ -184,10 +207,24 @@ def small_pieces(joint: Array, count: int, rng: np.random.Generator) -> Array:
 
 
 def hard_partitions(joint: Array, sizes: Iterable[int], rng: np.random.Generator) -> list[Array]:
-    """For each size, a partition into at most that many clusters with a high I(T;Y).
+    """Find clusters that keep much about a label with any number of values. Each is a local optimum.
 
     Rows are gathered into small pieces, the pieces are merged into a tree, and each cut of the tree is
     refined by moving rows to the centroid of least KL(row ‖ centroid).
+
+    Parameters
+    ----------
+    joint
+        A non-negative NumPy table, ``joint[x, y]``.
+    sizes
+        The most clusters in each partition.
+    rng
+        Seeds the pieces.
+
+    Returns
+    -------
+    list of arrays
+        For each size, each row's cluster.
     """
     sizes = list(sizes)
     same = equal_laws(joint)

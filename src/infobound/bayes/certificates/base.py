@@ -29,8 +29,21 @@ def strict(value: Any) -> Any:
 
 @dataclass(frozen=True, repr=False)
 class PosteriorCertificate(Result):
+    """A bound that a posterior issued.
+
+    Attributes
+    ----------
+    subject
+        What the bound is about: predict, or the distribution of parameters that it averages over.
+    delta
+        The largest chance that the bound is false.
+    conditions
+        What it assumes, in words.
+    sampling
+        How the rows were drawn, and what the check for dependence found.
+    """
+
     subject: str
-    """What the bound is about: predict, or the distribution of parameters that it averages over."""
     delta: float
     conditions: tuple[str, ...]
     sampling: Sampling = field(default_factory=Sampling, kw_only=True)

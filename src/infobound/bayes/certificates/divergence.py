@@ -27,9 +27,39 @@ _HOLDS = "The model contains the truth. The data did not refute that, which does
 
 @dataclass(frozen=True, repr=False)
 class DivergenceCertificate(PosteriorCertificate):
-    """An upper bound on the Rényi divergence from the true law, averaged over the posterior.
+    """An upper bound on the Rényi divergence from the true law, if the model contains the truth.
 
-    It assumes that the model contains the truth. When it is withheld, `bound` is None and `reason` says why.
+    The divergence is for one row, and averaged over the posterior. The bound is no measure of fit.
+
+    Attributes
+    ----------
+    bound
+        In ``unit``; None if it is withheld.
+    reason
+        Why it is withheld, or None.
+    order
+        That of the Rényi divergence.
+    unit
+        "nats" or "bits".
+    rows
+        How many rows were fitted.
+    folds
+        Into how many parts the rows were dealt, each to build a prior.
+    log_evidence
+        The log of an e-value against the model, if it was tested. At log(1/δ) it counts as refuted.
+    supremum
+        The proved upper bound on the total log-likelihood, in nats.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from infobound import bayes
+    >>> rng = np.random.default_rng(0)
+    >>> bayes.poisson_posterior(rng.poisson(3, 1000)).divergence_certificate().bound < 0.03
+    True
+    >>> too_spread = rng.geometric(0.1, 1000)
+    >>> print(bayes.poisson_posterior(too_spread).divergence_certificate())
+    No divergence certificate: the data refute the model. ...
     """
 
     title = "Divergence certificate"
@@ -40,9 +70,7 @@ class DivergenceCertificate(PosteriorCertificate):
     bound: float | None = None
     reason: str | None = None
     log_evidence: float | None = None
-    """The log of an e-value against the model. At log(1/δ) the model counts as refuted."""
     supremum: float | None = None
-    """The proved upper bound on the log-likelihood."""
 
     @property
     def _half_order(self) -> float | None:
@@ -58,6 +86,7 @@ class DivergenceCertificate(PosteriorCertificate):
 
     @property
     def total_variation(self) -> float | None:
+        """A bound on the mean total variation distance (0 to 1)."""
         return None if self._half_order is None else math.sqrt(-math.expm1(-self._half_order))
 
     @property
@@ -74,7 +103,7 @@ class DivergenceCertificate(PosteriorCertificate):
     def record(self) -> dict[str, Any]:
         return super().record() | {"hellinger": self.hellinger, "total_variation": self.total_variation}
 
-    def withheld(self, reason: str) -> Self:
+    def _withheld(self, reason: str) -> Self:
         return replace(self, bound=None, reason=reason, conditions=())
 
 
@@ -138,12 +167,12 @@ class DivergenceProblem:
             folds=fold_count(self.parameters),
         )
         if obstacle := self.holdout.sampling.withheld or self.obstacle:
-            return certificate.withheld(obstacle)
+            return certificate._withheld(obstacle)
         if self.rivals is not None:
             (evidence, rival), limit = self.evidence(), -math.log(delta)
             certificate = replace(certificate, log_evidence=evidence if math.isfinite(evidence) else None)
             if not evidence < limit:
-                return certificate.withheld(
+                return certificate._withheld(
                     f"the data refute the model. A rival with {rival} predicted unseen rows better than any "
                     f"parameters of the model fit them (log e-value {evidence:.4g}, limit {limit:.3g}). "
                     "The risk certificate does not need the model."
@@ -154,7 +183,7 @@ class DivergenceProblem:
         rows, count = certificate.rows, certificate.folds
         supremum = self.supremum(np.arange(rows))
         if supremum == math.inf:
-            return certificate.withheld(
+            return certificate._withheld(
                 "the likelihood has no finite upper bound that can be proved, so the bound is infinite. "
                 "The outcomes can be fitted exactly, or columns are collinear to within rounding."
             )
@@ -166,7 +195,7 @@ class DivergenceProblem:
             shortfall, kl, rows, folds=count, order=certificate.order, delta=certificate.delta
         )
         if nats == math.inf:
-            return certificate.withheld(
+            return certificate._withheld(
                 "the posterior is too far from the fits to the folds for a finite bound."
             )
         return replace(certificate, bound=nats / nats_per(certificate.unit), supremum=supremum)

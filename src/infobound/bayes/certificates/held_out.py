@@ -26,23 +26,48 @@ _ALONE = "The probability is for this bound alone. To rely on m bounds at once, 
 
 @dataclass(frozen=True, repr=False)
 class HeldOutCertificate(PosteriorCertificate):
-    """A bound for `predict` on new rows: above for an error, and below for an AUC or a fall in log loss."""
+    """A bound for `TemperedPosterior.predict` on new rows, whether or not the model is right.
+
+    Attributes
+    ----------
+    bound
+        From above for an error, and from below for an AUC or a fall in log loss. None if the rows are
+        evidently dependent: see `reason`.
+    metric
+        "error", "auc" or "log-loss".
+    quantity
+        What is bounded, in words.
+    population
+        On which rows, in words.
+    estimate
+        The value on the held-out rows. None where the forecast that is scored goes on learning from them.
+    baseline
+        What a guess that ignores X achieves on all rows. It is not certified.
+    unit
+        That of a fall in log loss.
+    measured
+        How many independent units were held out: rows, or groups with one random row of each.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import infobound as ib
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.normal(size=(1000, 2))
+    >>> y = rng.logistic(3 * X[:, 0]) > 0
+    >>> auc = ib.tempered_posterior(X, y, holdout=0.3).holdout_certificate(metric="auc")
+    >>> auc.measured, 0.8 < auc.bound < auc.estimate
+    (300, True)
+    """
 
     metric: str
-    """One of "error", "auc" and "log-loss"."""
     quantity: str
-    """In words."""
     bound: float | None
-    """None if the rows are evidently dependent: see `reason`."""
     estimate: float | None
-    """On the held-out rows. None where the forecast that is scored goes on learning from them."""
     baseline: float
-    """What the best guess that ignores X achieves on all rows."""
     unit: str
     measured: int
-    """Independent units held out: rows, or groups."""
     population: str
-    """In words."""
 
     @property
     def title(self) -> str:
@@ -50,10 +75,12 @@ class HeldOutCertificate(PosteriorCertificate):
 
     @property
     def reason(self) -> str | None:
+        """Why there is no bound, or None."""
         return self.sampling.withheld
 
     @property
     def beats_guessing(self) -> bool:
+        """Whether the bound is better than `baseline`."""
         if self.bound is None:
             return False
         return self.bound < self.baseline if self.metric == "error" else self.bound > self.baseline
@@ -165,7 +192,7 @@ class HeldOutClasses(HeldOutRows):
     """``predicted`` has a chance for each class, in the order in which ``labels`` numbers them."""
 
     likeliest: Array
-    """In that numbering. A tie goes to the first of the posterior's own classes, as a user's argmax has it."""
+    """In that numbering. A tie goes to the first of the posterior's own classes, as in an argmax."""
 
     def judged(self, metric: str) -> Self:
         if metric != "error":

@@ -26,30 +26,57 @@ PRIOR_SHARE = 1 / 3
 
 @dataclass(frozen=True, repr=False)
 class RiskCertificate(PosteriorCertificate):
-    """An upper bound on the loss for a new row, averaged over the posterior. The model may be wrong."""
+    """An upper bound on the loss for a new row, averaged over the posterior. The model may be wrong.
+
+    Attributes
+    ----------
+    bound
+        None if the rows are evidently dependent: see `reason`.
+    loss
+        "zero-one", "brier", "half-brier" (of three or more categories), "absolute" or "custom".
+    scale
+        The largest loss that one row can have. `bound`, `empirical` and `baseline` are in the same units.
+    empirical
+        The averaged loss on the rows measured, or an upper bound on it.
+    baseline
+        The loss, on all fitted rows, of a guess that ignores X; None for your own loss. It is not certified.
+    kl
+        At least KL(posterior ‖ reference prior), in nats, with the cost of every choice that the data made.
+    measured
+        How many independent units were measured: rows, or groups.
+    caveat
+        What else the statement says, such as how many rows counted as the largest loss.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import infobound as ib
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.normal(size=(1000, 2))
+    >>> y = rng.logistic(3 * X[:, 0]) > 0
+    >>> risk = ib.tempered_posterior(X, y).risk_certificate()
+    >>> risk.measured, risk.empirical < risk.bound < risk.baseline
+    (667, True)
+    """
 
     title = "Risk certificate"
     bound: float | None
-    """None if the rows are evidently dependent: see `reason`."""
     loss: str
     scale: float
-    """The largest loss that one row can have. The bound, `empirical` and `baseline` are in the same units."""
     empirical: float
-    """The averaged loss on the rows measured."""
     baseline: float | None
-    """The loss, on all the fitted rows, of the best guess that ignores X."""
     kl: float
-    """At least KL(posterior ‖ prior), in nats, with the cost of every choice that the data made."""
     measured: int
-    """Independent units measured: rows, or groups."""
     caveat: str = ""
 
     @property
     def reason(self) -> str | None:
+        """Why there is no bound, or None."""
         return self.sampling.withheld
 
     @property
     def beats_guessing(self) -> bool:
+        """Whether the bound is below `baseline`."""
         return self.bound is not None and self.baseline is not None and self.bound < self.baseline
 
     @property

@@ -21,7 +21,15 @@ MAX_DRAWN_CELLS = 10**8
 
 
 class Posterior(Result):
-    """A distribution over named parameters, proportional or close to likelihood^temperature × prior."""
+    """A distribution over named parameters, proportional or close to likelihood^temperature × prior.
+
+    Attributes
+    ----------
+    temperature
+        The power on the likelihood.
+    rows
+        How many rows were fitted.
+    """
 
     title = "Tempered posterior"
     temperature: float
@@ -29,15 +37,18 @@ class Posterior(Result):
 
     @property
     @abstractmethod
-    def names(self) -> list[str]: ...
+    def names(self) -> list[str]:
+        """The parameters, in the order of `mean`, `covariance` and `draws`."""
 
     @property
     @abstractmethod
-    def mean(self) -> Array: ...
+    def mean(self) -> Array:
+        """Each parameter's posterior mean."""
 
     @property
     @abstractmethod
-    def covariance(self) -> Array: ...
+    def covariance(self) -> Array:
+        """The parameters' posterior covariance matrix."""
 
     @property
     @abstractmethod
@@ -45,7 +56,14 @@ class Posterior(Result):
         """temperature × mean log-likelihood − KL(posterior ‖ prior), in nats."""
 
     @abstractmethod
-    def divergence_problem(self) -> DivergenceProblem: ...
+    def divergence_problem(self) -> DivergenceProblem:
+        """Gather the parts from which `divergence_certificate` is computed, for studies of that bound.
+
+        Returns
+        -------
+        DivergenceProblem
+            The mean log-likelihood, and ways to bound its supremum and to fit priors and rivals.
+        """
 
     @abstractmethod
     def _pointwise(self, theta: Array) -> Array: ...
@@ -64,6 +82,7 @@ class Posterior(Result):
 
     @property
     def sd(self) -> Array:
+        """Each parameter's posterior standard deviation."""
         return np.sqrt(self.covariance.diagonal())
 
     def _quantile(self, level: float) -> Array:
@@ -73,14 +92,43 @@ class Posterior(Result):
     def divergence_certificate(
         self, delta: float = 0.05, order: float = 0.5, *, unit: str = "nats"
     ) -> DivergenceCertificate:
-        """Bound the Rényi divergence from the true law, *if the model contains it*.
+        """Bound the Rényi divergence from the true law, *if the model contains the truth*.
 
-        The bound is None, with a reason, when the data refute the model or no bound can be proved.
+        The divergence is averaged over the posterior and, in a regression, over the fitted rows of X. The
+        model is first tested against more flexible rivals, and a right one fails with probability at most
+        ``delta``. Passing proves nothing: a slightly wrong model can pass, and its bound can then be too
+        small.
+
+        Parameters
+        ----------
+        delta
+            The largest chance that the guarantee is false, if the model contains the truth.
+        order
+            The order α of the Rényi divergence, between 0 and 1.
+        unit
+            "nats" or "bits".
+
+        Returns
+        -------
+        DivergenceCertificate
+            Its bound is None, with a reason, if the data refute the model, the rows are dependent, grouped or
+            weighted, or the likelihood has no proved upper bound, as for a negative binomial.
         """
         return self.divergence_problem().certificate(delta, order, unit)
 
     def summary(self, level: float = 0.95) -> pd.DataFrame:
-        """Each parameter's mean, standard deviation and central credible interval."""
+        """Tabulate each parameter's mean, standard deviation and central credible interval.
+
+        Parameters
+        ----------
+        level
+            The share of the posterior inside the interval.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each of `names`, with the columns "mean", "sd", "lower" and "upper".
+        """
         tail = (1 - check_fraction(level, "level")) / 2
         lower, upper = self._quantile(tail), self._quantile(1 - tail)
         columns = {"mean": self.mean, "sd": self.sd, "lower": lower, "upper": upper}
@@ -92,11 +140,37 @@ class Posterior(Result):
         return Streams.of(rng, self.mean, self.sd)("posterior draws")
 
     def draws(self, count: int = 1000, *, rng: Seed = 0) -> Array:
-        """Independent draws, one a row, with columns in the order of `names`."""
+        """Draw parameters from the posterior, independently.
+
+        Two posteriors draw independently of each other, unless they are identical and share ``rng``.
+
+        Parameters
+        ----------
+        count
+            How many draws. Draws × parameters may be 10⁸.
+        rng
+            The seed: a whole number or a NumPy generator. None draws one from the operating system.
+
+        Returns
+        -------
+        array
+            A row for each draw, and a column for each of `names`.
+        """
         return self._draw(count, self._generator(count, rng))
 
     def log_likelihood(self, theta: Any) -> Array:
-        """Each fitted row's log-likelihood (a column), for each row of ``theta``, such as `draws` gives."""
+        """Give each fitted row's plain log-likelihood, without temperature or weights.
+
+        Parameters
+        ----------
+        theta
+            A value of the parameters in each row, such as `draws` gives.
+
+        Returns
+        -------
+        array
+            A row for each row of ``theta``, and a column for each fitted row; at most 10⁸ numbers.
+        """
         theta = as_floats(np.atleast_2d(theta), "theta", 2).astype(np.float64)
         if theta.shape[1] != len(self.names):
             raise InputError(f"theta must have a column for each of the {len(self.names):,} names.")
@@ -113,11 +187,27 @@ class Posterior(Result):
         return np.full(self.rows, self.temperature)
 
     def to_arviz(self, draws: int = 1000, *, log_likelihood: bool | None = None, rng: Seed = 0) -> Any:
-        """ArviZ data with four chains of independent draws of ``theta``. Needs the ``arviz`` extra.
+        """Export draws to ArviZ, for its plots, ``loo`` and ``compare``. Needs the extra ``arviz``.
 
-        With ``log_likelihood``, by default whenever it is within the size limit, they serve ArviZ's ``loo``
-        and ``compare``. Those assume that each row entered with the power 1. So for a row with the power α,
-        the export is α ℓ + log E e^((1 − α)ℓ), from which they compute the right figure. At α = 1 that is ℓ.
+        ArviZ assumes that each row entered with the power 1. So for a row with the power α and the
+        log-likelihood ℓ, the export is α ℓ + log E e^((1 − α)ℓ), from which ``loo`` computes the tempered
+        posterior's own score. Its ``p_loo`` is then about α times the number of parameters. It leaves out
+        rows, not groups, and weighs them equally.
+
+        Parameters
+        ----------
+        draws
+            How many in each of four chains.
+        log_likelihood
+            Whether to export that value for each row. By default yes, if the data are at hand and all draws ×
+            rows is at most 10⁸.
+        rng
+            The seed: a whole number or a NumPy generator. None draws one from the operating system.
+
+        Returns
+        -------
+        ArviZ data
+            With the variable "theta", and "y" among the log-likelihoods.
         """
         with needs_extra("arviz"):
             import arviz

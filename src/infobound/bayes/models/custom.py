@@ -36,22 +36,64 @@ _NEEDS_MORE = (
 
 
 class Model(Protocol):
-    """Parameters range over all real numbers, and the search starts at zero.
+    """What `model_posterior` needs of your own model. Any object with these members will do.
 
-    The divergence certificate also needs ``supremum(data)``, a proved upper bound on the total
-    log-likelihood, and ``rival(seen, new)``, the log-density of each new row under a more flexible law
-    fitted to the seen rows. Nothing in the model may be tuned on the data if a certificate is to hold.
+    Parameters range over all real numbers and the search starts at zero, so use the log of a scale. No
+    gradients are needed. If a certificate is to hold, nothing in the model may be tuned on the data.
+
+    The divergence certificate needs two more methods, and is only as true as they are:
+
+    - ``supremum(data)``: a proved upper bound on the total log-likelihood. A local optimum is not one.
+    - ``rival(seen, new)``: the log-density of each new row under a more flexible law, fitted to the seen
+      rows.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from infobound import bayes
+    >>> class Centre:
+    ...     names = ["centre"]
+    ...     def log_prior(self, theta):
+    ...         return -(theta[0] ** 2 + np.log(2 * np.pi)) / 2
+    ...     def log_likelihood(self, theta, data):
+    ...         return -((data - theta[0]) ** 2 + np.log(2 * np.pi)) / 2
+    >>> bayes.model_posterior(Centre(), [1.2, 1.8, 0.9, 2.1], draws=100).mean.round(2).tolist()
+    [1.0]
     """
 
     @property
     def names(self) -> Sequence[str]:
-        """One for each parameter."""
+        """A name for each parameter."""
 
     def log_prior(self, theta: Array) -> float:
-        """The log of a proper density."""
+        """Give the prior's log-density, which must be proper.
+
+        Parameters
+        ----------
+        theta
+            A value for each of `names`.
+
+        Returns
+        -------
+        float
+            The log-density there.
+        """
 
     def log_likelihood(self, theta: Array, data: Any) -> Array:
-        """One number for each row of ``data``."""
+        """Give each row's log-likelihood.
+
+        Parameters
+        ----------
+        theta
+            A value for each of `names`.
+        data
+            Some or all of the rows, in the form that `model_posterior` describes.
+
+        Returns
+        -------
+        array
+            One number for each row.
+        """
 
 
 def _take(data: Any, rows: Array) -> Any:
@@ -107,7 +149,46 @@ def _student(law: Gaussian, count: int, rng: np.random.Generator) -> tuple[Array
 
 @dataclass(frozen=True, eq=False, repr=False)
 class ModelPosterior(Posterior):
-    """A fit of your own model. Its certificates are about `particles` with `weights`, exactly."""
+    """A fit of your own model. Its certificates are about `particles` with `weights`, exactly.
+
+    Attributes
+    ----------
+    particles
+        Draws of the parameters, one in each row.
+    method
+        "variational", "mean-field" or "importance".
+    converged
+        Whether the Gaussian fit reached its optimum.
+    law
+        That Gaussian.
+    model
+        Your model.
+    data
+        A copy of your rows.
+    log_densities
+        For each particle, under the law that it was drawn from.
+    log_likelihoods
+        For each particle, of all rows together.
+    log_ratios
+        For each particle, of the unnormalised tempered posterior to that law.
+    holdout
+        Seeds the particles and the certificates' splits.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from infobound import bayes
+    >>> class Centre:
+    ...     names = ["centre"]
+    ...     def log_prior(self, theta):
+    ...         return -(theta[0] ** 2 + np.log(2 * np.pi)) / 2
+    ...     def log_likelihood(self, theta, data):
+    ...         return -((data - theta[0]) ** 2 + np.log(2 * np.pi)) / 2
+    >>> posterior = bayes.model_posterior(Centre(), np.linspace(0, 2, 300), draws=100)
+    >>> far = posterior.risk_certificate(loss=lambda theta, data: abs(data - theta[0]) > 3)
+    >>> far.empirical, far.bound < 0.1
+    (0.0, True)
+    """
 
     model: Model
     data: Any
@@ -118,10 +199,8 @@ class ModelPosterior(Posterior):
     converged: bool
     particles: Array
     log_densities: Array
-    """Of the law that the particles were drawn from."""
     log_likelihoods: Array
     log_ratios: Array
-    """Of the unnormalised tempered posterior to that law."""
     holdout: Holdout
 
     @property
@@ -130,6 +209,7 @@ class ModelPosterior(Posterior):
 
     @property
     def weights(self) -> Array:
+        """Each particle's share. They are equal unless the method is "importance"."""
         return softmax(self.log_ratios if self._weighted else np.zeros(len(self.particles)))
 
     @property
@@ -178,11 +258,28 @@ class ModelPosterior(Posterior):
         return np.array([self.model.log_likelihood(point, self.data) for point in theta], float)
 
     def check_fit(self) -> FitCheck:
-        """Pareto k of the particles' importance weights. A mode that the fit missed can go unseen."""
+        """Check the particles against the exact tempered posterior. A mode that the fit missed can go unseen.
+
+        Returns
+        -------
+        FitCheck
+            Pareto k of their importance weights, and corrected moments.
+        """
         return FitCheck.of(self.particles, self.log_ratios)
 
     def predict(self, function: Callable[[Array], Any]) -> Array:
-        """The posterior mean of ``function(theta)``."""
+        """Average a function of the parameters over the particles.
+
+        Parameters
+        ----------
+        function
+            Called as ``function(theta)``. It may give a number or an array.
+
+        Returns
+        -------
+        array
+            Its posterior mean.
+        """
         pairs = zip(self.weights, self.particles, strict=True)
         return np.asarray(sum(weight * np.asarray(function(theta)) for weight, theta in pairs if weight > 0))
 
@@ -202,7 +299,21 @@ class ModelPosterior(Posterior):
     def risk_certificate(
         self, delta: float = 0.05, *, loss: Callable[[Array, Any], Array]
     ) -> RiskCertificate:
-        """Bound the mean of ``loss(theta, data)``, one number in [0, 1] a row. The model may be wrong."""
+        """Bound a loss on a new row, averaged over the particles. The model may be wrong.
+
+        Parameters
+        ----------
+        delta
+            The largest chance that the guarantee is false.
+        loss
+            ``loss(theta, data)`` gives a number in [0, 1] for each row, from that row and ``theta`` alone.
+            Choose it without looking at the data.
+
+        Returns
+        -------
+        RiskCertificate
+            The bound.
+        """
         if not callable(loss):
             raise InputError(f"loss must be a function loss(theta, data) for your own model, not {loss!r}.")
         first, second, temperature = prior_split(self.holdout, self.temperature)
@@ -262,12 +373,43 @@ def model_posterior(
     draws: int = 2000,
     rng: Seed = 0,
 ) -> ModelPosterior:
-    """The tempered posterior of a `Model` with up to 30 parameters.
+    """Fit the tempered posterior of your own model, without gradients.
 
-    Args:
-        data: An array, a data frame, or a tuple of them such as ``(X, y)``, with one independent row each.
-        method: "variational", "mean-field", or "importance" to reweigh heavy-tailed draws around the fit.
-        draws: The number of particles.
+    Parameters
+    ----------
+    model
+        A `Model` with up to 30 parameters.
+    data
+        An array, a data frame, or a tuple of them such as ``(X, y)``. The model gets NumPy arrays and pandas
+        frames. Certificates need independent rows, which is not checked.
+    temperature
+        The power on the likelihood, in (0, 1]. 1 is ordinary Bayes.
+    method
+        "variational" fits a Gaussian, and "mean-field" one with independent parameters. "importance" reweighs
+        heavy-tailed draws around the first.
+    draws
+        The number of particles, from 100 to a million.
+    rng
+        Seeds the particles and the certificates' splits.
+
+    Returns
+    -------
+    ModelPosterior
+        The fit, with its summaries and certificates.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from infobound import bayes
+    >>> class Centre:
+    ...     names = ["centre"]
+    ...     def log_prior(self, theta):
+    ...         return -(theta[0] ** 2 + np.log(2 * np.pi)) / 2
+    ...     def log_likelihood(self, theta, data):
+    ...         return -((data - theta[0]) ** 2 + np.log(2 * np.pi)) / 2
+    >>> posterior = bayes.model_posterior(Centre(), np.linspace(0, 2, 300), method="importance")
+    >>> float(posterior.predict(lambda theta: theta[0] > 0.5).round(2))
+    1.0
     """
     temperature, method = check_temperature(temperature), check_choice(method, _METHODS, "method")
     if absent := [name for name in ("names", "log_prior", "log_likelihood") if not hasattr(model, name)]:

@@ -23,7 +23,38 @@ from infobound.data.streams import Seed
 
 @dataclass(frozen=True, eq=False, repr=False)
 class ExactPosterior(Posterior):
-    """The tempered posterior of a conjugate model. Its certificates need a prior chosen without the data."""
+    """The tempered posterior of a conjugate model, in closed form.
+
+    Its certificates need independent rows, which is not checked, and a prior chosen without the data.
+
+    Attributes
+    ----------
+    model
+        The model's name.
+    labels
+        The parameters' names.
+    prior
+        The conjugate prior.
+    law
+        That prior, updated by the rows.
+    y
+        The rows; categories as their places in order.
+    holdout
+        Seeds the certificates' splits.
+    shown
+        The law's coordinates that are reported: a Bernoulli model leaves out the chance of 0.
+    declared
+        False if the categories were read from the data.
+
+    Examples
+    --------
+    >>> from infobound import bayes
+    >>> posterior = bayes.bernoulli_posterior([1] * 30 + [0] * 70)
+    >>> posterior.summary().round(2)
+                 mean    sd  lower  upper
+    parameter
+    probability  0.31  0.06   0.19   0.44
+    """
 
     model: str
     labels: Sequence[str]
@@ -34,9 +65,7 @@ class ExactPosterior(Posterior):
     rows: int
     holdout: Holdout
     shown: slice
-    """The law's coordinates that are reported: a Bernoulli model leaves out the chance of 0."""
     declared: bool
-    """False if the categories were read from the data."""
 
     @property
     def names(self) -> list[str]:
@@ -68,7 +97,13 @@ class ExactPosterior(Posterior):
         return self.law.pointwise(theta, self.y)
 
     def predict(self) -> Array:
-        """The mean of a new row, or the chance of each category."""
+        """Predict a new row.
+
+        Returns
+        -------
+        array
+            Its mean, or the chance of each category. This is `mean`.
+        """
         return self.mean
 
     def _check_certifiable(self) -> None:
@@ -78,7 +113,24 @@ class ExactPosterior(Posterior):
             )
 
     def risk_certificate(self, delta: float = 0.05, *, scale: float | None = None) -> RiskCertificate:
-        """Bound the Brier score, or the absolute error capped at ``scale``, whatever the rows' true law."""
+        """Bound the loss on a new row, averaged over this posterior, whatever the rows' true law.
+
+        The loss is the Brier score for two categories, and half of it for more. For numbers and counts it is
+        the absolute error of a draw's mean, capped at ``scale``, and averaged over a vector's columns.
+
+        Parameters
+        ----------
+        delta
+            The largest chance that the guarantee is false.
+        scale
+            That cap, which you must choose without looking at the rows. By default it is about the distance
+            from the median that covers 99% of them, and the bound pays for that look.
+
+        Returns
+        -------
+        RiskCertificate
+            The bound.
+        """
         self._check_certifiable()
         capped = self.law.loss == "absolute"
         if scale is not None and not capped:
@@ -162,7 +214,35 @@ def gaussian_mean_posterior(
     prior_scale: float = 1.0,
     rng: Seed = 0,
 ) -> ExactPosterior:
-    """For numbers or vectors from N(θ, noise² I), with the prior N(prior_mean, prior_scale² I)."""
+    """Give the exact tempered posterior of θ, for numbers or vectors from N(θ, noise² I).
+
+    Parameters
+    ----------
+    y
+        A number or a vector in each row.
+    temperature
+        The power on the likelihood, in (0, 1]. 1 is ordinary Bayes.
+    noise
+        The known standard deviation of each number.
+    prior_mean
+        The normal prior's mean: one number, one for each column in order, or a dict or series by name.
+    prior_scale
+        Its standard deviation.
+    rng
+        Seeds the certificates' splits.
+
+    Returns
+    -------
+    ExactPosterior
+        A normal law, with a parameter for each column.
+
+    Examples
+    --------
+    >>> from infobound import bayes
+    >>> posterior = bayes.gaussian_mean_posterior([1.2, 1.8, 0.9, 2.1], noise=1, prior_scale=1)
+    >>> posterior.mean.round(2).tolist(), posterior.sd.round(2).tolist()
+    ([1.0], [0.58])
+    """
     same_rows(y=y)
     frame = as_frame(y, "y")
     if any(dtype.kind in "mM" for dtype in frame.dtypes):
@@ -182,7 +262,30 @@ def gaussian_mean_posterior(
 def bernoulli_posterior(
     y: Any, temperature: float = 0.5, *, prior: tuple[float, float] = (1.0, 1.0), rng: Seed = 0
 ) -> ExactPosterior:
-    """For the chance of a 1 (or True), with the prior Beta(*prior)."""
+    """Give the exact tempered posterior of the chance of a 1.
+
+    Parameters
+    ----------
+    y
+        0 and 1, or False and True.
+    temperature
+        The power on the likelihood, in (0, 1]. 1 is ordinary Bayes.
+    prior
+        The beta prior's weights on 1 and on 0.
+    rng
+        Seeds the certificates' splits.
+
+    Returns
+    -------
+    ExactPosterior
+        A beta law, with the one parameter "probability".
+
+    Examples
+    --------
+    >>> from infobound import bayes
+    >>> bayes.bernoulli_posterior([1, 1, 1, 0], prior=(1, 1)).mean.tolist()
+    [0.625]
+    """
     values = as_floats(single_column(y), "y")
     if not np.isin(values, (0, 1)).all():
         raise InputError(
@@ -200,10 +303,34 @@ def categorical_posterior(
     prior: Any = 1.0,
     rng: Seed = 0,
 ) -> ExactPosterior:
-    """For the categories' chances, with the prior Dirichlet(prior).
+    """Give the exact tempered posterior of the categories' chances.
 
-    ``categories`` lists all that can occur. Without it, ``y`` gives them and nothing is certified.
-    ``prior`` is one weight for all, one for each category in order, or a dict or series by category.
+    Parameters
+    ----------
+    y
+        A category in each row.
+    temperature
+        The power on the likelihood, in (0, 1]. 1 is ordinary Bayes.
+    categories
+        All that can occur, seen or not; at most 2,000. Without it ``y`` gives them, and there are no
+        certificates.
+    prior
+        The Dirichlet prior's weights: one for all, one for each category in order, or a dict or series by
+        category.
+    rng
+        Seeds the certificates' splits.
+
+    Returns
+    -------
+    ExactPosterior
+        A Dirichlet law, with a parameter for each category.
+
+    Examples
+    --------
+    >>> from infobound import bayes
+    >>> posterior = bayes.categorical_posterior(list("aaab"), categories=["a", "b", "c"])
+    >>> posterior.predict().round(2).tolist()
+    [0.5, 0.3, 0.2]
     """
     if not isinstance(categories, Collection | None):
         raise InputError(f"categories must list the categories, not be {categories!r}.")
@@ -224,6 +351,31 @@ def categorical_posterior(
 def poisson_posterior(
     y: Any, temperature: float = 0.5, *, prior_shape: float = 1.0, prior_rate: float = 0.001, rng: Seed = 0
 ) -> ExactPosterior:
-    """For the rate of counts, with the prior Gamma(prior_shape, prior_rate)."""
+    """Give the exact tempered posterior of the rate of Poisson counts.
+
+    Parameters
+    ----------
+    y
+        A count in each row.
+    temperature
+        The power on the likelihood, in (0, 1]. 1 is ordinary Bayes.
+    prior_shape
+        The gamma prior's shape.
+    prior_rate
+        Its rate, which is one over its scale.
+    rng
+        Seeds the certificates' splits.
+
+    Returns
+    -------
+    ExactPosterior
+        A gamma law, with the one parameter "rate".
+
+    Examples
+    --------
+    >>> from infobound import bayes
+    >>> bayes.poisson_posterior([2, 4, 3, 5]).mean.round(2).tolist()
+    [4.0]
+    """
     prior = GammaRate(_check_weight(prior_shape, "prior_shape"), check_scale(prior_rate, "prior_rate"))
     return _fit("Poisson", ["rate"], prior, as_counts(single_column(y), "y"), temperature, rng)

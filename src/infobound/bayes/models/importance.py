@@ -47,20 +47,55 @@ def weighted_covariance(points: Array, weights: Array) -> Array:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class FitCheck(Result):
-    """How well a fit serves as an importance sampler for the exact tempered posterior. It is no guarantee."""
+    """How well a fit serves as an importance sampler for the exact tempered posterior. It is no guarantee.
+
+    Attributes
+    ----------
+    pareto_k
+        The shape of the weights' tail; lower is better. It is −∞ if they are all equal.
+    draws
+        How many draws were weighed.
+    effective_draws
+        How many equal draws they are worth.
+    log_evidence
+        An estimate of the log of ∫ likelihood^temperature × prior, which the ELBO bounds from below.
+    mean
+        The exact posterior's means, as the weighted draws estimate them.
+    sd
+        Its standard deviations, likewise.
+
+    Examples
+    --------
+    >>> import infobound as ib
+    >>> exact = ib.tempered_posterior([1, 2, 3, 4], [2.1, 3.9, 6.2, 7.8], "linear", noise=0.2)
+    >>> print(exact.check_fit())
+    The weights are all equal, with 2,000 effective draws of 2,000: ...
+    """
 
     title = "Check of the fit"
     pareto_k: float
     draws: int
     effective_draws: float
     log_evidence: float
-    """An estimate of log ∫ e^(αℓ) dπ, which the ELBO bounds from below."""
     mean: Array
-    """The exact posterior's mean and standard deviation, as the weighted draws estimate them."""
     sd: Array
 
     @classmethod
     def of(cls, points: Array, log_weights: Array) -> Self:
+        """Check the draws of any sampler.
+
+        Parameters
+        ----------
+        points
+            A draw in each row.
+        log_weights
+            For each, the log of the target's unnormalised density over the sampler's.
+
+        Returns
+        -------
+        FitCheck
+            The check.
+        """
         weights = softmax(log_weights)
         sd = np.sqrt(weighted_covariance(points, weights).diagonal())
         evidence = float(logsumexp(log_weights)) - math.log(len(points))
@@ -69,6 +104,10 @@ class FitCheck(Result):
 
     @property
     def reliable(self) -> bool:
+        """Whether Pareto k is below 0.7 (less with few draws), or over 90% of the draws are effective.
+
+        Weights that hardly vary can show a large k.
+        """
         return self._light_tail or self.effective_draws > 0.9 * self.draws
 
     @property

@@ -74,14 +74,82 @@ class _TemperedEstimator(BaseEstimator):
 
 @dataclass(eq=False, repr=False)
 class TemperedClassifier(ClassifierMixin, _TemperedEstimator):
-    """Logistic regression, or multinomial for more than two classes. ``posterior_`` gives the certificates.
+    """`tempered_posterior` as a scikit-learn classifier: logistic, or multinomial for over two classes.
 
-    They hold only if no earlier step of a pipeline, and no search over settings, was fitted on the same rows.
+    The certificates of ``posterior_`` hold only if no earlier step of a pipeline, and no search over
+    settings, was fitted on the same rows.
+
+    Parameters
+    ----------
+    temperature
+        The power on the likelihood, in (0, 1]. "auto" is ½, or less where the model is too sure.
+    prior_scale
+        The standard deviation of each coefficient's normal prior.
+    fit_intercept
+        Whether to fit an intercept.
+    standardize
+        Put the prior on standardised numbers, and centre it on the outcome.
+    covariance
+        "full", or "diagonal" for a mean-field fit.
+    holdout
+        The share of rows to keep from the fit, so that the predictions can be certified.
+    independent
+        Vouches for the rows and skips the check for dependence, which otherwise withholds the guarantee where
+        rows are evidently related. The certificate records it.
+    allow_changes
+        Predict although a column is evidently in another unit or spelling than in the fit.
+    random_state
+        Seeds the splits.
+
+    Attributes
+    ----------
+    posterior_
+        The `TemperedPosterior`, with the intervals and certificates.
+    classes_
+        In order. With ``holdout``, only those of the rows that were fitted.
+    coef_
+        Posterior means: one row for two classes, and otherwise one for each, of which the first is 0. It has
+        a column for each number, level and gap that has a coefficient, and 0 for a constant column.
+    intercept_
+        One for each row of ``coef_``.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import infobound as ib
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.normal(size=(1000, 2))
+    >>> y = rng.logistic(3 * X[:, 0]) > 0
+    >>> model = ib.TemperedClassifier(holdout=0.3).fit(X, y)
+    >>> model.predict([[-2, 0], [2, 0]]).tolist()
+    [False, True]
+    >>> model.posterior_.holdout_certificate().beats_guessing
+    True
     """
 
     temperature: float | str = "auto"
 
     def fit(self, X: Any, y: Any, groups: Any = None, *, offset: Any = None, weights: Any = None) -> Self:
+        """Fit the posterior.
+
+        Parameters
+        ----------
+        X
+            A data frame of numbers, text and dates, or an array of numbers. Values may be missing.
+        y
+            Each row's class; 2 to 50 in all.
+        groups
+            A label for each row, where rows are not independent.
+        offset
+            For two classes: added to each row's log odds.
+        weights
+            A sampling weight for each row; not a count of identical rows.
+
+        Returns
+        -------
+        TemperedClassifier
+            This estimator.
+        """
         outcomes = self._outcomes(X, y, groups)
         assert_all_finite(outcomes, input_name="y")
         check_classification_targets(outcomes)
@@ -106,19 +174,94 @@ class TemperedClassifier(ClassifierMixin, _TemperedEstimator):
         return self
 
     def predict_proba(self, X: Any, *, offset: Any = None) -> Array:
+        """Give each class's chance, averaged over the posterior.
+
+        Parameters
+        ----------
+        X
+            Rows with the fitted columns, in order.
+        offset
+            The new rows' offset, as one number or one for each. It is needed if the fit had one.
+
+        Returns
+        -------
+        array
+            A column for each of ``classes_``.
+        """
         chances = self._mean(X, offset)
         return chances if chances.ndim == 2 else np.column_stack([1 - chances, chances])
 
     def predict(self, X: Any, *, offset: Any = None) -> Array:
+        """Give each row's likeliest class. A tie goes to the first.
+
+        Parameters
+        ----------
+        X
+            Rows with the fitted columns, in order.
+        offset
+            The new rows' offset, as one number or one for each. It is needed if the fit had one.
+
+        Returns
+        -------
+        array
+            One of ``classes_`` for each row.
+        """
         likeliest = self.predict_proba(X, offset=offset).argmax(axis=1)
         return self.classes_[likeliest]
 
 
 @dataclass(eq=False, repr=False)
 class TemperedRegressor(RegressorMixin, _TemperedEstimator):
-    """Regression of numbers or counts. ``posterior_`` is as in `TemperedClassifier`, with the same caution.
+    """`tempered_posterior` as a scikit-learn regressor, for numbers or counts.
 
-    With ``trials``, the logistic family fits counts of successes, and `predict` gives the chance of one.
+    The certificates of ``posterior_`` hold only if no earlier step of a pipeline, and no search over
+    settings, was fitted on the same rows.
+
+    Parameters
+    ----------
+    family
+        "linear", "poisson", "negative-binomial", or "logistic" for counts of successes among ``trials``.
+    noise
+        A linear model's noise standard deviation, if known.
+    temperature
+        The power on the likelihood, in (0, 1]. "auto" is ½, or less where the model is too sure.
+    prior_scale
+        The standard deviation of each coefficient's normal prior.
+    fit_intercept
+        Whether to fit an intercept.
+    standardize
+        Put the prior on standardised numbers, and centre it on the outcome.
+    covariance
+        "full", or "diagonal" for a mean-field fit.
+    holdout
+        The share of rows to keep from the fit, so that the predictions can be certified.
+    independent
+        Vouches for the rows and skips the check for dependence, which otherwise withholds the guarantee where
+        rows are evidently related. The certificate records it.
+    allow_changes
+        Predict although a column is evidently in another unit or spelling than in the fit.
+    random_state
+        Seeds the splits.
+
+    Attributes
+    ----------
+    posterior_
+        The `TemperedPosterior`, with the intervals and certificates.
+    coef_
+        Posterior means: one for each number, level and gap that has a coefficient, and 0 for a constant
+        column.
+    intercept_
+        The intercept's posterior mean, or 0.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import infobound as ib
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.normal(size=(2000, 1))
+    >>> counts = rng.poisson(np.exp(2 + X[:, 0] / 2))
+    >>> ib.TemperedRegressor("poisson").fit(X, counts).coef_.round(1).tolist()
+    [0.5]
     """
 
     family: str = "linear"
@@ -135,6 +278,28 @@ class TemperedRegressor(RegressorMixin, _TemperedEstimator):
         trials: Any = None,
         weights: Any = None,
     ) -> Self:
+        """Fit the posterior.
+
+        Parameters
+        ----------
+        X
+            A data frame of numbers, text and dates, or an array of numbers. Values may be missing.
+        y
+            Each row's number or count.
+        groups
+            A label for each row, where rows are not independent.
+        offset
+            Added to the linear predictor, such as the log of each row's exposure.
+        trials
+            For the logistic family: among how many trials ``y`` counts the successes.
+        weights
+            A sampling weight for each row; not a count of identical rows.
+
+        Returns
+        -------
+        TemperedRegressor
+            This estimator.
+        """
         outcomes, family = (
             self._outcomes(X, y, groups),
             family_named(check_choice(self.family, FAMILY_NAMES, "family")),
@@ -144,4 +309,18 @@ class TemperedRegressor(RegressorMixin, _TemperedEstimator):
         return self._fit(X, outcomes, groups=groups, offset=offset, trials=trials, weights=weights)
 
     def predict(self, X: Any, *, offset: Any = None) -> Array:
+        """Predict each row's outcome, averaged over the posterior.
+
+        Parameters
+        ----------
+        X
+            Rows with the fitted columns, in order.
+        offset
+            The new rows' offset, as one number or one for each. It is needed if the fit had one.
+
+        Returns
+        -------
+        array
+            The mean outcome or, for the logistic family, the chance of a success in one trial.
+        """
         return self._mean(X, offset)

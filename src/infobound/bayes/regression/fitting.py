@@ -154,30 +154,94 @@ def tempered_posterior(
     independent: bool = False,
     rng: Seed = 0,
 ) -> TemperedPosterior:
-    """Fit a Gaussian to the posterior proportional to likelihood^temperature × prior.
+    """Fit a Bayesian regression whose error on new rows can be certified, even if the model is wrong.
 
-    Args:
-        X: Numbers, dates and categories. A missing value gets an indicator of its own.
-        y: Two classes ("logistic"), several ("multinomial"), counts ("poisson" or "negative-binomial") or
-            numbers ("linear").
-        temperature: A number in (0, 1], where 1 is the ordinary posterior. "auto" is ½, or less where the
-            data show that the model is too sure.
-        offset: Added to the linear predictor, such as the log of each row's exposure.
-        trials: Makes a logistic model binomial: y then counts the successes among so many.
-        weights: Sampling weights. Only their ratios matter.
-        prior_scale: The standard deviation of each coefficient's normal prior.
-        standardize: Put the prior on centred and scaled numbers, and centre and scale it on y too. When
-            False, the prior is N(0, prior_scale²) on every coefficient as it stands.
-        covariance: "full", or "diagonal" for a mean-field fit.
-        noise: A linear model's noise standard deviation, if known. The posterior is then exact.
-        holdout: The share of rows to leave out of the fit, so that `predict` itself can be certified.
-        groups: Rows with the same value are dependent. The automatic temperature and the certificates
-            then count groups.
-        independent: Vouch for the rows. Otherwise nothing is certified if they are evidently dependent.
-        rng: Seeds the certificates' splits. Without ``holdout``, the fit itself is not random.
+    The result is the Gaussian closest to the law proportional to likelihood^temperature × prior. Its
+    intervals are not certificates: ask it for `TemperedPosterior.holdout_certificate`,
+    `TemperedPosterior.risk_certificate` or `TemperedPosterior.divergence_certificate`. Those hold only if the
+    columns and settings were chosen before the outcomes were seen.
 
-    Returns:
-        The posterior, with its predictions and certificates.
+    Separable or collinear columns, and more columns than rows, give a finite fit. With a very wide prior they
+    can give an error or ``converged=False``; certificates hold for the fit as it stands.
+
+    Parameters
+    ----------
+    X
+        A table of numbers, text and dates. Text, Boolean and categorical columns get a coefficient for each
+        level but the commonest, so convert codes that are stored as numbers. Dates count days. A column's
+        gaps get a coefficient of their own. There may be 2,000 coefficients.
+    y
+        The outcome of each row.
+    family
+        The law of the outcome.
+
+        - "logistic": two classes or, with ``trials``, counts of successes.
+        - "multinomial": 2 to 50 classes, each compared with the first in order.
+        - "poisson": counts, with a log link.
+        - "negative-binomial": counts with the variance μ + dμ². The last parameter is log d, with the prior
+          N(0, 2.5²).
+        - "linear": numbers.
+    temperature
+        The power on the likelihood, in (0, 1]; 1 is ordinary Bayes. "auto" is ½, or less where the sandwich
+        variance shows that the model is too sure.
+    offset
+        Added to the linear predictor, such as the log of each row's exposure. Not for a multinomial.
+    trials
+        For the logistic family: among how many trials ``y`` counts the successes, as one number or one for
+        each row.
+    weights
+        A sampling weight for each row; not a count of identical rows. They are scaled to a mean of 1, and
+        multiply the rows' log-likelihoods. Of the certificates, only the held-out one is about the weighted
+        population.
+    prior_scale
+        The standard deviation of each coefficient's normal prior.
+    intercept
+        Fit an intercept, and leave out constant columns. Without one, every level has a coefficient.
+    standardize
+        Put the prior on numbers scaled to unit variance, centre the intercept's on the mean outcome, and
+        measure a linear model's in standard deviations of ``y``. When False, the prior is N(0, prior_scale²)
+        on every coefficient as it stands.
+    covariance
+        "full", or "diagonal" for a mean-field fit, whose intervals are too narrow for correlated columns.
+    noise
+        A linear model's noise standard deviation σ, if known; the posterior is then exact. Otherwise the last
+        parameter is log σ, fitted as independent of the coefficients, with a normal prior of standard
+        deviation 2.5.
+    holdout
+        The share of rows, or of groups, to keep from the fit, so that `TemperedPosterior.predict` itself can
+        be certified. The levels, classes, scaling and temperature then come from the other rows.
+    groups
+        A label for each row, where rows are not independent, such as several for one customer. The automatic
+        temperature allows for them, and a certificate is then about a random row of a random group.
+    independent
+        Vouches for the rows and skips the check for dependence, which otherwise withholds the guarantee where
+        rows are evidently related. The certificate records it.
+    rng
+        Seeds the splits: a whole number, a NumPy generator, or None for a fresh seed. Without ``holdout``,
+        the fit itself is not random.
+
+    Returns
+    -------
+    TemperedPosterior
+        The fit, with its summaries, predictions and certificates.
+
+    Raises
+    ------
+    InputError
+        If the input is bad or past a limit, or an option does not apply to ``family``.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import infobound as ib
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.normal(size=(1000, 2))
+    >>> y = rng.logistic(3 * X[:, 0]) > 0
+    >>> posterior = ib.tempered_posterior(X, y, holdout=0.3)
+    >>> posterior.names
+    ['(intercept)', 'x0', 'x1']
+    >>> print(posterior.holdout_certificate().statement)
+    With probability at least 95%, on new rows, the error rate of predict's likeliest class is at most ...
     """
     automatic = isinstance(temperature, str) and bool(
         check_choice(temperature, ["auto"], "temperature, unless it is a number,")

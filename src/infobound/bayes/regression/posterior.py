@@ -41,10 +41,50 @@ _DESIGN = ("source", "level", "fill", "centre", "scale", "origin")
 
 @dataclass(frozen=True, eq=False, repr=False)
 class TemperedPosterior(Posterior):
-    """A Gaussian over a regression's coefficients, which its certificates are about.
+    """A fitted regression, as `tempered_posterior` returns it: a Gaussian over the coefficients.
 
-    `mean` and `covariance` are in the columns' own units. The log of an unknown noise level, or of a
-    negative binomial's dispersion, is the last parameter.
+    `mean` and `covariance` are in the columns' own units. The log of an unknown noise level, or of a negative
+    binomial's dispersion, is the last parameter.
+
+    Saving keeps the fit and the latest certificate of each kind, but no data. So a loaded posterior predicts,
+    draws and repeats those certificates, but cannot compute new ones.
+
+    Attributes
+    ----------
+    temperature_reason
+        Why an automatic temperature has its value; empty if you fixed it.
+    issued
+        The latest certificate or check of each kind, by its name in `to_dict`.
+    model
+        The family and the prior's settings.
+    design
+        How columns become standardised features.
+    fit
+        The Gaussian over the coefficients of those features.
+    prior
+        The prior over the same coefficients.
+    sample
+        A copy of the fitted rows; None once saved and loaded.
+    held_out
+        The rows that were set aside, with their predictions; None if there were none, or once loaded.
+    source
+        For a fit to a file: its "target", the "reading" of its columns, and any "offset_column".
+    saved_sampling
+        What `sampling` was when the posterior was saved.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import infobound as ib
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.normal(size=(1000, 2))
+    >>> y = rng.logistic(3 * X[:, 0]) > 0
+    >>> ib.tempered_posterior(X, y).save("fit")
+    >>> posterior = ib.load("fit")
+    >>> posterior.predict([[-3, 0], [3, 0]]).round(1).tolist()
+    [0.0, 1.0]
+    >>> posterior.risk_certificate().beats_guessing
+    True
     """
 
     kind = "posterior"
@@ -52,19 +92,13 @@ class TemperedPosterior(Posterior):
     design: Design
     fit: GaussianFit
     prior: Gaussian
-    """Like the fit, over the coefficients of the design's standardised features."""
     temperature: float
     temperature_reason: str
-    """Why an automatic temperature has its value; empty if the user fixed it."""
     rows: int
     sample: FittedData | None
-    """None once saved and loaded, as the data are not saved."""
     issued: dict[str, Result] = field(default_factory=dict)
-    """The latest certificate or check of each kind, by its name in the record."""
     source: dict[str, Any] = field(default_factory=dict)
-    """For a fit to a file: its "target", the "reading" of its columns, and any "offset_column"."""
     held_out: HeldOutRows | None = None
-    """The rows that were set aside, if any. They are not saved."""
     saved_sampling: Sampling = field(default_factory=Sampling)
 
     @cached_property
@@ -95,6 +129,7 @@ class TemperedPosterior(Posterior):
 
     @property
     def converged(self) -> bool:
+        """Whether the fit reached its optimum. Certificates hold either way."""
         return self.fit.converged
 
     def _draw(self, count: int, rng: np.random.Generator) -> Array:
@@ -138,9 +173,22 @@ class TemperedPosterior(Posterior):
         return parts
 
     def predictor(self, X: Any, *, offset: Any = None, allow_changes: bool = False) -> tuple[Array, Array]:
-        """The mean and variance of each row's linear predictor, which is Gaussian.
+        """Give the law of each row's linear predictor, which is Gaussian.
 
-        A multinomial model has one for each class but the first, so a row gets a vector and a covariance.
+        Parameters
+        ----------
+        X
+            Rows with the fitted columns, which are matched by name if they have names.
+        offset
+            The new rows' offset, as one number or one for each. It is needed if the fit had one.
+        allow_changes
+            Go on although a column is evidently in another unit or spelling than in the fit.
+
+        Returns
+        -------
+        tuple of two arrays
+            The means and the variances. A multinomial model has a predictor for each class but the first, so
+            a row gets a vector and a covariance matrix.
         """
         means, variances = zip(
             *self._predicted(X, offset, allow_changes, lambda eta, variance: (eta.T, variance.T)), strict=True
@@ -148,18 +196,49 @@ class TemperedPosterior(Posterior):
         return np.concatenate(means), np.concatenate(variances)
 
     def predict(self, X: Any, *, offset: Any = None, allow_changes: bool = False) -> Array:
-        """The posterior predictive mean of y, or for classes their chances: see `classes`.
+        """Predict each row's outcome, averaged over the posterior.
 
-        Columns are matched by name. A level that was never fitted counts as the reference level. A binomial
-        model gives the chance of a success in one trial. A column that is evidently in another unit or
-        spelling than at fitting is an error, unless you ``allow_changes``.
+        A level that was never fitted counts as the reference level. A gap in a column that had none counts as
+        its mean, or as its reference level.
+
+        Parameters
+        ----------
+        X
+            Rows with the fitted columns, which are matched by name if they have names.
+        offset
+            The new rows' offset, as one number or one for each. It is needed if the fit had one.
+        allow_changes
+            Go on although a column is evidently in another unit or spelling than in the fit.
+
+        Returns
+        -------
+        array
+            The mean of a number or a count. For the logistic family, the chance of ``classes[1]``, or of a
+            success in one trial. For the multinomial, a column of chances for each of `classes`.
         """
         return np.concatenate(self._predicted(X, offset, allow_changes, self.model.outcome.mean))
 
     def predict_interval(
         self, X: Any, level: float = 0.95, *, offset: Any = None, allow_changes: bool = False
     ) -> Array:
-        """A central credible interval for each row's *mean* outcome. The last axis holds the two ends."""
+        """Give a central credible interval for each row's *mean* outcome or chance; not for the outcome.
+
+        Parameters
+        ----------
+        X
+            Rows with the fitted columns, which are matched by name if they have names.
+        level
+            The share of the posterior inside the interval.
+        offset
+            The new rows' offset, as one number or one for each. It is needed if the fit had one.
+        allow_changes
+            Go on although a column is evidently in another unit or spelling than in the fit.
+
+        Returns
+        -------
+        array
+            Shaped as `predict` gives it, with a last axis for the two ends.
+        """
         interval = partial(self.model.outcome.interval, tail=(1 - check_fraction(level, "level")) / 2)
         return np.concatenate(self._predicted(X, offset, allow_changes, interval))
 
@@ -179,7 +258,20 @@ class TemperedPosterior(Posterior):
         return self.issued[kind]
 
     def check_fit(self, draws: int = 2000, *, rng: Seed = 0) -> FitCheck:
-        """Weigh draws of the fit by the exact tempered posterior: Pareto k, and corrected moments."""
+        """Check the Gaussian against the exact tempered posterior, by importance sampling.
+
+        Parameters
+        ----------
+        draws
+            How many draws to weigh; at least 100.
+        rng
+            The seed: a whole number or a NumPy generator. None draws one from the operating system.
+
+        Returns
+        -------
+        FitCheck
+            Pareto k, and the exact posterior's moments as the draws estimate them.
+        """
         points = self.fit.law.draw(draws, self._generator(draws, rng, FEWEST_DRAWS))
         fitted = self.temperature * self.model.outcome.log_likelihoods(self._data().rows(self.design), points)
         log_weights = fitted + self.prior.log_density(points) - self.fit.law.log_density(points)
@@ -189,11 +281,35 @@ class TemperedPosterior(Posterior):
     def holdout_certificate(
         self, delta: float = 0.05, *, metric: str | None = None, unit: str = "nats"
     ) -> HeldOutCertificate:
-        """Bound what `predict` achieves on new rows. It needs a fit with ``holdout``, and no right model.
+        """Bound what `predict` achieves on new rows, whether or not the model is right.
 
-        For classes, ``metric`` is "error" (the default), "auc" (of two) or "log-loss": the fall in log loss
-        from the base rate, which bounds the information that the prediction holds about y. For numbers and
-        counts it is "log-loss" (the default) or "error".
+        It needs a fit with ``holdout``, and independent rows or groups. The bound is about this very fit, so
+        do not refit on all rows afterwards. With ``weights`` it is about the weighted population, with no
+        weight above the largest among the fitted rows.
+
+        Parameters
+        ----------
+        delta
+            The largest chance that this one bound is false. To rely on m at once, divide it by m.
+        metric
+            By default "error" for classes, and otherwise "log-loss".
+
+            - "error", from above. For classes, the error rate of the likeliest, with a tie going to the first
+              of `classes`. With ``trials``, the share of a row's trials that the likelier result misjudges.
+              For numbers and counts, the absolute error, capped near the distance from the median that covers
+              99% of the fitted outcomes; a mean often loses to the median on this.
+            - "auc", from below, for two classes.
+            - "log-loss", from below: the fall in log loss from the base rate, which is at most the
+              information that the prediction holds about the outcome. For classes the chances may be blended
+              with the base rate, and otherwise the best forecast made from the prediction is scored. So it
+              does not show that `predict` is calibrated.
+        unit
+            "nats" or "bits", for a fall in log loss.
+
+        Returns
+        -------
+        HeldOutCertificate
+            The bound, beside what guessing achieves.
         """
         held, chosen = self.held_out, metric or ("error" if self.classes else "log-loss")
         if held is None and not any(name.startswith(_HELD_OUT) for name in self.issued):
@@ -209,11 +325,32 @@ class TemperedPosterior(Posterior):
     def risk_certificate(
         self, delta: float = 0.05, *, loss: str | None = None, scale: float | None = None
     ) -> RiskCertificate:
-        """Bound the loss on new rows, averaged over this posterior. It assumes nothing about the model.
+        """Bound the loss on a new row, averaged over draws from this posterior. The model may be wrong.
 
-        For classes, ``loss`` is ``"zero-one"``; a logistic model also takes ``"brier"``. The others take
-        ``"absolute"``: the error of the fitted mean, capped at ``scale``, which by default covers nearly all
-        outcomes. Do not choose ``scale`` by looking at the outcomes.
+        The bound is about neither one draw nor `predict`. But for two classes, the Brier score of `predict`
+        is at most the "brier" bound, and its error rate at most twice the "zero-one" bound.
+
+        The rows, or groups, must be independent. A random third of them builds a reference prior, and the
+        loss is measured on the rest. A row with a level, a gap or a class that the third lacks counts as the
+        largest loss, so pool very rare levels beforehand. The bound is unweighted, even if the fit has
+        ``weights``.
+
+        Parameters
+        ----------
+        delta
+            The largest chance that the guarantee is false.
+        loss
+            For classes "zero-one" (the default), or with the logistic family "brier"; with ``trials``, a
+            row's loss is the mean over them. For numbers and counts "absolute": the error of a draw's mean,
+            capped at ``scale``.
+        scale
+            That cap, which you must choose without looking at the outcomes. By default it is about the
+            distance from the median that covers 99% of them, and the bound pays for that look.
+
+        Returns
+        -------
+        RiskCertificate
+            The bound, beside what guessing achieves.
         """
         allowed = self.model.outcome.loss_names
         loss = check_choice(loss or allowed[0], allowed, f"loss, for the {self.model.family} family,")

@@ -18,10 +18,29 @@ from infobound.results.page import Section
 
 
 def estimator_information(samples: Any, posteriors: Any, *, unit: str = "nats") -> float:
-    """I(θ̂;S) for finitely many samples: their probabilities, and for each a row with the law of θ̂.
+    """Compute I(θ̂;S), the information that an estimator holds about its sample, when both are finite.
 
-    A sufficient statistic can stand for the sample. For continuous parameters see `GaussianLocation` and
-    `QuadratureModel`.
+    For continuous parameters see `GaussianLocation` and `QuadratureModel`.
+
+    Parameters
+    ----------
+    samples
+        The chance of each possible sample. A sufficient statistic can stand for the sample.
+    posteriors
+        For each of them, a row with the law of θ̂.
+    unit
+        "nats" or "bits".
+
+    Returns
+    -------
+    float
+        The information.
+
+    Examples
+    --------
+    >>> from infobound import bayes
+    >>> round(bayes.estimator_information([0.5, 0.5], [[1, 0], [0, 1]], unit="bits"), 6)
+    1.0
     """
     chances, laws = as_weights(samples, "samples", 1), as_weights(posteriors, "posteriors", 2)
     if len(laws) != len(chances) or not laws.any(axis=1).all():
@@ -43,9 +62,44 @@ def largest(function: Callable[[float], float], low: float, high: float) -> floa
 
 @dataclass(frozen=True, repr=False)
 class Analysis(Result):
-    """Means over the sample and over θ drawn from the posterior, in nats, and the poster's bounds on them.
+    """How far a tempered posterior is from a known truth, beside the bounds on that.
 
-    The order of every Rényi divergence is the temperature α.
+    Each figure is in nats, and is a mean over the sample and over θ drawn from the posterior. The order of
+    every Rényi divergence is the temperature α.
+
+    Attributes
+    ----------
+    n
+        The number of rows.
+    temperature
+        α.
+    method
+        How the figures were computed.
+    information
+        I(θ̂;S), between a draw and the sample.
+    prior_kl
+        The mean KL(posterior ‖ prior), which is at least the information.
+    log_ratio
+        The mean of LR = (ℓ(θ₀) − ℓ(θ))/n, where ℓ is the total log-likelihood.
+    renyi
+        The mean D_α(P_θ‖P₀).
+    squared_hellinger
+        The mean squared Hellinger distance.
+    kl
+        The mean KL(P₀‖P_θ).
+    ratio
+        c_α, the least c with KL ≤ c D_α throughout the model.
+    dimension
+        Catoni's d; for a variational posterior, the corrected d′.
+    variational
+        Whether the posterior is a mean-field fit.
+
+    Examples
+    --------
+    >>> from infobound import bayes
+    >>> analysis = bayes.GaussianLocation(truth=1.0).analyse(n=100)
+    >>> round(analysis.renyi, 4), round(analysis.renyi_bound, 4), round(analysis.pac_bayes_bound, 4)
+    (0.0074, 0.009, 0.0442)
     """
 
     title = "Analysis"
@@ -53,41 +107,38 @@ class Analysis(Result):
     temperature: float
     method: str
     information: float
-    """I(θ̂;S)."""
     prior_kl: float
-    """E KL(ρ̂‖π), which is at least the information."""
     log_ratio: float
-    """E LR, with LR = (ℓ(θ₀) − ℓ(θ))/n."""
     renyi: float
-    """E D_α(P_θ‖P₀)."""
     squared_hellinger: float
     kl: float
-    """E KL(P₀‖P_θ)."""
     ratio: float
-    """c_α, the least c with KL ≤ c D_α throughout the model."""
     dimension: float
-    """Catoni's d; for a variational posterior, the corrected d′."""
     variational: bool = False
 
     @property
     def renyi_bound(self) -> float:
+        """The bound on `renyi` from the information."""
         return renyi_bound(self.log_ratio, self.information, self.n, order=self.temperature)
 
     @property
     def pac_bayes_bound(self) -> float:
+        """The bound on `renyi` from `prior_kl`."""
         return renyi_bound(self.log_ratio, self.prior_kl, self.n, order=self.temperature)
 
     @property
     def hellinger_bound(self) -> float:
+        """The bound on `squared_hellinger` from the information."""
         return hellinger_bound(self.log_ratio, self.information, self.n)
 
     @property
     def poster_rate(self) -> float:
+        """The bound on `kl` in Khribch and Alquier's form, α(2c/(1 − α))² d/n."""
         return posterior_rate(self.ratio, self.dimension, self.n, temperature=self.temperature, sharp=False)
 
     @property
     def rate(self) -> float:
-        """The sharper rate, which is proved for the exact posterior only; else the poster's."""
+        """The best bound on `kl`. It is sharper than `poster_rate` for the exact posterior only."""
         return posterior_rate(
             self.ratio, self.dimension, self.n, temperature=self.temperature, sharp=not self.variational
         )
@@ -117,6 +168,5 @@ class Analysis(Result):
         return [Section("Bounds", table=self._table())]
 
     def record(self) -> dict[str, Any]:
-        """Infinite quantities are None."""
         bounds = ("renyi_bound", "pac_bayes_bound", "hellinger_bound", "poster_rate", "rate")
         return strict(asdict(self) | {name: getattr(self, name) for name in bounds})

@@ -26,25 +26,85 @@ def check_temperature(value: float) -> float:
 
 
 def generalization_bound(information: float, n: int) -> float:
-    """|E[risk − training risk]| ≤ √(I/2n), for a loss in [0, 1] (Catoni 2007; Russo and Zou 2019).
+    """Bound the mean gap between risk and training risk, for a loss in [0, 1].
 
-    ``information`` is I(θ̂;S) between a randomised estimator and its sample.
+    |E[risk − training risk]| ≤ √(I/2n) (Catoni 2007; Russo and Zou 2019).
+
+    Parameters
+    ----------
+    information
+        I(θ̂;S), the information between the estimator and its sample, in nats.
+    n
+        The number of independent rows.
+
+    Returns
+    -------
+    float
+        A bound on a mean over samples, not on one sample's gap.
+
+    Examples
+    --------
+    >>> from infobound import bayes
+    >>> bayes.generalization_bound(2, 100)
+    0.1
     """
     return math.sqrt(check_range(information, "information") / (2 * check_count(n, "n")))
 
 
 def pac_bayes_bound(risk: float, kl: float, n: int) -> float:
-    """E[risk] ≤ E[training risk] + √(E KL(ρ̂‖π)/2n), for a loss in [0, 1] and a prior fixed in advance.
+    """Bound the mean risk over samples, for a loss in [0, 1]. For one sample use `pac_bayes_kl`.
 
-    Both arguments and the result are means over samples. For one sample use `pac_bayes_kl`.
+    E[risk] ≤ E[training risk] + √(E KL/2n).
+
+    Parameters
+    ----------
+    risk
+        The training risk, averaged over the posterior and over samples.
+    kl
+        KL(posterior ‖ prior) in nats, averaged over samples, for a prior fixed in advance.
+    n
+        The number of independent rows.
+
+    Returns
+    -------
+    float
+        A bound on the risk, averaged over the posterior and over samples.
+
+    Examples
+    --------
+    >>> from infobound import bayes
+    >>> round(bayes.pac_bayes_bound(0.2, 2, 100), 6)
+    0.3
     """
     return check_range(risk, "risk", high=1) + generalization_bound(check_range(kl, "kl"), n)
 
 
 def renyi_bound(log_ratio: float, information: float, n: int, *, order: float = 0.5) -> float:
-    """E D_α(P_θ̂‖P₀) ≤ (α E[LR] + I/n)/(1 − α), for any estimator (Khribch and Alquier).
+    """Bound any estimator's mean Rényi divergence from the truth, which the model must contain.
 
-    ``log_ratio`` is the mean of LR = (ℓ(θ₀) − ℓ(θ̂))/n, and α is ``order``.
+    E D_α(P_θ̂‖P₀) ≤ (α E[LR] + I/n)/(1 − α) (Khribch and Alquier).
+
+    Parameters
+    ----------
+    log_ratio
+        The mean, over samples and draws, of LR = (ℓ(θ₀) − ℓ(θ̂))/n, where ℓ is the total log-likelihood.
+    information
+        I(θ̂;S), the information between the estimator and its sample, in nats.
+    n
+        The number of independent rows.
+    order
+        The order α of the Rényi divergence, between 0 and 1.
+
+    Returns
+    -------
+    float
+        The bound, in nats a row.
+
+    Examples
+    --------
+    >>> from infobound import bayes
+    >>> round(bayes.renyi_bound(0.005, 0.2, 100), 6)
+    0.009
     """
     order = check_fraction(order, "order")
     cost = check_range(information, "information") / check_count(n, "n")
@@ -52,19 +112,87 @@ def renyi_bound(log_ratio: float, information: float, n: int, *, order: float = 
 
 
 def hellinger_bound(log_ratio: float, information: float, n: int, *, sharp: bool = True) -> float:
-    """E H²(P_θ̂, P₀) ≤ E[LR]/2 + I/n. With ``sharp=False``, the poster's bound, which is twice that."""
+    """Bound any estimator's mean squared Hellinger distance from the truth, which the model must contain.
+
+    E H²(P_θ̂, P₀) ≤ E[LR]/2 + I/n.
+
+    Parameters
+    ----------
+    log_ratio
+        The mean, over samples and draws, of LR = (ℓ(θ₀) − ℓ(θ̂))/n, where ℓ is the total log-likelihood.
+    information
+        I(θ̂;S), the information between the estimator and its sample, in nats.
+    n
+        The number of independent rows.
+    sharp
+        False gives the form on Khribch and Alquier's poster, which is twice as large.
+
+    Returns
+    -------
+    float
+        The bound.
+
+    Examples
+    --------
+    >>> from infobound import bayes
+    >>> round(bayes.hellinger_bound(0.005, 0.2, 100), 6)
+    0.0045
+    """
     return renyi_bound(log_ratio, information, n) / (2 if sharp else 1)
 
 
 def renyi_pac_bayes_bound(log_ratio: float, kl: float, n: int, *, order: float = 0.5) -> float:
-    """`renyi_bound` with E KL(ρ̂‖π) for I. The posterior tempered at ``order`` minimises it."""
+    """Give `renyi_bound` with the mean KL to a prior in place of the information.
+
+    The posterior tempered at ``order`` minimises it.
+
+    Parameters
+    ----------
+    log_ratio
+        The mean, over samples and draws, of LR = (ℓ(θ₀) − ℓ(θ̂))/n, where ℓ is the total log-likelihood.
+    kl
+        KL(posterior ‖ prior) in nats, averaged over samples, for a prior fixed in advance.
+    n
+        The number of independent rows.
+    order
+        The order α of the Rényi divergence, between 0 and 1.
+
+    Returns
+    -------
+    float
+        A bound on E D_α(P_θ̂‖P₀), in nats a row.
+
+    Examples
+    --------
+    >>> from infobound import bayes
+    >>> round(bayes.renyi_pac_bayes_bound(0.005, 2, 100), 6)
+    0.045
+    """
     return renyi_bound(log_ratio, check_range(kl, "kl"), n, order=order)
 
 
 def kl_renyi_ratio(least_ratio: float, *, order: float = 0.5) -> float:
-    """A constant c with KL(P₀‖P_θ) ≤ c D_α(P_θ‖P₀) whenever p_θ/p₀ ≥ ``least_ratio`` everywhere.
+    """Give a constant c with KL(P₀‖P_θ) ≤ c D_α(P_θ‖P₀), from a lower limit on the likelihood ratio.
 
-    It is infinite at 0. For a Poisson rate λ ≥ λ_min it is the smallest such c, at λ_min/λ₀.
+    For a Poisson rate λ ≥ λ_min, the least such c is the value at λ_min/λ₀.
+
+    Parameters
+    ----------
+    least_ratio
+        A number from 0 to 1 that p_θ/p₀ never falls below.
+    order
+        The order α of the Rényi divergence, between 0 and 1.
+
+    Returns
+    -------
+    float
+        The constant, which is infinite at 0.
+
+    Examples
+    --------
+    >>> from infobound import bayes
+    >>> round(bayes.kl_renyi_ratio(0.25), 3)
+    2.545
     """
     order = check_fraction(order, "order")
     if check_range(least_ratio, "least_ratio", high=1) == 0:
@@ -78,10 +206,33 @@ def kl_renyi_ratio(least_ratio: float, *, order: float = 0.5) -> float:
 def posterior_rate(
     ratio: float, dimension: float, n: int, *, temperature: float = 0.5, sharp: bool = True
 ) -> float:
-    """A bound on E KL(P₀‖P_θ) for θ drawn from the tempered posterior, given c_α and Catoni's d.
+    """Bound the exact tempered posterior's mean KL divergence from the truth, which the model must contain.
 
-    With u = 2c/(1 − α) it is u log(αu) d/n, or the poster's αu²d/n with ``sharp=False``. For a variational
-    posterior use `variational_rate`.
+    With u = 2c/(1 − α), E KL(P₀‖P_θ) ≤ u log(αu) d/n. For a variational fit use `variational_rate`.
+
+    Parameters
+    ----------
+    ratio
+        A constant c with KL(P₀‖P_θ) ≤ c D_α(P_θ‖P₀) throughout the model.
+    dimension
+        Catoni's d, as `GaussianLocation.dimension` or `QuadratureModel.dimension` gives it.
+    n
+        The number of independent rows.
+    temperature
+        The power α on the likelihood, between 0 and 1.
+    sharp
+        False gives the larger αu²d/n of Khribch and Alquier's poster.
+
+    Returns
+    -------
+    float
+        The bound, in nats a row.
+
+    Examples
+    --------
+    >>> from infobound import bayes
+    >>> round(bayes.posterior_rate(2, 0.5, 100), 4), bayes.posterior_rate(2, 0.5, 100, sharp=False)
+    (0.0555, 0.16)
     """
     alpha = check_fraction(temperature, "temperature")
     factor = 2 * check_range(ratio, "ratio", (1 - alpha) / alpha) / (1 - alpha)
@@ -92,18 +243,63 @@ def posterior_rate(
 
 
 def variational_rate(ratio: float, dimension: float, n: int, *, temperature: float = 0.5) -> float:
-    """α(2c/(1 − α))² d′/n bounds E KL(P₀‖P_θ) under the variational posterior, with the corrected d′."""
+    """Bound a variational posterior's mean KL divergence from the truth, which the model must contain.
+
+    E KL(P₀‖P_θ) ≤ α(2c/(1 − α))² d′/n, for the law with the largest tempered ELBO in a family.
+
+    Parameters
+    ----------
+    ratio
+        A constant c with KL(P₀‖P_θ) ≤ c D_α(P_θ‖P₀) throughout the model.
+    dimension
+        The corrected d′ of that family, as `GaussianLocation.variational_dimension` gives it. The bound is
+        false with the d′ of Khribch and Alquier's poster.
+    n
+        The number of independent rows.
+    temperature
+        The power α on the likelihood, between 0 and 1.
+
+    Returns
+    -------
+    float
+        The bound, in nats a row.
+
+    Examples
+    --------
+    >>> from infobound import bayes
+    >>> dimension = bayes.GaussianLocation(truth=1.0).variational_dimension()
+    >>> round(bayes.variational_rate(2, dimension, 100), 4)
+    0.1109
+    """
     return posterior_rate(ratio, dimension, n, temperature=temperature, sharp=False)
 
 
 def pac_bayes_kl(risk: float, kl: float, n: int, *, delta: float = 0.05) -> float:
-    """The largest R with kl(risk ‖ R) ≤ (KL + log(2√n/δ))/n (Maurer 2004).
+    """Bound the risk of any posterior of your own, from its training risk and its distance from a prior.
 
-    With probability at least 1 − δ it bounds the risk averaged over ρ, for every ρ at once. ``risk`` is the
-    ρ-average of a loss in [0, 1] over ``n`` independent rows, and ``kl`` is KL(ρ‖π) in nats, for a prior π
-    chosen without those rows.
+    With probability at least 1 − δ, the bound holds for every posterior at once. It is the largest R with
+    kl(risk ‖ R) ≤ (KL + log(2√n/δ))/n (Maurer 2004).
 
-    >>> round(pac_bayes_kl(0.1, 5, 1000), 6)
+    Parameters
+    ----------
+    risk
+        The mean of a loss in [0, 1] on the rows, averaged over the posterior.
+    kl
+        KL(posterior ‖ prior) in nats. The prior and the loss must be chosen without those rows.
+    n
+        The number of independent rows.
+    delta
+        The largest chance that the guarantee is false.
+
+    Returns
+    -------
+    float
+        An upper bound on the loss for a new row, averaged over the posterior.
+
+    Examples
+    --------
+    >>> import infobound as ib
+    >>> round(ib.pac_bayes_kl(0.1, 5, 1000), 6)
     0.15311
     """
     risk, n = check_range(risk, "risk", high=1), check_count(n, "n")
@@ -119,11 +315,36 @@ def pac_bayes_kl(risk: float, kl: float, n: int, *, delta: float = 0.05) -> floa
 def divergence_bound(
     shortfall: float, kl: float, n: int, *, folds: int = 1, order: float = 0.5, delta: float = 0.05
 ) -> float:
-    """With probability at least 1 − δ, a bound on ρ[D_a(P_θ‖P₀)] for every ρ, if the model holds the truth.
+    """Bound a posterior's Rényi divergence from the truth with one sample, if the model contains the truth.
 
-    ``shortfall`` is a proved upper bound on the total log-likelihood, less its mean under ρ. With one fold,
-    ``kl`` is KL(ρ‖π) for a prior fixed in advance. With more, it is the mean of KL(ρ‖π_j) over priors
-    that each saw one fold.
+    With probability at least 1 − δ, the bound holds for every posterior at once.
+
+    Parameters
+    ----------
+    shortfall
+        A proved upper bound on the total log-likelihood, less its mean under the posterior.
+    kl
+        With one fold, KL(posterior ‖ prior) for a prior fixed in advance. With more, the mean of that over
+        priors that each saw one fold. In nats.
+    n
+        The number of independent rows.
+    folds
+        Into how many parts the rows were dealt, without regard to their outcomes.
+    order
+        The order α of the Rényi divergence, between 0 and 1.
+    delta
+        The largest chance that the guarantee is false.
+
+    Returns
+    -------
+    float
+        A bound on D_α(P_θ‖P₀), averaged over the posterior, in nats a row.
+
+    Examples
+    --------
+    >>> from infobound import bayes
+    >>> round(bayes.divergence_bound(shortfall=1, kl=2, n=100), 4)
+    0.1099
     """
     order = check_fraction(order, "order")
     unseen = 1.0 if check_count(folds, "folds") == 1 else 1 - 1 / folds

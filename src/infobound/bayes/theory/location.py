@@ -17,10 +17,26 @@ def _log_det(matrix: Array) -> float:
 
 
 class GaussianLocation:
-    """Rows from N(truth, J⁻¹), with the prior N(0, prior_scale² I).
+    """The mean of a Gaussian, with a known truth, for which every bound and its target have closed forms.
 
-    ``information`` is J, the identity by default. Linear regression with known noise σ and a fixed design
-    has the same divergences and dimensions, with J = XᵀX/(nσ²).
+    Rows come from N(truth, J⁻¹), and the prior is N(0, prior_scale² I). Linear regression with known noise σ
+    and a fixed design has the same divergences and dimensions, with J = XᵀX/(nσ²).
+
+    Parameters
+    ----------
+    truth
+        The true mean: a number, or a vector of up to 2,000.
+    prior_scale
+        The prior's standard deviation.
+    information
+        J, the Fisher information of one row; by default the identity.
+
+    Examples
+    --------
+    >>> from infobound import bayes
+    >>> analysis = bayes.GaussianLocation(truth=1.0).analyse(n=100, temperature=0.5)
+    >>> round(analysis.kl, 4), round(analysis.rate, 4)
+    (0.0148, 0.0555)
     """
 
     def __init__(self, truth: Any, *, prior_scale: float = 1.0, information: Any = None) -> None:
@@ -41,14 +57,31 @@ class GaussianLocation:
         self._distances = np.square(axes.T @ self.truth / self.prior_scale)
 
     def ratio(self, order: float = 0.5) -> float:
-        """c_α. Here D_α = α KL exactly."""
+        """Give c_α, the least c with KL(P₀‖P_θ) ≤ c D_α(P_θ‖P₀).
+
+        Parameters
+        ----------
+        order
+            The order α of the Rényi divergence, between 0 and 1.
+
+        Returns
+        -------
+        float
+            1/α, as here D_α = α KL exactly.
+        """
         return 1 / check_fraction(order, "order")
 
     def _range(self) -> tuple[float, float]:
         return 1e-4 / float(self._strengths.max()), 1e4 / float(self._strengths.min())
 
     def dimension(self) -> float:
-        """Catoni's d, the largest β π_β[KL], where π_β ∝ exp(−β KL) π. It tends to k/2 as β grows."""
+        """Give Catoni's d, the largest β π_β[KL], where π_β is proportional to exp(−β KL) × prior.
+
+        Returns
+        -------
+        float
+            At least half the number of parameters, and more if the prior is far from the truth.
+        """
 
         def scaled_kl(beta: float) -> float:
             share = beta * self._strengths / (1 + beta * self._strengths)
@@ -57,7 +90,18 @@ class GaussianLocation:
         return max(len(self.truth) / 2, largest(scaled_kl, *self._range()))
 
     def variational_dimension(self, covariance: str = "full") -> float:
-        """The corrected d′ = sup_β inf_ρ {β ρ[KL] + KL(ρ‖π_β)}, over "full" or "diagonal" Gaussians ρ."""
+        """Give the corrected d′ = sup_β inf_ν {β ν[KL] + KL(ν‖π_β)}, over Gaussians ν.
+
+        Parameters
+        ----------
+        covariance
+            Those Gaussians' kind: "full" or "diagonal".
+
+        Returns
+        -------
+        float
+            The dimension that `variational_rate` takes.
+        """
         diagonal = check_choice(covariance, COVARIANCES, "covariance") == "diagonal"
         strengths = self._strengths
         widths = self.information.diagonal() * self.prior_scale**2 if diagonal else strengths
@@ -70,7 +114,22 @@ class GaussianLocation:
         return max(float(np.log(2 * widths / strengths).sum()) / 2, largest(least, *self._range()))
 
     def analyse(self, n: int, temperature: float = 0.5, *, covariance: str = "full") -> Analysis:
-        """For the exact tempered posterior, or with ``covariance="diagonal"`` for its mean-field fit."""
+        """Compute the posterior's mean distances from the truth, and the bounds on them.
+
+        Parameters
+        ----------
+        n
+            The number of independent rows.
+        temperature
+            The power α on the likelihood, between 0 and 1.
+        covariance
+            "full" for the exact tempered posterior, or "diagonal" for its mean-field fit.
+
+        Returns
+        -------
+        Analysis
+            The true values and the bounds.
+        """
         n, alpha = check_count(n, "n"), check_fraction(temperature, "temperature")
         diagonal = check_choice(covariance, COVARIANCES, "covariance") == "diagonal"
         fisher, size, pull = self.information, len(self.truth), self.prior_scale**-2

@@ -31,15 +31,32 @@ def _axis_rule(ends: Array, truth: float, fine: bool) -> tuple[Array, Array]:
 
 
 class QuadratureModel:
-    """A smooth model on a box of parameters, with a known truth.
+    """Your own smooth model of one or two parameters, with a known truth, analysed by quadrature.
 
-    Args:
-        law: Gives the frozen SciPy distribution of one row from the parameters, which may be arrays.
-        truth: The true parameters.
-        bounds: (low, high), or one such pair for each parameter. The model includes the ends.
-        log_prior: The prior's log-density on the box, up to a constant. Uniform by default.
-        statistic: ``statistic(n, *parameters)`` gives the law of a sufficient statistic of n rows. With it
-            `analyse` is exact up to quadrature; without it, it averages over simulated samples.
+    Parameters
+    ----------
+    law
+        Gives the frozen SciPy distribution of one row from the parameters, which may be arrays.
+    truth
+        The true parameters.
+    bounds
+        (low, high), or one such pair for each parameter. The model is this box, with its ends.
+    log_prior
+        The prior's log-density on the box, up to a constant. Uniform by default.
+    statistic
+        ``statistic(n, *parameters)`` gives the law of a sufficient statistic of n rows. With it `analyse` is
+        exact up to quadrature; without it, it averages over simulated samples.
+
+    Examples
+    --------
+    >>> from scipy import stats
+    >>> from infobound import bayes
+    >>> counts = bayes.QuadratureModel(
+    ...     stats.poisson, truth=2, bounds=(0.5, 5), statistic=lambda n, rate: stats.poisson(n * rate)
+    ... )
+    >>> analysis = counts.analyse(n=100)
+    >>> round(analysis.kl, 3), round(analysis.rate, 3)
+    (0.015, 0.084)
     """
 
     def __init__(
@@ -100,7 +117,18 @@ class QuadratureModel:
         return np.where(affinity < -1e100, math.inf, np.maximum(affinity / (order - 1), 0))
 
     def ratio(self, order: float = 0.5) -> float:
-        """c_α: the largest KL(P₀‖P_θ)/D_α(P_θ‖P₀) on the box; infinite if KL is, anywhere on it."""
+        """Give c_α, the largest KL(P₀‖P_θ)/D_α(P_θ‖P₀) on the box.
+
+        Parameters
+        ----------
+        order
+            The order α of the Rényi divergence, between 0 and 1.
+
+        Returns
+        -------
+        float
+            The largest at the nodes of the quadrature; infinite if KL is, at any of them.
+        """
         renyi = self._renyi(check_fraction(order, "order"))
         if np.isinf(self._kl).any():
             return math.inf
@@ -119,13 +147,24 @@ class QuadratureModel:
         )
 
     def dimension(self) -> float:
-        """Catoni's d, the largest β π_β[KL]; infinite if the truth lies outside the box."""
+        """Give Catoni's d, the largest β π_β[KL], where π_β is proportional to exp(−β KL) × prior.
+
+        Returns
+        -------
+        float
+            The dimension; infinite if the truth lies outside the box.
+        """
         return self._largest(lambda beta, kl: beta * float(softmax(self._log_prior - beta * kl) @ kl))
 
     def variational_dimension(self) -> float:
-        """The corrected d′ for laws under which the parameters are independent (with one, all laws).
+        """Give the corrected d′, over the laws under which the parameters are independent.
 
         The inner minimum is found by coordinate descent, so any error in it makes d′ larger.
+
+        Returns
+        -------
+        float
+            The dimension that `variational_rate` takes.
         """
         shape = [length - 2 for length in self._shape]
 
@@ -152,7 +191,24 @@ class QuadratureModel:
         return np.full(count, 1 / count), counts @ (self._log_model[self._held] - self._log_true).T
 
     def analyse(self, n: int, temperature: float = 0.5, *, samples: int = 2000, rng: Seed = 0) -> Analysis:
-        """For the exact tempered posterior. ``samples`` and ``rng`` matter only without a statistic."""
+        """Compute the exact tempered posterior's mean distances from the truth, and the bounds on them.
+
+        Parameters
+        ----------
+        n
+            The number of rows: at most 10⁷, or 10⁵ with two parameters.
+        temperature
+            The power α on the likelihood, between 0 and 1.
+        samples
+            How many samples to simulate, if there is no ``statistic``.
+        rng
+            Seeds those samples.
+
+        Returns
+        -------
+        Analysis
+            The true values and the bounds.
+        """
         n = check_count(n, "n", 1, 10**7 if len(self.truth) == 1 else 10**5)
         alpha = check_fraction(temperature, "temperature")
         chances, gains = self._samples(n, samples, rng)

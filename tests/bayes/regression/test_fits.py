@@ -244,3 +244,10 @@ def test_the_larger_number_is_the_predicted_class_however_it_is_stored(store):
     p = tempered_posterior([3.0, -3, 2, -2], store([10, 2, 10, 2]))
     assert p.classes == (2, 10)
     assert p.predict([3.0])[0] > 0.5
+
+
+def test_the_plot_shows_the_effect_of_one_standard_deviation():
+    X = np.random.default_rng(0).standard_normal((500, 2)) * [100, 1]
+    axes = tempered_posterior(X, X @ [0.03, -1], "linear", noise=0.1).plot().axes[0]
+    assert [label.get_text() for label in axes.get_yticklabels()] == ["x1", "x0"]
+    assert axes.containers[0].lines[0].get_xdata() == pytest.approx([-1, 3], rel=0.1)

@@ -112,7 +112,7 @@ class _Claim(NamedTuple):
     estimated: bool = True
 
     def outward(self, value: float) -> float:
-        return self.top - value if self.top else value
+        return float(self.top - value if self.top else value)
 
 
 @dataclass(frozen=True, eq=False)

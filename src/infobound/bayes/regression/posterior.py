@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import asdict, dataclass, field, fields
 from functools import cached_property, partial
 from numbers import Real
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
@@ -31,6 +31,9 @@ from infobound.files.fitted import fitted_rows
 from infobound.files.folder import SavedFolder, pack_arrays
 from infobound.results.base import Result
 from infobound.results.page import Section
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 _GIVEN = {"offset": "an offset", "trials": "binomial trials", "weights": "sampling weights"}
 _HELD_OUT = "holdout_"
@@ -429,16 +432,28 @@ class TemperedPosterior(Posterior):
                 self.risk_certificate()
         return self.issued
 
-    def sections(self) -> list[Section]:
+    def plot(self) -> "Figure":
+        """Draw the 25 largest effects, each with 95% of the posterior. They are associations, not causes.
+
+        With ``standardize``, a number's effect is that of one standard deviation.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+            The change in the linear predictor for each number and level.
+        """
         from infobound.results.plots.posterior import effects_figure
 
         family, law, size = self.model.outcome, self.fit.law, self.design.size
         part = np.flatnonzero(np.arange(family.predictors * size) % size >= self.model.intercept)
         names, axis = np.take(self.names, part).tolist(), f"Change in {family.effect}"
+        return effects_figure(names, law.mean[part], law.scales[part], axis)
+
+    def sections(self) -> list[Section]:
         step = "one standard deviation of a number" if self.model.standardize else "one unit of a number"
         text = f"The effect of {step}, or of a level, with 95% of the posterior. These are associations."
-        figure = partial(effects_figure, names, law.mean[part], law.scales[part], axis)
-        effects = [Section("Largest effects", text, figure=figure)] if names else []
+        has_effects = self.design.size > self.model.intercept
+        effects = [Section("Largest effects", text, figure=self.plot)] if has_effects else []
         found = self._findings().values()
         findings = [Section(each.title, "\n\n".join([each.statement, *each.assumptions()])) for each in found]
         return [*findings, *effects, *super().sections()]

@@ -73,7 +73,7 @@ class QuadratureModel:
         size = check_count(len(self.truth), "The number of parameters", 1, 2)
         if box.shape != (size, 2) or not (box[:, 0] < box[:, 1]).all():
             raise InputError("bounds must give a finite (low, high) for each parameter, with low below high.")
-        self.law, self.statistic = law, statistic
+        self.law, self.log_prior, self.statistic = law, log_prior, statistic
         self._inside = bool(((box[:, 0] <= self.truth) & (self.truth <= box[:, 1])).all())
         rules = [_axis_rule(ends, value, size == 1) for ends, value in zip(box, self.truth, strict=True)]
         # The ends join the nodes with no weight: c_α is often reached there.
@@ -81,7 +81,7 @@ class QuadratureModel:
         volumes = reduce(np.multiply.outer, [np.append(weights, [0, 0]) for _, weights in rules])
         self._shape, self._held = volumes.shape, volumes.ravel() > 0
         self._nodes = [grid.reshape(-1, 1) for grid in np.meshgrid(*axes, indexing="ij")]
-        self._log_prior = self._prior_masses(volumes.ravel()[self._held], log_prior)
+        self._log_prior = self._prior_masses(volumes.ravel()[self._held])
 
         corners = [law(*corner) for corner in product(*box)]
         self._log_true, self._log_model = self._masses(law, corners)
@@ -89,8 +89,9 @@ class QuadratureModel:
         self._kl = np.maximum((self._log_true - self._log_model) @ self._chances, 0)
         self._kl[((self._log_model == _IMPOSSIBLE) & (self._chances > 0)).any(axis=1)] = math.inf
 
-    def _prior_masses(self, volumes: Array, log_prior: Callable[..., Any] | None) -> Array:
-        heights = 0.0 if log_prior is None else log_prior(*(nodes[self._held, 0] for nodes in self._nodes))
+    def _prior_masses(self, volumes: Array) -> Array:
+        inside = (nodes[self._held, 0] for nodes in self._nodes)
+        heights = 0.0 if self.log_prior is None else self.log_prior(*inside)
         if not np.isfinite(heights).all():
             raise InputError(
                 "log_prior must be finite inside the bounds: narrow them to the prior's support."

@@ -1,13 +1,12 @@
 """Tightness of the posteriors' certificates, error rates of the test of the model, and real tables."""
 
-from pathlib import Path
-
 import numpy as np
 import pandas as pd
 from scipy import stats
 from scipy.special import expit, ndtr
 from statsmodels import datasets
 
+from benchmarks.public_data import BANK, BIKES, bank, bikes
 from benchmarks.timing import data_folder
 from infobound import tempered_posterior
 from infobound.experiments.rates import logistic_divergence, logistic_trial
@@ -63,13 +62,13 @@ def right_models(runs: int = 100) -> None:
         print(f"A right {family} model, n = 1,000: withheld in {withheld} of {runs}")
 
 
-def real_tables(folder: Path, seeds: int = 20) -> None:
-    bank, found = pd.read_csv(folder / "bank-full.csv.gz", sep=";"), []
+def risk_on_bank(X: pd.DataFrame, y: pd.Series, seeds: int = 20) -> None:
+    found = []
     for seed in range(seeds):
-        train = np.random.default_rng(seed).random(len(bank)) < 0.8
-        p = tempered_posterior(bank[train].drop(columns="y"), bank["y"][train], rng=seed)
-        eta, variance = p.predictor(bank[~train])
-        error = ndtr(np.where(bank["y"][~train] == "yes", -eta, eta) / np.sqrt(variance)).mean()
+        train = np.random.default_rng(seed).random(len(X)) < 0.8
+        p = tempered_posterior(X[train], y[train], rng=seed)
+        eta, variance = p.predictor(X[~train])
+        error = ndtr(np.where(y[~train] == "yes", -eta, eta) / np.sqrt(variance)).mean()
         risk = p.risk_certificate()
         found.append(
             {"bound": risk.bound, "unseen error": error, "gap": risk.bound - error, "baseline": risk.baseline}
@@ -77,9 +76,6 @@ def real_tables(folder: Path, seeds: int = 20) -> None:
     print(
         f"bank-full, 80% fitted, {seeds} seeds\n{pd.DataFrame(found).agg(['median', 'min', 'max']).round(4)}"
     )
-    hour = pd.read_csv(folder / "hour.csv.gz", parse_dates=["dteday"])
-    p = tempered_posterior(hour.drop(columns=["cnt", "casual", "registered"]), hour["cnt"], "poisson")
-    print(f"hour\n{p.divergence_certificate()}\n{p.risk_certificate().statement}")
 
 
 def held_out(seeds: int = 50) -> None:
@@ -100,8 +96,11 @@ def held_out(seeds: int = 50) -> None:
 
 def main() -> None:
     folder = data_folder(__doc__)
-    if folder is not None:
-        real_tables(folder / "tables")
+    if BANK.found(folder, "a risk certificate on a real table"):
+        risk_on_bank(*bank(folder))
+    if BIKES.found(folder, "a refuted model of real counts"):
+        p = tempered_posterior(*bikes(folder), "poisson")
+        print(f"Bikes\n{p.divergence_certificate()}\n{p.risk_certificate().statement}")
     held_out()
     omitted_term()
     right_models()

@@ -10,6 +10,7 @@ from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.preprocessing import normalize
 
 import infobound as ib
+from benchmarks.public_data import BANKING77
 from benchmarks.timing import cpu_seconds, data_folder
 
 
@@ -47,8 +48,8 @@ def compare(name, counts, clusters):
 def main():
     data = data_folder(__doc__)
     ib.SequentialIB(3).fit(zipf_counts(50, 20, 2, 0))  # Compile before any timing.
-    if data:
-        texts = pd.read_csv(data / "banking77" / "train.csv.gz")["text"]
+    if BANKING77.found(data, "counts of real words"):
+        texts = pd.read_csv(BANKING77.paths(data)[0])["text"]
         compare("banking77", CountVectorizer().fit_transform(texts), 77)
     compare("Zipf, 20 topics", zipf_counts(10_000, 5_000, 20, 1), 20)
     compare("Zipf, no topics", zipf_counts(10_000, 5_000, 0, 1), 10)

@@ -7,11 +7,11 @@ import embo
 import numpy as np
 
 import infobound as ib
-from benchmarks.timing import cpu_seconds
+from benchmarks.timing import cpu_seconds, data_folder
 
 BETAS = np.linspace(0.5, 50, 100)
-SHAPES = [(16, 4), (256, 10), (2048, 20)]
-# embo would need most of an hour for the largest uncapped table, so there it solves every 14th β.
+SHAPES = [(16, 4), (256, 10), (1024, 20)]
+# embo would need a quarter of an hour for the largest uncapped table, so there it solves every 14th β.
 SUBSET = slice(5, None, 14)
 
 
@@ -54,6 +54,7 @@ def compare(joint, gamma, capped):
 
 
 def main():
+    data_folder(__doc__)
     for gamma in (1, 0):  # Both libraries compile before any timing.
         ib.bottleneck_curve(random_table((8, 3), 0), BETAS, gamma=gamma, n_clusters=3)
         embo_objectives(random_table((8, 3), 0), BETAS[:2], gamma, True)

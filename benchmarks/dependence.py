@@ -5,6 +5,7 @@ import pandas as pd
 
 import infobound as ib
 from benchmarks.dependent_tables import DEPENDENT, HARDER, HONEST, plain, random_honest_table
+from benchmarks.public_data import ADULT, BANK, BIKES, MUSHROOMS, tables
 from benchmarks.timing import cpu_seconds, data_folder
 from infobound.dependence.review import review_rows
 
@@ -57,19 +58,19 @@ def false_alarms(count=3000):
 def whole_jobs():
     print(f"False certificates, of {len(SEEDS)} seeds at 1,500 rows")
     for name, make in DEPENDENT.items():
-        tables = samples(make, 1500)
+        drawn = samples(make, 1500)
         print(
-            f"  {name:42}", {job: sum(bool(run(*t)) for t in tables) for job, run in JOBS.items()}, flush=True
+            f"  {name:42}", {job: sum(bool(run(*t)) for t in drawn) for job, run in JOBS.items()}, flush=True
         )
 
 
 def blocks_of_series():
     print(f"False certificates of `compress`, of {len(SEEDS)} seeds, with blocks of a series as groups")
     for name in ("random walks", "AR(0.99)"):
-        tables, found = samples(DEPENDENT[name], 1500), {}
+        drawn, found = samples(DEPENDENT[name], 1500), {}
         for block in (5, 10, 25, 50, 100):
             groups = np.arange(1500) // block
-            found[block] = sum(bool(ib.compress(X, y, groups=groups).certified) for X, y in tables)
+            found[block] = sum(bool(ib.compress(X, y, groups=groups).certified) for X, y in drawn)
         print(f"  {name:42}", found, flush=True)
 
 
@@ -101,27 +102,18 @@ def costs(folder):
         cost(f"select, {rows:,} rows of 3 codes", ib.select, codes, y, floor=0.05, repeats=25)
         cost(f"posterior, {rows:,} rows of 4", certified_posterior, X, y, repeats=15)
         cost(f"compress, {rows:,} rows of 4", ib.compress, X, y, floor=0.05)
-    for name, (X, y) in public_tables(folder).items() if folder else ():
+    for name, (X, y) in tables(folder, ADULT, BANK, BIKES, MUSHROOMS).items():
         cost(f"by column, {name}", ib.information_by_column, X, y)
         cost(f"compress, {name}", ib.compress, X, y, floor="80%", repeats=2)
 
 
-def public_tables(folder):
-    bank = pd.read_csv(folder / "tables/bank-full.csv.gz", sep=";")
-    hour = pd.read_csv(folder / "tables/hour.csv.gz", parse_dates=["dteday"])
-    adult = pd.read_csv(folder / "tables/adult.data.gz", header=None)
-    mushrooms = pd.read_csv(folder / "tables/agaricus-lepiota.data.gz", header=None)
-    return {
-        "bank": (bank.drop(columns="y"), bank.y),
-        "hour": (hour.drop(columns=["cnt", "casual", "registered"]), hour.cnt),
-        "adult": (adult.drop(columns=14), adult[14]),
-        "mushrooms": (mushrooms.drop(columns=0), mushrooms[0]),
-    }
-
-
-if __name__ == "__main__":
+def main():
     costs(data_folder(__doc__))
     rates()
     false_alarms()
     whole_jobs()
     blocks_of_series()
+
+
+if __name__ == "__main__":
+    main()

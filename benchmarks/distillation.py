@@ -1,6 +1,6 @@
 """What distillation certifies on STS-B and MS MARCO, and how fast it trains a grid of λ.
 
-Needs --data. The first run takes about 20 minutes on one core; later ones read the cache.
+The first run takes about 20 minutes on one core; later ones read the cache.
 """
 
 import tempfile
@@ -12,6 +12,7 @@ import torch
 from sentence_transformers import SentenceTransformer
 
 import infobound as ib
+from benchmarks.public_data import MARCO, STS
 from benchmarks.timing import cpu_seconds, data_folder
 from infobound.cli.output import print_table
 from infobound.data.checks import Array
@@ -163,14 +164,13 @@ def grid_speed(sts: StsBenchmark) -> None:
 
 def main() -> None:
     folder = data_folder(__doc__)
-    if folder is None:
-        print("Skipped: distillation needs --data.")
-        return
-    sts = StsBenchmark.load(folder)
-    bounds(sts)
-    fine_tuning(sts)
-    second_stage(MsMarco.load(folder))
-    grid_speed(sts)
+    if STS.found(folder, "the bounds, fine-tuning and the speed of a grid"):
+        sts = StsBenchmark.load(folder)
+        bounds(sts)
+        fine_tuning(sts)
+        grid_speed(sts)
+    if MARCO.found(folder, "the second stage"):
+        second_stage(MsMarco.load(folder))
 
 
 if __name__ == "__main__":

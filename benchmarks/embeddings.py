@@ -1,17 +1,13 @@
-"""Certified bytes beside a fixed list of FAISS settings. Needs the --data folder.
-
-With --million in place of --data: the time and memory for a million synthetic vectors.
-"""
+"""Certified bytes beside a fixed list of FAISS settings."""
 
 import resource
-import sys
 
 import faiss
 import numpy as np
-import pandas as pd
 
 import infobound as ib
-from benchmarks.timing import cpu_seconds, data_folder
+from benchmarks.public_data import BANKING77, MARCO, banking77
+from benchmarks.timing import arguments, cpu_seconds
 from infobound.experiments.datasets import MsMarco
 
 TEACHER = "sentence-transformers/all-MiniLM-L6-v2"
@@ -88,13 +84,7 @@ def million():
     print(f"FAISS finds {hits:.3f}, in {seconds / theirs:.2f} of the time of an IndexPQ of the same size")
 
 
-def main():
-    if "--million" in sys.argv:
-        return million()
-    folder = data_folder(__doc__)
-    if folder is None:
-        return print("Skipped: pass --data.")
-    intents = pd.concat(pd.read_csv(folder / "banking77" / name) for name in ("train.csv.gz", "test.csv.gz"))
+def intents_and_search(intents):
     order = np.random.default_rng(0).permutation(len(intents))
     X, y = embed(intents.text)[order], intents.category.iloc[order]
     for asked in ({"floor": "95%"}, {"min_recall": 0.8}, {"floor": "95%", "min_recall": 0.8}):
@@ -102,9 +92,24 @@ def main():
         seconds, result = cpu_seconds(lambda y=label, asked=asked: ib.compress(X, y, by="bytes", **asked), 1)
         print(f"{result}\n  {seconds:.0f} CPU s, {result.quality.round(3).T.to_dict()}", flush=True)
     compare("banking77", [X[:5000], X[5000:10_000]], X[10_000:12_000], X[12_000:])
-    queries, passages = map(embed, MsMarco.load(folder).units.T)
+
+
+def passage_search(marco):
+    queries, passages = map(embed, marco.units.T)
     queries, passages = np.random.default_rng(0).permutation(queries), np.unique(passages, axis=0)
     compare("MS MARCO", [np.random.default_rng(0).permutation(passages)], queries[:5000], queries[5000:6000])
+
+
+def main():
+    parser = arguments(__doc__)
+    parser.add_argument("--million", action="store_true", help="time a million synthetic vectors instead")
+    asked = parser.parse_args()
+    if asked.million:
+        return million()
+    if BANKING77.found(asked.data, "bytes for intents, and a search among short texts"):
+        intents_and_search(banking77(asked.data))
+    if MARCO.found(asked.data, "a search for passages"):
+        passage_search(MsMarco.load(asked.data))
 
 
 if __name__ == "__main__":

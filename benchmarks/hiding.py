@@ -1,4 +1,4 @@
-"""Hiding sex on adult, and the bound on the gap beside FARE's. Needs the --data folder."""
+"""Hiding sex on adult, and the bound on the gap beside FARE's."""
 
 import math
 
@@ -7,18 +7,11 @@ import pandas as pd
 from scipy.stats import binomtest
 
 import infobound as ib
+from benchmarks.public_data import ADULT, adult
 from benchmarks.timing import cpu_seconds, data_folder
 from infobound.metrics.gap import GroupTable
 
 SEEDS = range(5)
-ADULT = "age work fnlwgt education years marital occupation relationship race sex gain loss hours country"
-
-
-def adult(folder, part):
-    """The "data" or the "test" file, and its label."""
-    path, names = folder / f"tables/adult.{part}.gz", [*ADULT.split(), "income"]
-    rows = pd.read_csv(path, names=names, skipinitialspace=True, comment="|")
-    return rows.drop(columns="income"), rows.income.str.rstrip(".")
 
 
 def interval(hits, delta):
@@ -85,13 +78,11 @@ def boundary(runs=20_000):
 def main():
     folder = data_folder(__doc__)
     boundary()
-    if folder is None:
-        print("Skipped adult: pass --data.")
-        return
-    rows = *adult(folder, "data"), *adult(folder, "test")
-    certified(*rows, "segments")
-    certified(*rows, "rules")
-    slacks(*rows)
+    if ADULT.found(folder, "hiding sex, and FARE's bound"):
+        rows = *adult(folder), *adult(folder, test=True)
+        certified(*rows, "segments")
+        certified(*rows, "rules")
+        slacks(*rows)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""`check`, `monitor` and segments as SQL on adult. Needs the --data folder."""
+"""`check`, `monitor` and segments as SQL on adult."""
 
 import sqlite3
 from collections import Counter
@@ -6,10 +6,9 @@ from contextlib import closing
 
 import duckdb
 import numpy as np
-import pandas as pd
 
 import infobound as ib
-from benchmarks.hiding import adult
+from benchmarks.public_data import ADULT, BANK, adult, bank
 from benchmarks.timing import cpu_seconds, data_folder
 
 SEEDS, STREAMS_A_FIT = range(5), 20
@@ -69,15 +68,14 @@ def sql(code, X):
 
 def main():
     folder = data_folder(__doc__)
-    if folder is None:
-        print("Skipped: pass --data.")
-        return
-    X, y = adult(folder, "test")
-    codes = checks(*adult(folder, "data"), X, y)
-    streams(codes, X, y)
-    sql(codes[0], X)
-    bank = pd.read_csv(folder / "tables/bank-full.csv.gz", sep=";")
-    print(ib.compress(bank.drop(columns="y"), bank.y, floor="85%", time=bank.index).latest.round(3))
+    if ADULT.found(folder, "checks, monitors and SQL"):
+        X, y = adult(folder, test=True)
+        codes = checks(*adult(folder), X, y)
+        streams(codes, X, y)
+        sql(codes[0], X)
+    if BANK.found(folder, "the latest rows of a table in time order"):
+        X, y = bank(folder)
+        print(ib.compress(X, y, floor="85%", time=X.index).latest.round(3))
 
 
 if __name__ == "__main__":

@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 from sklearn.datasets import load_digits
 
+from benchmarks.public_data import MNIST
 from benchmarks.timing import cpu_seconds, data_folder
 from infobound.data.streams import Streams
 from infobound.experiments.datasets import Digits, load_mnist
@@ -50,7 +51,7 @@ def main() -> None:
         print(f"transform of {rows:,} rows: {1000 * seconds:.2f} CPU ms")
     training, test = np.split(np.random.default_rng(0).permutation(len(X)), [1200])
     compare(Digits("Bundled digits", X[training], y[training], X[test], y[test]), Settings())
-    if folder is not None:
+    if MNIST.found(folder, "the convolutional trunk"):
         compare(load_mnist(folder / "mnist"), settings_of(deterministic=False, epochs=4))
 
 

@@ -8,28 +8,12 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from scipy.special import expit
 
+from benchmarks.cases.posteriors import simulate
 from benchmarks.timing import cpu_seconds, data_folder
 from infobound import tempered_posterior
 from infobound.bayes import TemperedPosterior
 from infobound.bayes.gaussian import Gaussian
-
-
-def simulate(family: str, n: int, size: int) -> tuple[np.ndarray, np.ndarray]:
-    """A binomial outcome has 20 trials, and a multinomial one four classes."""
-    rng = np.random.default_rng([n, size])
-    X = rng.standard_normal((n, size))
-    eta = X @ np.full(size, 1.5 / size**0.5)
-    draw = {
-        "logistic": lambda: (rng.random(n) < expit(eta)).astype(float),
-        "binomial": lambda: rng.binomial(20, expit(eta)),
-        "multinomial": lambda: rng.gumbel([0 * eta, eta, X[:, 0], -X[:, 1]]).argmax(axis=0),
-        "poisson": lambda: rng.poisson(np.exp(eta / 2)),
-        "negative-binomial": lambda: rng.poisson(rng.gamma(2, np.exp(eta / 2) / 2)),
-        "linear": lambda: rng.normal(eta),
-    }
-    return X, draw[family]()
 
 
 def numpyro_model(p: TemperedPosterior) -> tuple[Callable[..., None], list[Any]]:

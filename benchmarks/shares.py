@@ -1,6 +1,6 @@
 """How often a share is certified from few rows, and whether it holds on the rows left over.
 
-Also the rows that `Scores` needs, beside MAPIE's Hoeffding-Bentkus test. The tables need the --data folder.
+Also the rows that `Scores` needs, beside MAPIE's Hoeffding-Bentkus test.
 """
 
 import numpy as np
@@ -9,21 +9,17 @@ from mapie.risk_control.methods import compute_hoeffding_bentkus_p_value
 from sklearn.datasets import load_digits
 
 import infobound as ib
+from benchmarks.public_data import ADULT, BANK, tables
 from benchmarks.timing import data_folder
 from infobound.data.streams import Streams
 from infobound.decoders.calibration import ScoreCalibration, single_score
 from infobound.decoders.targets import Target
 
 SEEDS, DELTA = range(20), 0.05
-SHARES = [
-    ("adult", 500, "90%"),
-    ("adult", 1000, "90%"),
-    ("adult", 3000, "95%"),
-    ("adult", 10_000, "98%"),
-    ("bank", 1500, "90%"),
-    ("bank", 3000, "90%"),
-    ("bank", 10_000, "95%"),
-]
+SHARES = {
+    "Adult": [(500, "90%"), (1000, "90%"), (3000, "95%"), (10_000, "98%")],
+    "Bank": [(1500, "90%"), (3000, "90%"), (10_000, "95%")],
+}
 SCORE_RUNS = 300
 
 
@@ -43,10 +39,10 @@ def share_on(result, X, y):
     return ib.plugin_mutual_information(result.transform(X, allow_changes=True), labels) / extracted
 
 
-def answers(tables):
+def answers(name, X, y):
     print(f"{'table':8}{'rows':>7}{'share':>7}{'answers':>9}{'median size':>13}{'least share left over':>23}")
-    for name, rows, share in SHARES:
-        (X, y), sizes, kept = tables[name], [], []
+    for rows, share in SHARES[name]:
+        sizes, kept = [], []
         for seed in SEEDS:
             drawn, left = np.split(np.random.default_rng(seed).permutation(len(X)), [rows])
             result = ib.compress(X.iloc[drawn], y.iloc[drawn], floor=share, rng=seed)
@@ -94,12 +90,8 @@ def main():
         needed = rows_for_power(ours, floor), rows_for_power(peer, floor)
         print(f"{floor:6}{needed[0]:11}{needed[1]:8}{needed[0] / needed[1]:7.2f}", flush=True)
     digits()
-    if folder is None:
-        print("Skipped the tables: pass --data.")
-        return
-    adult = pd.read_csv(folder / "tables/adult.data.gz", header=None, skipinitialspace=True)
-    bank = pd.read_csv(folder / "tables/bank-full.csv.gz", sep=";")
-    answers({name: (t.iloc[:, :-1], t.iloc[:, -1]) for name, t in (("adult", adult), ("bank", bank))})
+    for name, (X, y) in tables(folder, ADULT, BANK).items():
+        answers(name, X, y)
 
 
 if __name__ == "__main__":

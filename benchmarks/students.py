@@ -1,16 +1,16 @@
-"""Students of 3,000 banking77 texts: their recall and speed, and what a share lets through. Needs --data."""
+"""Students of 3,000 banking77 texts: their recall and speed, and what a share lets through."""
 
 import tempfile
 from functools import partial
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 import torch
 from sentence_transformers import SentenceTransformer
 from transformers import AutoModel
 
 import infobound as ib
+from benchmarks.public_data import BANKING77, banking77
 from benchmarks.timing import cpu_seconds, data_folder
 from infobound.neural.text import models
 
@@ -52,9 +52,9 @@ def shares(given):
 
 def main():
     folder = data_folder(__doc__)
-    if folder is None:
-        return print("Skipped: pass --data.")
-    rows = pd.concat(pd.read_csv(folder / "banking77" / name) for name in ("train.csv.gz", "test.csv.gz"))
+    if not BANKING77.found(folder, "every student"):
+        return
+    rows = banking77(folder)
     rows = rows.iloc[np.random.default_rng(0).permutation(len(rows))]
     given, unseen = rows.iloc[:3000], rows.iloc[3000:6000]
     speed_and_recall(given.text.tolist(), unseen.text.tolist(), unseen.category.to_numpy(str))

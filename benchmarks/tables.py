@@ -1,22 +1,21 @@
-"""What `compress` certifies on public data, over five seeds. Needs the --data folder."""
+"""What `compress` certifies on public data, over five seeds."""
 
-import time
+from functools import partial
 
 import numpy as np
 import pandas as pd
 from sklearn.tree import DecisionTreeClassifier
 
 import infobound as ib
-from benchmarks.timing import data_folder
-from infobound.files.tables import ReadOptions, read_table
+from benchmarks.public_data import BANK, BIKES, MUSHROOMS, bank, bikes, mushrooms
+from benchmarks.timing import cpu_seconds, data_folder
 
 SEEDS = range(5)
 
 
 def report(title, X, y, **settings):
-    start = time.process_time()
-    results = [ib.compress(X, y, rng=seed, **settings) for seed in SEEDS]
-    seconds = (time.process_time() - start) / len(SEEDS)
+    runs = [cpu_seconds(partial(ib.compress, X, y, rng=seed, **settings), 1) for seed in SEEDS]
+    seconds, results = np.median([each for each, _ in runs]), [result for _, result in runs]
     sizes = [r.chosen and next(c.cost for c in r.selection.candidates if c.name == r.chosen) for r in results]
     figures = pd.concat([r.quality for r in results if r.chosen]).groupby(level=0).median().round(3)
     floor = np.median([result.floor for result in results])
@@ -39,21 +38,19 @@ def plain_tree(X, y, floor):
 
 def main():
     folder = data_folder(__doc__)
-    if folder is None:
-        print("Skipped: pass --data.")
-        return
-    bank, hour = (read_table(folder / "tables" / name).frame for name in ("bank-full.csv.gz", "hour.csv.gz"))
-    mushrooms = read_table(folder / "tables/agaricus-lepiota.data.gz", ReadOptions(header=False)).frame
-    X, y = bank.drop(columns="y"), bank.y
-    report("bank, segments, 85%", X, y, floor="85%")
-    report("hour, segments, 85%", hour.drop(columns=["cnt", "casual", "registered"]), hour.cnt, floor="85%")
-    report("mushrooms, columns, 95%", mushrooms.drop(columns="x0"), mushrooms.x0, by="columns", floor="95%")
     noise = np.random.default_rng(0).normal(size=(10_000, 22))
     report("XOR of signs, columns, 95%", noise, noise[:, 3] * noise[:, 17] > 0, by="columns", floor="95%")
-    for share in ("64%", "75%", "85%"):
-        floor = report(f"bank, rules, {share}", X, y, by="rules", floor=share)
-        if share == "64%":
-            print(f"  leaves of a plain tree at that floor: {plain_tree(X, y, floor)}")
+    if MUSHROOMS.found(folder, "columns of a real table"):
+        report("mushrooms, columns, 95%", *mushrooms(folder), by="columns", floor="95%")
+    if BIKES.found(folder, "segments for a number"):
+        report("bikes, segments, 85%", *bikes(folder), floor="85%")
+    if BANK.found(folder, "segments and rules for two classes"):
+        X, y = bank(folder)
+        report("bank, segments, 85%", X, y, floor="85%")
+        for share in ("64%", "75%", "85%"):
+            floor = report(f"bank, rules, {share}", X, y, by="rules", floor=share)
+            if share == "64%":
+                print(f"  leaves of a plain tree at that floor: {plain_tree(X, y, floor)}")
 
 
 if __name__ == "__main__":

@@ -26,9 +26,15 @@ def cpu_seconds(call: Callable[[], Any], repeats: int = 3) -> tuple[float, Any]:
     return best, result
 
 
-def data_folder(description: str | None) -> Path | None:
-    """The ``--data`` flag: a folder of the public data sets that docs/figures.md lists."""
+def arguments(description: str | None) -> argparse.ArgumentParser:
+    """Every benchmark takes --data, so that one command can pass it to all of them."""
     parser = argparse.ArgumentParser(description=description)
-    parser.add_argument("--data", type=Path, help="folder of public data sets")
-    folder: Path | None = parser.parse_args().data
+    parser.add_argument(
+        "--data", type=Path, metavar="DIR", help="a folder of the public data that docs/figures.md lists"
+    )
+    return parser
+
+
+def data_folder(description: str | None) -> Path | None:
+    folder: Path | None = arguments(description).parse_args().data
     return folder

@@ -1,4 +1,4 @@
-"""The boosted trees beside scikit-learn's, with the same rounds, depth and rate. --data adds three tables."""
+"""The boosted trees beside scikit-learn's, with the same rounds, depth and rate."""
 
 from functools import partial
 
@@ -7,6 +7,7 @@ import pandas as pd
 from sklearn.datasets import load_digits
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 
+from benchmarks.public_data import ADULT, BANK, BIKES, tables
 from benchmarks.timing import cpu_seconds, data_folder
 from infobound.data.schema import Schema
 from infobound.decoders.models.tabular import normal_scores
@@ -45,19 +46,13 @@ def report(title, frame, y, classes):
 
 
 def main():
-    digits = load_digits(as_frame=True)
-    report("digits", digits.data, digits.target.to_numpy(), 10)
     folder = data_folder(__doc__)
-    if folder is None:
-        return
-    adult = pd.read_csv(folder / "tables/adult.data.gz", header=None).add_prefix("x")
-    report("adult", adult.drop(columns="x14"), pd.factorize(adult.x14)[0], 2)
-    bank = pd.read_csv(folder / "tables/bank-full.csv.gz", sep=";")
-    report("bank", bank.drop(columns="y"), pd.factorize(bank.y)[0], 2)
-    hour = pd.read_csv(folder / "tables/hour.csv.gz", parse_dates=["dteday"])
-    report(
-        "hour", hour.drop(columns=["cnt", "casual", "registered"]), normal_scores(hour.cnt.to_numpy()), None
-    )
+    digits = load_digits(as_frame=True)
+    report("Digits", digits.data, digits.target.to_numpy(), 10)
+    for name, (X, y) in tables(folder, ADULT, BANK).items():
+        report(name, X, pd.factorize(y)[0], 2)
+    for name, (X, y) in tables(folder, BIKES).items():
+        report(name, X, normal_scores(y.to_numpy()), None)
 
 
 if __name__ == "__main__":

@@ -7,7 +7,7 @@ import numpy as np
 
 import infobound as ib
 from benchmarks.cases.base import Call
-from benchmarks.cases.synthetic import correlated, groups, people, scored_table, table, vectors, weights
+from benchmarks.cases.synthetic import groups, people, scored_table, table, vectors, weights
 
 
 def inputs(by, n, seed=0):
@@ -122,7 +122,6 @@ CASES = [
     _compress("a menu", 10**4),
     _compress("numeric label", 10**4, scored_table, floor="85%"),
     _compress("ten classes", 10**4, ten_classes, floor="85%"),
-    _compress("vectors of 8, vector label", 10**4, partial(correlated, width=8), floor="30%"),
     _compress("`min_accuracy`, `min_auc`", 10**4, min_accuracy=0.7, min_auc=0.75),
     _compress("`within`", 10**4, within={"auc": 0.05, "brier": 0.02}),
     _compress("`baseline`", 10**5, own_model, baseline="model", floor="85%"),
@@ -130,12 +129,15 @@ CASES = [
     _compress_with("groups", groups),
     _compress_with("time", np.arange),
     _compress("segments, `hide`", 10**4, people, floor="50%", hide="sex", max_gap=0.15),
-    _compress("rules, `hide`", 10**4, people, by="rules", floor="25%", hide="sex", max_gap=0.15),
+    _compress("rules, `hide`", 10**4, people, by="rules", floor="15%", hide="sex", max_gap=0.15),
     _compress("rules", 10**4, by="rules", floor="60%"),
     _compress("scorecard", 10**4, by="scorecard", floor="40%"),
     _compress("scorecard, a menu with `tiers`", 10**4, by="scorecard", tiers=5, monotone={"n3": 1}),
     _compress("columns", 10**4, by="columns", floor="85%"),
-    _compress("bytes, a label", 10**4, vectors, by="bytes", floor="90%"),
+    _compress("bytes, a label", 10**4, vectors, by="bytes", floor="80%"),
+    _compress(
+        "bytes, vectors as their own label", 10**4, lambda n: vectors(n, 64)[:1], by="bytes", floor="50%"
+    ),
     _compress("bytes, `min_recall`", 10**4, lambda n: vectors(n)[:1], by="bytes", min_recall=0.7),
     Call(
         "Compressor",

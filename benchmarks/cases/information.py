@@ -83,7 +83,7 @@ def _information(detail, size, make, **options):
 
 CASES = [
     _information("codes", 10**6, one_code),
-    _information("codes, both sides", 10**6, one_code, side="both"),
+    _information("codes, both sides", 10**6, one_code, side="both", labels=range(10)),
     Call(
         "mutual_information",
         "codes, `given`",

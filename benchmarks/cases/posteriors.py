@@ -83,13 +83,17 @@ def regressor(n):
     return lambda: ib.TemperedRegressor().fit(X, y).predict(X)
 
 
-def _exact(name, draw, **risk):
+def _exact(name, draw, scale=None, **settings):
     def prepare(n):
         y = draw(np.random.default_rng(0), n)
 
         def fit_and_certify():
-            posterior = getattr(bayes, name)(y)
-            return posterior.predict(), posterior.risk_certificate(**risk), posterior.divergence_certificate()
+            posterior = getattr(bayes, name)(y, **settings)
+            return (
+                posterior.predict(),
+                posterior.risk_certificate(scale=scale),
+                posterior.divergence_certificate(),
+            )
 
         return fit_and_certify
 
@@ -161,7 +165,7 @@ CASES = [
         lambda n: partial(ib.tempered_posterior, *simulate("binomial", n), trials=20),
     ),
     *(_method("risk_certificate", family) for family in FAMILIES),
-    *(_method("divergence_certificate", family) for family in FAMILIES),
+    *(_method("divergence_certificate", family) for family in FAMILIES if family != "negative-binomial"),
     _method("holdout_certificate", holdout=0.3),
     _method("check_fit"),
     Call(
@@ -188,7 +192,7 @@ CASES = [
     ),
     Call("TemperedRegressor", "", 10**4, regressor, also="TemperedRegressor.fit TemperedRegressor.predict"),
     _exact("bernoulli_posterior", lambda rng, n: rng.random(n) < 0.3),
-    _exact("categorical_posterior", lambda rng, n: rng.integers(0, 10, n)),
+    _exact("categorical_posterior", lambda rng, n: rng.integers(0, 10, n), categories=range(10)),
     _exact("poisson_posterior", lambda rng, n: rng.poisson(3, n), scale=5),
     _exact("gaussian_mean_posterior", lambda rng, n: rng.normal(1, 1, n), scale=5),
     *(

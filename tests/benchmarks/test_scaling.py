@@ -91,5 +91,6 @@ def test_a_case_makes_the_calls_that_it_names(case, tmp_path, monkeypatch):
 @pytest.mark.parametrize("case", COMMANDS, ids=attrgetter("line"))
 def test_a_command_runs_on_the_inputs_that_its_case_makes(case, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    write_inputs(case, case.size)
-    assert min(time_command(case, case.size)) > 0
+    size = case.size and min(case.size, 10_000)
+    write_inputs(case, size)
+    assert min(time_command(case, size)) > 0

@@ -7,7 +7,7 @@ import pandas as pd
 from sklearn.tree import DecisionTreeClassifier
 
 import infobound as ib
-from benchmarks.public_data import BANK, BIKES, MUSHROOMS, bank, bikes, mushrooms
+from benchmarks.public_data import ADULT, BANK, BIKES, MUSHROOMS, adult, bank, bikes, mushrooms
 from benchmarks.timing import cpu_seconds, data_folder
 
 SEEDS = range(5)
@@ -36,12 +36,24 @@ def plain_tree(X, y, floor):
     ]
 
 
+def columns_from_few_rows(X, y, subsets=20):
+    for rows, share in ((3000, "90%"), (10_000, "95%")):
+        drawn = (np.random.default_rng(seed).permutation(len(X))[:rows] for seed in range(subsets))
+        results = (ib.compress(X.iloc[at], y.iloc[at], by="columns", floor=share) for at in drawn)
+        sizes = sorted(len(result.columns) for result in results if result.chosen)
+        print(
+            f"adult, columns, {share} from {rows:,} rows: {len(sizes)} of {subsets} certified, sizes {sizes}"
+        )
+
+
 def main():
     folder = data_folder(__doc__)
     noise = np.random.default_rng(0).normal(size=(10_000, 22))
     report("XOR of signs, columns, 95%", noise, noise[:, 3] * noise[:, 17] > 0, by="columns", floor="95%")
     if MUSHROOMS.found(folder, "columns of a real table"):
         report("mushrooms, columns, 95%", *mushrooms(folder), by="columns", floor="95%")
+    if ADULT.found(folder, "columns from few rows"):
+        columns_from_few_rows(*adult(folder))
     if BIKES.found(folder, "segments for a number"):
         report("bikes, segments, 85%", *bikes(folder), floor="85%")
     if BANK.found(folder, "segments and rules for two classes"):

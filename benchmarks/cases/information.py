@@ -59,6 +59,12 @@ def search(n):
     return fit_and_use
 
 
+def search_plot(n):
+    grid = {"random_state": range(n)}
+    found = ib.CertifiedSearch(KMeans(16, n_init=1), grid).fit(*vectors(1000, 20))
+    return lambda: found.plot().savefig("plane.png")
+
+
 def menu(n):
     found = ib.select(*codes(10_000, n))
 
@@ -127,4 +133,5 @@ CASES = [
         also="CertifiedSearch.fit CertifiedSearch.transform CertifiedSearch.get_feature_names_out "
         "CertifiedSearch.choose CertifiedSearch.save",
     ),
+    Call("CertifiedSearch.plot", "N settings", 5, search_plot),
 ]

@@ -68,6 +68,11 @@ def draws(n):
     return lambda: (posterior.summary(), posterior.draws(n), posterior.to_arviz(n, log_likelihood=True))
 
 
+def plot(n):
+    posterior = ib.tempered_posterior(*simulate("logistic", 1000, n))
+    return lambda: posterior.plot().savefig("posterior.png")
+
+
 def classifier(n):
     X, y = simulate("logistic", n)
 
@@ -183,6 +188,7 @@ CASES = [
         also="bayes.TemperedPosterior.summary bayes.TemperedPosterior.draws "
         "bayes.TemperedPosterior.log_likelihood",
     ),
+    Call("bayes.TemperedPosterior.plot", "N columns", 10, plot),
     Call(
         "TemperedClassifier",
         "",

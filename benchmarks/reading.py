@@ -1,24 +1,36 @@
-"""Reading and streaming CSV files, beside pandas, at one and ten times the rows.
+"""Reading and streaming CSV files, beside pandas: made-up tables of three sizes, and with --data real ones.
 
-pandas is told the separator and decimal mark. Each case runs in a fresh process, for its peak memory.
+pandas is told the separator, the decimal mark and whether there is a header. Each case runs in a fresh
+process, for its peak memory. CPU time is on one thread, and wall time with each library's usual threads.
 """
 
+import gzip
 import multiprocessing
 import resource
 import tempfile
+import timeit
+from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
-from benchmarks.timing import cpu_seconds
+from benchmarks.timing import cpu_seconds, data_folder
 from infobound.data.schema import Schema
 from infobound.files.export import write_table
 from infobound.files.streaming import stream_table
 from infobound.files.tables import read_table
 
 NAMES = [f"c{i}" for i in range(20)]
+REAL = {
+    "adult.data": {"header": None, "skipinitialspace": True},
+    "agaricus-lepiota.data": {"header": None},
+    "bank-full.csv": {"sep": ";"},
+    "hour.csv": {"parse_dates": ["dteday"]},
+}
 
 
 def make(path: Path, rows: int) -> None:
@@ -42,32 +54,45 @@ def copy(path: Path) -> None:
     write_table(path.with_name("out.csv"), batches, force=True)
 
 
-CASES = {
-    "read": (read_table, pd.read_csv),
-    "read, decimal commas": (
-        lambda path: read_table(path.with_suffix(".eu")),
-        lambda path: pd.read_csv(path.with_suffix(".eu"), sep=";", decimal=","),
-    ),
-    "stream and write": (copy, copy_with_pandas),
-}
+def measure(call: partial, repeats: int) -> tuple[float, float, float]:
+    """The least CPU and wall seconds, and the peak megabytes."""
+    wall = min(timeit.repeat(call, number=1, repeat=repeats))
+    pa.set_cpu_count(1)
+    if hasattr(pd.options.mode, "max_threads"):  # From version 3.1, pandas reads in parallel.
+        pd.options.mode.max_threads = 1
+    cpu, _ = cpu_seconds(lambda: call() is None, repeats)
+    return cpu, wall, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
 
 
-def measure(case: str, side: int, path: Path) -> tuple[float, float]:
-    seconds, _ = cpu_seconds(lambda: CASES[case][side](path) is None, repeats=2)
-    return seconds, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+def cases(folder: Path, data: Path | None, fresh: ProcessPoolExecutor) -> Iterator[tuple]:
+    """Each one's name, our call, pandas' call, and how often to repeat them."""
+
+    def reading(name: str, path: Path, repeats: int, **told: object) -> tuple:
+        return name, partial(read_table, path), partial(pd.read_csv, path, **told), repeats
+
+    path = folder / "table.csv"
+    for rows, repeats in ((1000, 9), (100_000, 9), (1_000_000, 3)):
+        fresh.submit(make, path, rows).result()
+        yield reading(f"read {rows:,} rows", path, repeats)
+        if rows > 1000:
+            yield reading("… with decimal commas", path.with_suffix(".eu"), repeats, sep=";", decimal=",")
+            yield "… stream and write", partial(copy, path), partial(copy_with_pandas, path), 1
+    for name, told in REAL.items() if data else ():
+        (folder / name).write_bytes(gzip.decompress((data / "tables" / f"{name}.gz").read_bytes()))
+        yield reading(f"read {name}", folder / name, 9, **told)
 
 
 def main() -> None:
-    print("| Case | Rows | infobound | pandas | pandas / infobound |\n|---|---|---|---|---|")
+    data = data_folder(__doc__)
+    print("| Case | CPU ms, infobound / pandas | Speed | Wall ms | Speed | Peak MB |\n" + "|---" * 6 + "|")
     fresh = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), max_tasks_per_child=1)
     with tempfile.TemporaryDirectory() as folder, fresh:
-        path = Path(folder, "table.csv")
-        for rows in (100_000, 1_000_000):
-            fresh.submit(make, path, rows).result()
-            for case in CASES:
-                ours, peer = (fresh.submit(measure, case, side, path).result() for side in (0, 1))
-                cells = " | ".join(f"{seconds:.2f} s, {peak:.0f} MB" for seconds, peak in (ours, peer))
-                print(f"| {case} | {rows:,} | {cells} | {peer[0] / ours[0]:.1f} |", flush=True)
+        for name, *calls, repeats in cases(Path(folder), data, fresh):
+            ours, peer = (fresh.submit(measure, call, repeats).result() for call in calls)
+            times = [
+                f"{1e3 * ours[i]:,.1f} / {1e3 * peer[i]:,.1f} | {peer[i] / ours[i]:.2f}×" for i in (0, 1)
+            ]
+            print(f"| {name} | {' | '.join(times)} | {ours[2]:.0f} / {peer[2]:.0f} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -5,13 +5,12 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
-import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from infobound.data.levels import GAP_WORDS, PLAIN_NUMBER, as_text, one_spelling
-from infobound.files.source import TEXT, blank_out, try_cast
+from infobound.files.source import TEXT, blank_out, text_codes, try_cast
 
 _MISSING_WORDS = ["na", "n/a", "n.a.", "nan", "-nan", "null", "none", "nil", "missing", "<na>", "nat", "\\n"]
 _SPREADSHEET_ERRORS = ["#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?", "#NULL!"]
@@ -72,11 +71,17 @@ def tidy(values: Any, missing: Sequence[str] = ()) -> pa.Array:
     """`plain` values with text unpadded, and with blank cells and the ``missing`` words null."""
     values = plain(values)
     if is_text(values):
-        codes = np.frombuffer(values.buffers()[2] or b"", np.int8)  # Beyond ASCII they are negative.
-        if codes.min(initial=127) <= ord(" "):
-            values = pc.utf8_trim_whitespace(values)
-        values = blank_out(values, pc.invert(pc.binary_length(values).cast(pa.bool_())))
+        values = pc.utf8_trim_whitespace(values) if _may_be_padded(values) else values
+        offsets, _ = text_codes(values)
+        if (blank := offsets[1:] == offsets[:-1]).any():
+            values = blank_out(values, pa.array(blank))
     return without_words(values, missing)
+
+
+def _may_be_padded(cells: pa.Array) -> bool:
+    offsets, codes = text_codes(cells)
+    ends = (codes.take(offsets - before, mode="clip") for before in (0, 1))
+    return codes.min() <= ord(" ") and any(end.min() <= ord(" ") for end in ends)
 
 
 def is_usable(kind: pa.DataType) -> bool:
@@ -98,7 +103,7 @@ def as_labels(values: pa.Array) -> pa.Array:
     if pa.types.is_floating(values.type):
         values = blank_out(values, pc.is_nan(values))
     values = values.cast(TEXT)
-    if pc.all(pc.string_is_ascii(values), min_count=0).as_py():
+    if text_codes(values)[1].min() >= 0:  # All is ASCII.
         return values
     encoded = values.dictionary_encode()
     composed = [one_spelling(text) for text in encoded.dictionary.to_pylist()]

@@ -14,7 +14,7 @@ from infobound.files import dates, numbers
 from infobound.files.cells import MISSING, as_labels, is_text, without_missing
 from infobound.files.names import listing, quoted
 from infobound.files.options import ReadOptions
-from infobound.files.source import blank_out, first_true, sample_of, try_cast
+from infobound.files.source import blank_out, first_true, mostly, sample_of, try_cast
 
 _FLAGS = {"number": "--decimal '.' or --decimal ','", "date": "--day-first or --month-first"}
 _STYLES = {"number": (".", ","), "date": ("day", "month")}
@@ -112,6 +112,8 @@ def read_column(name: str, cells: pa.Array, last_year: int | None = None) -> Rea
     """Read tidy cells. A column whose style is in doubt is finished by `settle_column`."""
     if not is_text(cells):
         return ReadColumn(cells)
+    if (integers := numbers.plain_integers(cells)) is not None:
+        return ReadColumn(integers)
     sample = [cell for cell in sample_of(cells) if cell not in MISSING]
     if len(sample) < 20:
         sample = sample_of(without_missing(cells)[0])
@@ -122,7 +124,7 @@ def read_column(name: str, cells: pa.Array, last_year: int | None = None) -> Rea
             return ReadColumn(pc.equal(lower, "true"), {"boolean": True}, gaps)
     if sum(map(numbers.looks_numeric, sample)) > len(sample) / 5:
         written = Written(name, "number", cells, numbers.find_unit(sample))
-    elif sum(map(dates.looks_dated, sample)) > len(sample) / 2:
+    elif mostly(dates.looks_dated, sample):
         written = Written(name, "date", cells, last_year=last_year)
     else:
         return ReadColumn(as_labels(cells))

@@ -1,146 +1,56 @@
-"""Open CSV, TSV and the like, plain or compressed, as batches of text cells."""
+"""Open CSV, TSV and the like, plain or compressed, as batches of cells.
 
-import csv
-import io
+Cells come as text. But a file that is read whole is first guessed to go on as it starts: in the same
+encoding, without quotation marks if it starts without, and with plain numbers in each column that starts
+with fractions, which are then parsed straight to floats. Any cell that differs raises `WrongGuess`.
+"""
+
+import math
 import re
 from collections import deque
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
-from typing import IO
+from typing import Any
 
-import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv
 
 from infobound.data.errors import InputError
-from infobound.files.filler import ROW_COUNT
-from infobound.files.layout import SAMPLE_ROWS, Expected, find_layout
-from infobound.files.names import own_headers, quoted
+from infobound.files.dialect import MAX_ROW_BYTES, TextFile, find_dialect
+from infobound.files.layout import Expected, find_layout
+from infobound.files.names import own_headers
+from infobound.files.numbers import fractions_mark
 from infobound.files.options import ReadOptions
-from infobound.files.packing import compression_of, open_unpacked, unpacking
-from infobound.files.source import BATCH_CELLS, MAX_BYTES, MAX_CELLS, TEXT, Source, check_size, text_bytes
+from infobound.files.source import (
+    BATCH_CELLS,
+    MAX_BYTES,
+    MAX_CELLS,
+    TEXT,
+    Source,
+    WrongGuess,
+    check_size,
+    text_bytes,
+)
 
-_BLOCK = 1 << 22
-_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
-_ONE_COLUMN = "\x1f"
-"""The separator of a file that has none."""
-_R_HEADER = re.compile('"[^"]*"( "[^"]*")+')
-"""As R's write.table leaves it."""
+_BLOCK = MAX_ROW_BYTES
+_FOOT_ROWS = 2
+"""So many last rows may turn out to be totals."""
 
 
 @dataclass(frozen=True)
-class _Text:
-    """A text file and its dialect."""
+class _Body:
+    """The rows below the header, and what is guessed about them."""
 
-    path: Path
-    compression: str | None
-    encoding: str = "utf_8"
-    separator: str = _ONE_COLUMN
-    quotes: bool = True
-    footer: int = 0
-    notes: list[str] = field(default_factory=list)
-
-    @contextmanager
-    def errors(self) -> Iterator[None]:
-        try:
-            with unpacking(self.path.name, self.compression):
-                yield
-        except UnicodeError as error:
-            raise InputError(
-                f"{self.path.name} is not {self.encoding} text throughout: name its encoding with --encoding."
-            ) from error
-
-    @contextmanager
-    def lines(self) -> Iterator[IO[str]]:
-        with self.errors(), io.TextIOWrapper(open_unpacked(self.path), self.encoding, newline="") as stream:
-            yield stream
-
-    def rows(self, strict: bool = False, padded: bool = True) -> Iterator[tuple[int, list[str]]]:
-        """Each row, after the number of the line that it starts on."""
-        csv.field_size_limit(max(csv.field_size_limit(), _BLOCK))
-        with self.lines() as stream:
-            reader = csv.reader(
-                (line if number else line.removeprefix("\ufeff") for number, line in enumerate(stream)),
-                delimiter=self.separator,
-                quoting=csv.QUOTE_MINIMAL if self.quotes else csv.QUOTE_NONE,
-                skipinitialspace=padded,
-                strict=strict,
-            )
-            line = 1
-            try:
-                for row in reader:
-                    yield line, row
-                    line = reader.line_num + 1
-            except csv.Error as error:
-                raise InputError(
-                    f"Line {line:,} of {self.path.name} has a quotation mark that is not closed at the end "
-                    'of its cell: write a mark within a cell as "".'
-                ) from error
-
-    def is_filler(self, line: str) -> bool:
-        """Whether a line of the wrong width is blank, or a database's count of the rows above it."""
-        line = line.strip().strip(self.separator)
-        if ROW_COUNT.fullmatch(line) and (note := f"Left out the line {quoted(line)}.") not in self.notes:
-            self.notes.append(note)
-        return bool(ROW_COUNT.fullmatch(line)) or not line.replace(self.separator, "").strip()
-
-    def ragged(self, line: int, row: list[str], width: int) -> InputError:
-        return InputError(
-            f"Line {line:,} of {self.path.name}, {quoted(self.separator.join(row))}, has {len(row)} cell(s) "
-            f"but the table has {width}: correct or delete it, or pass --separator, or --skip-footer "
-            "for lines below the table."
-        )
-
-
-def _find_encoding(text: _Text) -> str:
-    """Judged on the first stretch of the file that is not plain ASCII."""
-    with text.errors(), open_unpacked(text.path) as stream:
-        while (block := stream.read(1 << 16)) and block.isascii() and b"\0" not in block:
-            pass
-        while block[-1:] >= b"\x80" and len(block) < 1 << 17 and (more := stream.read(2)):
-            block += more  # End on a whole character.
-    if not block:
-        return "utf_8"
-    from charset_normalizer import from_bytes
-
-    # Tables look like noise to a detector tuned on prose, so ask only which encodings are possible.
-    matches = from_bytes(block, cp_isolation=_ENCODINGS, threshold=100, preemptive_behaviour=False)
-    found = min(matches, key=lambda match: _ENCODINGS.index(match.encoding), default=None)
-    if found is None or str(found).count("\0") > len(block) / 4:
-        raise InputError(
-            f"{text.path.name} is not a table in a known format or encoding: "
-            "if it is text, name its encoding with --encoding."
-        )
-    return found.encoding
-
-
-def _find_separator(text: _Text, skip: int) -> str:
-    with text.lines() as stream:
-        lines = [line.rstrip("\r\n") for line in islice(stream, skip, skip + 50)]
-    if lines and (told := re.fullmatch('\ufeff?"?sep=(.)"?', lines[0])):
-        return told[1]
-    if lines and _R_HEADER.fullmatch(lines[0]):
-        return " "
-    from clevercsv import Detector
-
-    sample = "\n".join(line for line in lines if line.strip()).removeprefix("\ufeff").replace("\0", "")
-    # The detector would try ', ` and ~ as quotation marks, and count the commas within a vector.
-    sample = re.sub(r"\[[-+.,\d\seE]*\]", "v", re.sub("['`~]", "", sample))
-    dialect = Detector().detect(sample[:4000] or "x", delimiters=",;\t|")
-    return (dialect and dialect.delimiter) or _ONE_COLUMN
-
-
-def _sample(text: _Text, skip: int, **dialect: bool) -> list[tuple[int, list[str]]]:
-    rows, cells = [], 0
-    for line, row in islice(text.rows(**dialect), skip + SAMPLE_ROWS):
-        rows.append((line, row))
-        cells += len(row)
-        if cells > 100_000 and len(rows) > skip + 20:
-            break
-    return rows
+    names: list[str]
+    first_line: int
+    fractions: Sequence[str] = ()
+    """The columns to parse as floats."""
+    decimal: str = "."
+    at_once: bool = False
+    """Whether no cell is quoted and all fit in memory, so that each core can take its own lines."""
 
 
 def open_delimited(path: Path, options: ReadOptions, expected: Expected, whole: bool) -> Source:
@@ -148,49 +58,62 @@ def open_delimited(path: Path, options: ReadOptions, expected: Expected, whole: 
     if whole:
         check_size(path.name, size, MAX_BYTES, "bytes")
     skip = options.skip_rows or 0
-    text = _Text(path, compression_of(path), footer=options.skip_footer)
-    text = replace(text, encoding=options.encoding or _find_encoding(text))
-    text = replace(text, separator=options.separator or _find_separator(text, skip))
-    if text.separator in ("\t", _ONE_COLUMN):
-        try:
-            _sample(text, skip, strict=True)
-        except InputError:  # Many programs write tab-separated text with no quoting at all.
-            text = replace(text, quotes=False)
-    sample = _sample(text, skip)
+    text = find_dialect(path, options, guess=expected.like_its_start)
+    sample = text.sample(skip)
     rows = [row for _, row in sample]
     if text.separator == " " and not options.separator:
         options = replace(options, row_names=True)
     layout = find_layout(path.name, rows, options, expected)
+    data = rows[layout.first_data_row :]
+    cells = size * sum(map(len, data)) / (sum(len(",".join(row)) + 1 for row in data) or 1)
     if whole and not text.compression:
-        cell_bytes = np.mean(
-            [len(cell) + 1 for row in rows[layout.first_data_row - 1 :] for cell in row] or [1]
-        )
-        check_size(path.name, size / cell_bytes / 2, MAX_CELLS, "cells")  # Halved, as it is an estimate.
-    batches: Iterator[pa.Table] = iter(())
+        check_size(path.name, cells / 2, MAX_CELLS, "cells")  # Halved, as it is an estimate.
     # Arrow knows neither runs of spaces as a separator nor a space before an opening quotation mark.
-    unpadded = [] if text.separator == " " else [row for _, row in _sample(text, skip, padded=False)]
-    spaced = text.separator == " " or any(re.match(r' +"', cell) for row in unpadded for cell in row)
-    if layout.first_data_row < len(sample):
-        first_line = sample[layout.first_data_row][0]
-        batches = (_slow_batches if spaced or text.footer else _batches)(text, layout.names, first_line)
+    spaced = text.separator == " " or (text.has_quotes(1, sample[-1][0]) and _pads_quotes(text, skip))
+    body = _Body(layout.names, sample[layout.first_data_row][0] if data else 0)
+    if not data:
+        batches: Iterator[pa.Table] = iter(())
+    elif spaced or text.footer:
+        batches = _slow_batches(text, body)
+    else:
+        if text.guessed and not (options.text or options.missing):
+            body = _with_fractions(body, data)
+        if text.guessed and not text.compression and cells <= MAX_CELLS:
+            body = replace(body, at_once=not text.has_quotes(body.first_line, sample[-1][0]))
+        batches = _batches(text, body)
     if text.encoding == "cp1252" and not options.encoding:
         text.notes.append("The text is not UTF-8, and was read as Windows-1252 (--encoding overrides this).")
     text.notes.extend(layout.notes)
     if len(layout.names) == 1 and not options.separator:
         text.notes.append("No separator was found (--separator names one, such as space).")
-    header = [] if layout.header_row is None else (rows if spaced else unpadded)[layout.header_row]
+    header: list[str] = []
+    if layout.header_row is not None:
+        _, header = next(islice(text.rows(padded=spaced), layout.header_row, None))
     if options.row_names and len(header) < len(layout.names):
         header = ["", *header]
-    return Source(
-        batches, layout.header, False, text.separator, text.notes, own_headers(header, layout.names)
-    )
+    headers = own_headers(header, layout.names)
+    marks = dict.fromkeys(body.fractions, body.decimal)
+    return Source(batches, layout.header, False, text.separator, text.notes, headers, decimal_marks=marks)
 
 
-def _above_footer(text: _Text, strict: bool) -> Iterator[tuple[int, list[str]]]:
+def _pads_quotes(text: TextFile, skip: int) -> bool:
+    cells = "\0".join("\0".join(["", *row]) for _, row in text.sample(skip, padded=False))
+    return bool(re.search('\0 +"', cells))
+
+
+def _with_fractions(body: _Body, rows: list[list[str]]) -> _Body:
+    """Arrow takes one decimal mark, so columns with the other stay text."""
+    filled = [row for row in rows if len(row) == len(body.names) and any(map(str.strip, row))]
+    marks = dict(zip(body.names, map(fractions_mark, zip(*filled[:-_FOOT_ROWS], strict=True)), strict=False))
+    decimal = next(filter(None, marks.values()), ".")
+    return replace(body, fractions=[name for name, mark in marks.items() if mark == decimal], decimal=decimal)
+
+
+def _above_footer(text: TextFile) -> Iterator[tuple[int, list[str]]]:
     """The rows before the last so many filled ones."""
     waiting: deque[tuple[int, list[str]]] = deque()
     filled = 0
-    for line, row in text.rows(strict):
+    for line, row in text.rows(strict=True):
         waiting.append((line, row))
         filled += any(row)
         while filled > text.footer or (waiting and not text.footer):
@@ -198,11 +121,12 @@ def _above_footer(text: _Text, strict: bool) -> Iterator[tuple[int, list[str]]]:
             yield waiting.popleft()
 
 
-def _checked_rows(text: _Text, width: int, first_line: int, strict: bool) -> Iterator[list[str]]:
-    for line, row in _above_footer(text, strict):
+def _checked_rows(text: TextFile, body: _Body) -> Iterator[list[str]]:
+    width = len(body.names)
+    for line, row in _above_footer(text):
         if text.separator == " " and row[width:] == [""]:
             row.pop()
-        if line < first_line:
+        if line < body.first_line:
             continue
         if len(row) == width:
             yield row
@@ -212,50 +136,75 @@ def _checked_rows(text: _Text, width: int, first_line: int, strict: bool) -> Ite
             yield [""]
 
 
-def _slow_batches(text: _Text, names: list[str], first_line: int) -> Iterator[pa.Table]:
-    rows = _checked_rows(text, len(names), first_line, strict=True)
-    while batch := list(islice(rows, BATCH_CELLS // 10 // len(names) + 1)):
-        yield pa.table([pa.array(cells, TEXT) for cells in zip(*batch, strict=True)], names)
+def _slow_batches(text: TextFile, body: _Body) -> Iterator[pa.Table]:
+    rows = _checked_rows(text, body)
+    while batch := list(islice(rows, BATCH_CELLS // 10 // len(body.names) + 1)):
+        yield pa.table([pa.array(cells, TEXT) for cells in zip(*batch, strict=True)], body.names)
 
 
-def _has_line_break(batch: pa.RecordBatch) -> bool:
-    return any(b"\n" in raw or b"\r" in raw for raw in map(text_bytes, batch.columns))
+def _arrow_options(text: TextFile, body: _Body) -> dict[str, Any]:
+    # Small blocks stay in the processor's cache, but each costs some time for every column.
+    block = min(_BLOCK, max(1 << 20, len(body.names) << 14)) if text.guessed else _BLOCK
+    return {
+        "read_options": pyarrow.csv.ReadOptions(
+            column_names=body.names,
+            skip_rows=body.first_line - 1,
+            block_size=block,
+            encoding="utf8" if text.encoding == "utf_8" else text.encoding,
+            use_threads=pa.cpu_count() > 1,
+        ),
+        "parse_options": pyarrow.csv.ParseOptions(
+            delimiter=text.separator,
+            quote_char='"' if text.quotes and not body.at_once else False,
+            newlines_in_values=not body.at_once,
+            ignore_empty_lines=len(body.names) > 1,
+            invalid_row_handler=lambda row: "skip" if text.is_filler(row.text) else "error",
+        ),
+        "convert_options": pyarrow.csv.ConvertOptions(
+            column_types=dict.fromkeys(body.names, TEXT) | dict.fromkeys(body.fractions, pa.float64()),
+            null_values=[""],
+            decimal_point=body.decimal,
+        ),
+    }
 
 
-def _batches(text: _Text, names: list[str], first_line: int) -> Iterator[pa.Table]:
+def _parsed(text: TextFile, body: _Body) -> Iterator[pa.Table]:
+    with text.errors(), pa.input_stream(str(text.path), compression=text.compression) as stream:
+        if body.at_once:
+            yield pyarrow.csv.read_csv(stream, **_arrow_options(text, body))
+            return
+        with pyarrow.csv.open_csv(stream, **_arrow_options(text, body)) as reader:
+            yield from (pa.Table.from_batches([batch]) for batch in reader)
+
+
+def _holds(table: pa.Table, characters: bytes) -> bool:
+    chunks = (chunk for column in table.columns if column.type == TEXT for chunk in column.chunks)
+    return any(character in raw for raw in map(text_bytes, chunks) for character in characters)
+
+
+def _surprises(table: pa.Table, text: TextFile, body: _Body) -> bool:
+    """Whether Arrow let something pass that needs a closer look: a "nan", a zero byte or a quotation mark."""
+    sums = [pc.sum(table[name], min_count=0).as_py() for name in body.fractions]
+    return any(map(math.isnan, sums)) or _holds(table, b'\0"' if body.at_once and text.quotes else b"\0")
+
+
+def _batches(text: TextFile, body: _Body) -> Iterator[pa.Table]:
     def find_fault() -> None:
         """Arrow names no lines, and lets a stray quotation mark swallow the rows after it."""
-        for _ in _checked_rows(text, len(names), first_line, strict=True):
+        for _ in _checked_rows(text, body):
             pass
 
-    checked = False
+    checked = body.at_once
     try:
-        with (
-            text.errors(),
-            pa.input_stream(str(text.path), compression=text.compression) as stream,
-            pyarrow.csv.open_csv(
-                stream,
-                pyarrow.csv.ReadOptions(
-                    column_names=names,
-                    skip_rows=first_line - 1,
-                    block_size=_BLOCK,
-                    encoding="utf8" if text.encoding == "utf_8" else text.encoding,
-                ),
-                pyarrow.csv.ParseOptions(
-                    delimiter=text.separator,
-                    quote_char='"' if text.quotes else False,
-                    newlines_in_values=True,
-                    ignore_empty_lines=len(names) > 1,
-                    invalid_row_handler=lambda row: "skip" if text.is_filler(row.text) else "error",
-                ),
-                pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, TEXT)),
-            ) as reader,
-        ):
-            for batch in reader:
-                if not checked and _has_line_break(batch):
-                    find_fault()
-                    checked = True
-                yield pa.Table.from_batches([batch])
+        for table in _parsed(text, body):
+            if text.guessed and _surprises(table, text, body):
+                raise WrongGuess
+            if not checked and _holds(table, b"\r\n"):
+                find_fault()
+                checked = True
+            yield table
     except (pa.ArrowInvalid, OSError) as error:
+        if text.guessed:
+            raise WrongGuess from error
         find_fault()
         raise InputError(f"{text.path.name} cannot be read as a table: {error}.") from error

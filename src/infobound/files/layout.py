@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from itertools import compress, count, islice, zip_longest
 
 from infobound.data.errors import InputError
 from infobound.files.cells import MISSING
@@ -11,7 +12,7 @@ from infobound.files.dates import looks_dated
 from infobound.files.names import column_names, fold, quoted
 from infobound.files.numbers import looks_numeric
 from infobound.files.options import ReadOptions
-from infobound.files.source import MAX_COLUMNS, check_size
+from infobound.files.source import MAX_COLUMNS, check_size, mostly
 
 SAMPLE_ROWS = 300
 _MAX_TITLE_ROWS = 30
@@ -33,10 +34,12 @@ class Layout:
 
 @dataclass(frozen=True)
 class Expected:
-    """What an earlier file, the one that a model was fitted on, leads us to expect."""
+    """What we expect of a file, such as the layout of the one that a model was fitted on."""
 
     names: Collection[str] = ()
     header: bool | None = None
+    like_its_start: bool = False
+    """That the first rows are typical. Reading is then quicker, but may raise `WrongGuess`."""
 
 
 def _is_value(cell: str) -> bool:
@@ -44,7 +47,11 @@ def _is_value(cell: str) -> bool:
 
 
 def _filled(row: Row) -> set[int]:
-    return {position for position, cell in enumerate(row) if cell}
+    return set(compress(count(), row))
+
+
+def _filled_anywhere(rows: Sequence[Row]) -> set[int]:
+    return set(compress(count(), map(any, zip_longest(*rows))))
 
 
 def _evidence(row: Row, body: Sequence[Row]) -> Counter[str]:
@@ -57,18 +64,18 @@ def _evidence(row: Row, body: Sequence[Row]) -> Counter[str]:
     # A few copies of a row may be a header that is repeated. Many, or those of a lone cell, are data.
     if len(row) > 1 and body.count(row) <= max(2, len(body) / 20):
         body = [other for other in body if other != row]
-    for position in sorted({*range(len(row))[:_COLUMNS_HEARD], len(row) - 1}):
-        cell = row[position]
-        below = Counter(other[position] for other in body if position < len(other) and other[position])
-        known = [text for text in below if text not in MISSING][:40]
+    columns = list(zip_longest(row, *body, fillvalue=""))[: len(row)]
+    for cell, *cells in columns[:_COLUMNS_HEARD] + columns[_COLUMNS_HEARD:][-1:]:
+        below = Counter(filter(None, cells))
+        known = list(islice((text for text in below if text not in MISSING), 40))
         if not cell or not known:
             continue
-        if sum(map(_is_value, known)) > len(known) / 2:
+        if mostly(_is_value, known):
             if cell not in MISSING:
                 found["value" if _is_value(cell) else "word"] += 1
-        elif _DIGITS.sub("0", cell) in {_DIGITS.sub("0", text) for text in below}:
+        elif _DIGITS.sub("0", cell) in (_DIGITS.sub("0", text) for text in below):
             found["seen"] += 1
-        elif sum(count == 1 for count in below.values()) <= below.total() / 10:
+        elif sum(copies == 1 for copies in below.values()) <= below.total() / 10:
             found["new"] += 1
     return found
 
@@ -104,7 +111,7 @@ def _is_header(row: Row, body: Sequence[Row]) -> bool | None:
 def _find_start(rows: dict[int, Row]) -> int:
     """The first row that is no title, export detail or heading over groups of columns."""
     numbers, cells = list(rows), list(rows.values())
-    used = set().union(*map(_filled, cells[min(len(cells) // 3, _MAX_TITLE_ROWS) :]))
+    used = _filled_anywhere(cells[min(len(cells) // 3, _MAX_TITLE_ROWS) :])
     top = range(min(_MAX_TITLE_ROWS, len(cells) - 1))
     full = [i for i in top if len(used - _filled(cells[i]) - {0}) <= len(used) // 5]
     after_gap = [i for i in full if 0 < i <= len(cells) / 2 and numbers[i] > numbers[i - 1] + 1]
@@ -125,10 +132,11 @@ def _find_start(rows: dict[int, Row]) -> int:
 
 def _find_names(rows: dict[int, Row], names: Collection[str]) -> int | None:
     """The row near the top that holds most of the expected names, if it holds half of them."""
-    wanted = set(map(fold, names))
+    if not (wanted := set(map(fold, names))):
+        return None
     hits = {n: len(wanted.intersection(map(fold, rows[n]))) for n in list(rows)[:_MAX_TITLE_ROWS]}
     best = max(hits, key=hits.__getitem__)
-    return best if wanted and hits[best] >= len(wanted) / 2 else None
+    return best if hits[best] >= len(wanted) / 2 else None
 
 
 def _continues_header(row: Row, body: list[Row]) -> bool:
@@ -166,7 +174,7 @@ def _name_row_labels(rows: dict[int, Row]) -> None:
 
 def find_layout(name: str, sample: Sequence[Row], options: ReadOptions, expected: Expected) -> Layout:
     """``sample`` is the file's first rows, blank ones included."""
-    stripped = ([cell.strip() for cell in row] for row in sample)
+    stripped = (list(map(str.strip, row)) for row in sample)
     skip = options.skip_rows or 0
     rows: dict[int, Row] = {n: row for n, row in enumerate(stripped) if any(row) and n >= skip}
     if not rows:
@@ -202,7 +210,7 @@ def find_layout(name: str, sample: Sequence[Row], options: ReadOptions, expected
         _check_one_header(name, numbers, body)
 
     width = Counter(map(len, body or [first])).most_common(1)[0][0]
-    used = max(max(_filled(row)) for row in (first, *[row for row in body if len(row) == width])) + 1
+    used = max(_filled_anywhere([first, *(row for row in body if len(row) == width)])) + 1
     titles = [rows[number] for number in rows if number < start]
     short_title = bool(titles) and not header and len(titles[-1]) == 1 and start - 1 in rows and width == 2
     if used > min(width, len(first)) or short_title:

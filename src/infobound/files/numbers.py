@@ -2,11 +2,14 @@
 
 import re
 from collections import Counter
+from collections.abc import Sequence
+from contextlib import suppress
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from infobound.files.source import blank_out, first_true, sample_of, text_bytes, try_cast
+from infobound.files.source import blank_out, first_true, sample_of, text_bytes, text_codes, try_cast
 
 _GAPS = " '’\u00a0\u202f\u2009"
 _OTHER = {".": ",", ",": "."}
@@ -28,8 +31,24 @@ _WITH_UNIT = re.compile(
 )
 
 
+_ANY_NUMBER = re.compile("|".join(pattern.pattern for pattern in (*_NUMBER.values(), _WITH_UNIT)))
+
+
 def looks_numeric(cell: str) -> bool:
-    return any(pattern.fullmatch(cell) for pattern in (*_NUMBER.values(), _WITH_UNIT))
+    return bool(_ANY_NUMBER.fullmatch(cell))
+
+
+def fractions_mark(cells: Sequence[str]) -> str | None:
+    """The decimal mark of cells that are plain numbers, if one is a fraction that leaves no doubt of it."""
+    marks = "".join(cells).encode().translate(None, b"0123456789+-eE ")
+    mark = next((mark for mark in _OTHER if not marks.strip(mark.encode())), None)
+    if not marks or mark is None:
+        return None
+    with suppress(ValueError):
+        for cell in filter(None, map(str.strip, cells)):
+            if float(cell.replace(mark, ".")) % 1 and not _NUMBER[_OTHER[mark]].match(cell):
+                return mark
+    return None
 
 
 def find_unit(sample: list[str]) -> str:
@@ -89,11 +108,22 @@ def is_whole(values: pa.Array) -> bool:
     )
 
 
+def _with_leading_zero(cells: pa.Array) -> pa.Array:
+    offsets, codes = text_codes(cells)
+    starts = offsets[:-1]
+    zeros = (codes.take(starts, mode="clip") == ord("0")) & (offsets[1:] - starts > 1)
+    return cells.take(np.flatnonzero(zeros))
+
+
+def plain_integers(cells: pa.Array) -> pa.Array | None:
+    """The cells as integers, if a program would have spelled each so. Most columns need no closer look."""
+    values = try_cast(cells, pa.int64())
+    return None if values is None or len(_with_leading_zero(cells)) else values
+
+
 def exact_integers(cells: pa.Array, values: pa.Array) -> pa.Array | None:
     """Whole ``values`` as integers with all the digits of ``cells``, or None where the cells are codes."""
-    digits = pc.ascii_is_decimal(cells)
-    length = pc.binary_length(cells)
-    if pc.any(pc.and_(digits, pc.and_(pc.starts_with(cells, "0"), pc.greater(length, 1)))).as_py():
+    if pc.any(pc.ascii_is_decimal(_with_leading_zero(cells))).as_py():
         return None
     if (pc.max(pc.abs(values)).as_py() or 0) < 2**53:
         return values.cast(pa.int64())

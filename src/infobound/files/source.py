@@ -1,13 +1,15 @@
 """What every format is opened as, and how large a table may be."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from infobound.data.checks import Array
 from infobound.data.errors import InputError
 
 MAX_CELLS = 250_000_000
@@ -39,6 +41,12 @@ class Source:
     """The file's own spelling of each name that was tidied."""
     row_labels: Sequence[str] = ()
     """The columns that only label rows, and have no name in the file."""
+    decimal_marks: Mapping[str, str] = field(default_factory=dict)
+    """Of the columns of a text file that come as floats already."""
+
+
+class WrongGuess(Exception):
+    """A file does not go on as it starts, and must be opened again without that guess."""
 
 
 def check_size(name: str, amount: float, limit: int, what: str) -> None:
@@ -52,6 +60,13 @@ def text_bytes(cells: pa.Array) -> bytes:
     """The buffer behind text cells. A search in it is far quicker than one cell by cell."""
     buffer = cells.buffers()[2]
     return bytes(buffer) if buffer else b""
+
+
+def text_codes(cells: pa.Array) -> tuple[Array, Array]:
+    """Where each cell starts and the last one ends, and the bytes, which beyond ASCII are negative."""
+    _, offsets, content = cells.buffers()
+    starts = np.frombuffer(offsets or bytes(8), np.int64)[cells.offset :][: len(cells) + 1]
+    return starts, np.frombuffer(content or b"~", np.int8)
 
 
 def try_cast(cells: pa.Array, kind: pa.DataType) -> pa.Array | None:
@@ -70,6 +85,11 @@ def first_true(mask: pa.Array) -> int | None:
 def blank_out(values: pa.Array, mask: pa.Array) -> pa.Array:
     """``values`` with nulls where ``mask`` is true."""
     return pc.if_else(mask, None, values) if pc.any(mask).as_py() else values
+
+
+def mostly(test: Callable[[str], bool], cells: Sequence[str]) -> bool:
+    """Whether over half of the cells pass. No more are tested than it takes to tell."""
+    return next(islice(filter(test, cells), len(cells) // 2, None), None) is not None
 
 
 def sample_of(cells: pa.Array, size: int = 40) -> list[str]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -22,7 +23,16 @@ from infobound.files.layout import Expected
 from infobound.files.names import find_columns, fold, listing
 from infobound.files.options import ReadOptions
 from infobound.files.packing import ordinary_file
-from infobound.files.source import MAX_BYTES, MAX_CELLS, MAX_MAPPED_CELLS, Source, check_size, is_list, spread
+from infobound.files.source import (
+    MAX_BYTES,
+    MAX_CELLS,
+    MAX_MAPPED_CELLS,
+    Source,
+    WrongGuess,
+    check_size,
+    is_list,
+    spread,
+)
 from infobound.files.vectors import written_vectors
 
 __all__ = ["ReadOptions", "Table", "read_arrays", "read_table"]
@@ -30,6 +40,7 @@ __all__ = ["ReadOptions", "Table", "read_arrays", "read_table"]
 _KIND_WORDS = {"number": "numbers", "date": "dates", "category": "text"}
 _STYLE_WORDS = {",": "a decimal comma", "day": "the day first", "month": "the month first"}
 _COMPARED_VALUES = 2000
+_ROWS_FOR_THREADS = 50_000
 _NO_LABEL = ("NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "\\N", "?")
 
 
@@ -91,16 +102,20 @@ def _read(path: Path, options: ReadOptions, lasting: bool) -> Table:
     unchanged = lasting and not (options.text or options.missing)
     if unchanged and find_format(path) == "npy" and (mapped := _map_matrix(path)):
         return mapped
-    source = open_source(path, options, Expected(), whole=True)
-    collected, notes = _collect(source, path.name), source.notes
+    source, collected = _collect(path, options)
+    notes = source.notes
     raw, vectors = _plain_columns(collected, options.text, notes)
+    threads = pa.cpu_count() if collected.num_rows > _ROWS_FOR_THREADS else 1
     del collected
     order = list(raw)
     forced = set(find_columns(options.text, order, path.name))
-    with ThreadPoolExecutor(pa.cpu_count()) as pool:
-        cells = dict(
-            zip(order, pool.map(lambda name: tidy(raw.pop(name), options.missing), order), strict=True)
-        )
+    with ThreadPoolExecutor(threads) as pool:
+
+        def tidied(name: str) -> pa.Array:
+            return raw.pop(name) if name in source.decimal_marks else tidy(raw.pop(name), options.missing)
+
+        each = pool.map if threads > 1 else map
+        cells = dict(zip(order, each(tidied, order), strict=True))
         if not source.typed:
             _drop_filler(cells, notes)
         if not any(map(len, cells.values())):
@@ -108,12 +123,14 @@ def _read(path: Path, options: ReadOptions, lasting: bool) -> Table:
 
         def read(name: str) -> ReadColumn:
             values = cells.pop(name)
+            if name in source.decimal_marks:
+                return ReadColumn(values, {"style": source.decimal_marks[name]})
             if name in forced or (source.typed and is_text(values)):
                 return ReadColumn(as_labels(values))
             return read_column(name, values, options.last_year)
 
         names = list(cells)
-        columns = dict(zip(names, pool.map(read, names), strict=True))
+        columns = dict(zip(names, each(read, names), strict=True))
     _settle_styles(columns, options, source.separator)
     frame = to_frame(
         {name: without_words(column.values, options.missing) for name, column in columns.items()}
@@ -145,7 +162,15 @@ def _map_matrix(path: Path) -> Table | None:
     return Table(frame, path.name, reading={"header": False, "columns": columns})
 
 
-def _collect(source: Source, name: str) -> pa.Table:
+def _collect(path: Path, options: ReadOptions) -> tuple[Source, pa.Table]:
+    with suppress(WrongGuess):
+        source = open_source(path, options, Expected(like_its_start=True), whole=True)
+        return source, _all_rows(source, path.name)
+    source = open_source(path, options, Expected(), whole=True)
+    return source, _all_rows(source, path.name)
+
+
+def _all_rows(source: Source, name: str) -> pa.Table:
     batches, cells, size = [], 0, 0
     for batch in source.batches:
         batches.append(batch)
@@ -218,8 +243,11 @@ def _column_notes(columns: dict[str, ReadColumn]) -> list[str]:
 
 def _respelling(name: str, values: pa.Array) -> str | None:
     """Values that differ only in case or a full stop stay apart, as codes may, so the user is told."""
-    if not is_text(values) or len(distinct := pc.unique(values).drop_null()) > _COMPARED_VALUES:
+    if not is_text(values):
         return None
+    for part in (values[: 2 * _COMPARED_VALUES], values):  # Counting all of a column of ids would be slow.
+        if len(distinct := pc.unique(part).drop_null()) > _COMPARED_VALUES:
+            return None
     spellings: dict[str, str] = {}
     for value in distinct.to_pylist():
         if (first := spellings.setdefault(fold(value).removesuffix("."), value)) != value:

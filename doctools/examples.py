@@ -22,7 +22,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 from PIL import Image
 
-from doctools.comparison import first_difference, is_table_line
+from doctools.comparison import difference, is_table_line
 from infobound.cli.main import BAD_INPUT, main
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -155,8 +155,7 @@ def update(page: Path) -> None:
 def stale(page: Path) -> list[str]:
     """A line for each example that prints something else than the page shows."""
     return [
-        f"{page.name}:{example.line}: {difference}"
+        f"{page.name}:{example.line}: {found}"
         for example in run(page)
-        if (example.found["session"] or example.found["output"] is not None)
-        and (difference := first_difference(example.shown, example.output, example.source))
+        if (found := difference(example.shown, example.output, example.source))
     ]

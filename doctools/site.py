@@ -22,7 +22,7 @@ _FROM_THE_ROOT = {
     "CONTRIBUTING.md": "contributing.md",
     "CHANGELOG.md": "changelog.md",
 }
-_FORMULA = re.compile(r'<(span|div) class="arithmatex">\\[(\[](.*?)\\[)\]]</\1>', re.DOTALL)
+_FORMULA = re.compile(r'<(span|div) class="arithmatex">\\[(\[](.*?)\\[)\]]</\1>([.,;:]?)', re.DOTALL)
 
 
 def on_config(config: MkDocsConfig) -> None:
@@ -52,6 +52,6 @@ def on_page_content(content: str, page: Page, **_: Any) -> str:
             converted = LatexToMathML().convert_with_local_state(latex, displaystyle=tag == "div")
         except LatexError as error:
             raise PluginError(f"{page.file.src_uri}: {error}") from None
-        return f'<{tag} class="formula">{converted}</{tag}>'
+        return f'<{tag} class="formula">{converted}{found[3]}</{tag}>'
 
     return _FORMULA.sub(mathml, content)

@@ -5,7 +5,8 @@ import re
 import pytest
 
 import infobound as ib
-from doctools.examples import PAGES, ROOT, has_examples, stale
+from doctools.comparison import difference
+from doctools.examples import PAGES, ROOT, has_examples, stale, update
 
 FENCED = re.compile(r"^ *```.*?^ *```", re.DOTALL | re.MULTILINE)
 
@@ -41,6 +42,47 @@ def test_examples_print_what_the_page_shows(page):
 )
 def test_links_and_their_anchors_resolve(page):
     assert broken_links(page) == []
+
+
+SHOWN = """Certified: these 8 segments keep at least 95% of what it knows, wrong with probability at most 0.05.
+That is an estimated 0.176 nats.
+tier  rate  rule
+0     0.61  age ≤ 29
+1     0.28  plan is basic
+2     0.05  otherwise
+"""
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "is_stale"),
+    [
+        ("0.176", "0.181", False),
+        ("8 segments keep", "9 segments\nkeep", False),
+        ("0.61  age ≤ 29\n1     0.28  plan is basic", "0.28  plan is basic\n1     0.61  age ≤ 29", False),
+        ("0.176", "0.3", True),
+        ("95%", "90%", True),
+        ("most 0.05", "most 0.01", True),
+        ("keep at least", "keep", True),
+        ("Certified", "Nothing certified", True),
+        ("nats.", "nats.\nNote: one more line.", True),
+        ("rate", "mean", True),
+        ("1     0.28  plan is basic\n2     0.05  otherwise\n", "", True),
+    ],
+)
+def test_a_stale_output_is_told_from_other_last_digits(before, after, is_stale):
+    assert bool(difference(SHOWN.replace(before, after), SHOWN, 'floor="95%"')) == is_stale
+
+
+def test_outputs_and_pictures_are_written_in_place(tmp_path):
+    page = tmp_path / "page.md"
+    code = "```python\nfrom matplotlib.figure import Figure\nprint(2 + 2)\nFigure((1, 1))\n```\n"
+    rest = "\n![A figure](figure.png)\n\n```python skip\nnot run\n```\n\n```console\n$ infobound --version\n"
+    page.write_text(f"{code}{rest}old\n```\n", "utf-8")
+    assert [line.split(":")[1] for line in stale(page)] == ["1", "13"]
+    update(page)
+    assert page.read_text("utf-8") == f"{code}\n```text\n4\n```\n{rest}infobound {ib.__version__}\n```\n"
+    assert (tmp_path / "figure.png").read_bytes().startswith(b"\x89PNG")
+    assert stale(page) == []
 
 
 def test_a_missing_page_or_anchor_is_noticed(tmp_path):

@@ -38,12 +38,13 @@ plugins:
             docstring_style: numpy
             docstring_section_style: list
             docstring_options: {warn_missing_types: false}
+            extensions: [doctools/inheritance.py]
             heading_level: 1
             line_length: 88
             members_order: source
-            merge_init_into_class: true
             separate_signature: true
             show_bases: false
+            show_labels: false
             show_root_heading: true
             show_signature_annotations: true
             show_source: false

@@ -39,15 +39,25 @@ def _file(path: str) -> str:
     return f"api/{path.lower()}{'-class' * public()[path].is_class}.md"
 
 
-def _shown_members(member: Any) -> list[str]:
-    hidden = set() if member.name == "Result" else _FOR_SUBCLASSES
-    names = member.all_members if member.is_class else ()
-    return [name for name in names if not name.startswith("_") and name not in hidden]
+def _shown_members(cls: Any) -> list[str]:
+    """Its methods and properties. The class's own docstring describes its other attributes."""
+    hidden = set() if cls.name == "Result" else _FOR_SUBCLASSES
+    return [
+        name
+        for name, member in cls.all_members.items()
+        if not name.startswith("_")
+        and name not in hidden
+        and (member.is_function or "property" in member.labels)
+    ]
 
 
 def _page(path: str) -> str:
-    members = json.dumps(_shown_members(public()[path]))
-    return f"::: {path}\n    options:\n      members: {members}\n      inherited_members: {members}\n"
+    thing, options = public()[path], {}
+    if thing.is_class:
+        members = _shown_members(thing)
+        is_result = any(base.name == "Result" for base in thing.mro())  # which users never build
+        options = {"members": members, "inherited_members": members, "merge_init_into_class": not is_result}
+    return f"::: {path}\n    options: {json.dumps(options)}\n"
 
 
 def _help(words: tuple[str, ...]) -> str:

@@ -44,7 +44,7 @@ def test_links_and_their_anchors_resolve(page):
     assert broken_links(page) == []
 
 
-SHOWN = """Certified: these 8 segments keep at least 95% of what it knows, wrong with probability at most 0.05.
+SHOWN = """Certified: these 8 segments keep at least 95%, wrong with probability at most 0.05.
 That is an estimated 0.176 nats.
 tier  rate  rule
 0     0.61  age ≤ 29

@@ -4,20 +4,30 @@ import os
 import shutil
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
-ROOT = Path(__file__).parent.parent
+from doctools.examples import PAGES, ROOT
+
+NEED_AN_EXTRA = {"distillation.md", "embeddings.md", "neural.md"}
 
 
 def run(*command, cwd, env=None):
     return subprocess.run([str(word) for word in command], cwd=cwd, env=env, capture_output=True, text=True)
 
 
+def follow(pages, python, folder):
+    """Run the pages' examples with that Python, which cannot see the checkout's source."""
+    shutil.copytree(ROOT / "doctools", folder / "doctools", dirs_exist_ok=True)
+    followed = run(python, "-m", "doctools", "--check", *pages, cwd=folder)
+    print(followed.stdout)
+    assert (followed.returncode, followed.stderr) == (0, "")
+
+
 @pytest.mark.long
 @pytest.mark.parametrize("source", ["wheel", "git"])
-def test_a_fresh_environment_runs_the_demo(source, tmp_path):
+def test_a_fresh_environment_runs_the_demo_and_the_manual(source, tmp_path, monkeypatch):
+    monkeypatch.delenv("PYTHONPATH", raising=False)
     run(sys.executable, "-m", "venv", "env", cwd=tmp_path).check_returncode()
     tools, package = tmp_path / "env/bin", f"git+{ROOT.as_uri()}"
     if source == "wheel":
@@ -32,6 +42,12 @@ def test_a_fresh_environment_runs_the_demo(source, tmp_path):
         assert run(tools / "python", "-c", f"import {absent}", cwd=tmp_path).returncode == 1
     hint = run(tools / "python", "-c", "import infobound as ib; ib.neural.variational_ib", cwd=tmp_path)
     assert "'neural' extra" in hint.stderr
+    follow([page for page in PAGES if page.name not in NEED_AN_EXTRA], tools / "python", tmp_path)
+
+    with_extras = f"infobound[text,faiss] @ {package if source == 'git' else package.as_uri()}"
+    pins = ROOT / "constraints.txt"
+    run(tools / "pip", "install", "--constraint", pins, with_extras, cwd=tmp_path).check_returncode()
+    follow([page for page in PAGES if page.name in NEED_AN_EXTRA], tools / "python", tmp_path)
 
 
 def test_compiled_code_runs_from_a_read_only_install_without_a_home(tmp_path):

@@ -35,10 +35,11 @@ def _difference_in_order(shown: str, printed: str, exact: set[str]) -> str | Non
 
 
 def _sentences_and_cells(output: str) -> tuple[str, list[str]]:
-    """The first line of a table holds its headings, and counts as a sentence."""
+    """The first line of a table holds its headings, and counts as a sentence. Indented code has none."""
     sentences, cells = [], []
     for above, line in pairwise(["", *output.splitlines()]):
-        if is_table_line(above) and is_table_line(line):
+        is_heading = is_table_line(line.strip()) and not is_table_line(above)
+        if is_table_line(line) and not is_heading:
             cells += _TOKEN.findall(line)
         else:
             sentences.append(line)

@@ -15,7 +15,7 @@ from infobound.data.streams import Streams
 from infobound.decoders.base import Sequenced
 from infobound.decoders.kinds.swapped import SwappedPlan
 from infobound.decoders.kinds.symbols import SymbolsPlan
-from infobound.decoders.models.counts import fit_counts, tabulate
+from infobound.decoders.models.counts import fit_counts, fit_tables, tabulate
 from infobound.decoders.plans import plan_decoder
 from infobound.decoders.row_games import plan_given
 from infobound.decoders.smooth_plan import Chain, Entries, SmoothColumnPlan, SmoothPlan
@@ -126,8 +126,8 @@ def test_a_bold_table_is_a_law_whichever_cells_later_rows_add():
     rng = np.random.default_rng(0)
     counts = rng.poisson(1.5, 12) * (rng.random(12) < 0.8)
     every, seen = np.indices((3, 4)).reshape(2, -1), counts > 0
-    full = fit_counts(tabulate(*every)[0], Tally.of_counts(counts), to_bet=True).likelihood
-    sparse = fit_counts(tabulate(*every[:, seen])[0], Tally.of_counts(counts[seen]), to_bet=True).likelihood
+    full = fit_tables(tabulate(*every)[0], [Tally.of_counts(counts)], to_bet=1)[0].likelihood
+    sparse = fit_tables(tabulate(*every[:, seen])[0], [Tally.of_counts(counts[seen])], to_bet=1)[0].likelihood
     assert not np.allclose(full, fit_counts(tabulate(*every)[0], Tally.of_counts(counts)).likelihood)
     assert full.reshape(3, 4).sum(axis=1) == pytest.approx(1)
     assert full[seen] == pytest.approx(sparse)

@@ -35,8 +35,8 @@ class Round:
             return replace(self, labels=np.zeros(size, np.int64), offsets=self.values, slope=0.0).bets(
                 stake, mix
             )
-        settings = (np.full(size, value) for value in (stake, mix, self.offsets, self.slope))
-        return Bets(self.labels, self.values, self.counts, *settings)
+        stakes, mixes, offsets, slopes = np.array([[stake], [mix], [0], [self.slope]]).repeat(size, axis=1)
+        return Bets(self.labels, self.values, self.counts, stakes, mixes, offsets + self.offsets, slopes)
 
 
 @dataclass(frozen=True)
@@ -60,14 +60,16 @@ class Bettor:
         """Bet on one more block. Any ``bets`` count toward the wealth only once they are `settled`."""
         if stake <= 0 or len(played.values) == 0:
             return self
-        rows, stakes = np.append(self.rows, played.counts.sum()), np.append(self.stakes, stake)
+        rows, stakes = (
+            np.array([*self.rows.tolist(), played.counts.sum()]),
+            np.array([*self.stakes.tolist(), stake]),
+        )
         if played.labels is None and played.weights is None:
             wealth = self.wealth + float(played.counts @ np.log1p(stake * played.values))
-            return replace(self, rows=rows, stakes=stakes, wealth=wealth)
+            return type(self)(self.stratum, rows, stakes, wealth, self.bets, self.weights, self.law)
         weights = played.weights if self.weights is None else np.append(self.weights, played.weights)  # type: ignore[arg-type]
-        return replace(
-            self, rows=rows, stakes=stakes, bets=(*self.bets, played.bets(stake, mix)), weights=weights
-        )
+        bets = (*self.bets, played.bets(stake, mix))
+        return type(self)(self.stratum, rows, stakes, self.wealth, bets, weights, self.law)
 
     def hoped(self, level: float) -> float:
         """The most that the last step can have added to the log wealth: its worth at the last law found."""

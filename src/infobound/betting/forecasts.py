@@ -2,6 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
@@ -13,6 +14,8 @@ from infobound.data.checks import Array
 MAX_LOSS = 0.9
 """The largest share of the wealth that one row can take."""
 _MIXES = np.array([1e-6, 1e-5, 1e-4, 1e-3, 3e-3, 0.01, 0.03, 0.1, 0.3, 0.6, 0.8, 0.9])
+_DEPTHS = -np.log(_MIXES)
+_MIXED, _UNMIXED = _MIXES[:, None], 1 - _MIXES[:, None]
 
 
 class Tally(NamedTuple):
@@ -42,7 +45,22 @@ class Tally(NamedTuple):
     @property
     def effective_rows(self) -> float:
         """How many unweighted rows would be as precise."""
+        if self.squares is self.mass:
+            return self.rows
         return float(self.mass.sum() ** 2 / max(self.squares.sum(), 1e-300))
+
+
+def stacked(tallies: Sequence[Tally]) -> tuple[Array, Array]:
+    """The masses and the squares, with a row for each tally."""
+    mass = np.array([tally.mass for tally in tallies])
+    weighted = any(tally.squares is not tally.mass for tally in tallies)
+    return mass, np.array([tally.squares for tally in tallies]) if weighted else mass
+
+
+def cells_met(mass: Array) -> Array | slice:
+    """Selects at least the cells that have mass in some row. A slice spares the copy where few have none."""
+    met = mass.any(axis=0).nonzero()[0]
+    return met if len(met) < 0.8 * mass.shape[1] else slice(None)
 
 
 class Outlook(ABC):
@@ -91,6 +109,25 @@ class Outlook(ABC):
         return math.ceil(high)
 
 
+def _unseen(depths: Array, means: Array, rows: Array | float, mean_weight: Array | float) -> Array:
+    """The variance of half a row at the worst score, which allows for a loss that has not been seen yet."""
+    return (depths + np.maximum(means, 0)) ** 2 / (2 * (rows * mean_weight + 1) * mean_weight)
+
+
+def _moments(
+    scores: Array, depths: Array, mass: Array, squares: Array, tallies: Sequence[Tally]
+) -> Iterator[tuple[Array, Array, float, float]]:
+    """From scores by tally, mix and cell: each tally's means, variances, rows and mean weight."""
+    counted = np.array([[tally.rows] for tally in tallies], np.float64)
+    rows, totals = np.maximum(counted, 1), np.maximum(mass.sum(axis=1, keepdims=True), 1e-6)
+    means, mean_weights = (scores @ mass[:, :, None])[:, :, 0] / totals, totals / rows
+    deviations = scores - means[:, :, None]
+    deviations *= deviations
+    variances = (deviations @ squares[:, :, None])[:, :, 0] * (counted / totals**2)
+    variances += _unseen(depths, means, rows, mean_weights)
+    return zip(means, variances, rows[:, 0].tolist(), mean_weights[:, 0].tolist(), strict=True)
+
+
 @dataclass(frozen=True)
 class Forecast(Outlook):
     """The mean and variance of a row's score Z for each choice of the mix ε. Z is at least −depth."""
@@ -112,35 +149,37 @@ class Forecast(Outlook):
     @classmethod
     def of_ratios(cls, ratios: Array, tally: Tally | None = None, deficit: float = 0.0) -> Self:
         """From held-out values of q(y|t)/p(y)."""
-        scores = np.log(_MIXES[:, None] + (1 - _MIXES[:, None]) * ratios)
-        return cls._of(scores, tally, _MIXES, -np.log(_MIXES), deficit=deficit)
+        tally = tally or Tally.of_rows(len(ratios))
+        return cls.of_each(ratios[None], [tally], [deficit], [math.inf])[0]
+
+    @classmethod
+    def of_each(
+        cls, ratios: Array, tallies: Sequence[Tally], deficits: Sequence[float], ceilings: Sequence[float]
+    ) -> list[Self]:
+        """`of_ratios` for each row of ``ratios``, all at once."""
+        mass, squares = stacked(tallies)
+        met = cells_met(mass)
+        scores = _UNMIXED * ratios[:, None, met]
+        scores += _MIXED
+        moments = _moments(np.log(scores, out=scores), _DEPTHS, mass[:, met], squares[:, met], tallies)
+        return [
+            cls(_MIXES, _DEPTHS, *each, deficit=deficit, ceiling=ceiling)
+            for each, deficit, ceiling in zip(moments, deficits, ceilings, strict=True)
+        ]
 
     @classmethod
     def of_scores(cls, scores: Array, depth: float, tally: Tally | None = None, least: float = 0.0) -> Self:
-        return cls._of(scores[None, :], tally, np.zeros(1), np.array([depth]), least=least)
-
-    @classmethod
-    def _of(cls, scores: Array, tally: Tally | None, mixes: Array, depths: Array, **rest: float) -> Self:
-        mass, squares, rows = tally or Tally.of_rows(scores.shape[1])
-        total = max(float(mass.sum()), 1e-6)
-        means = scores @ mass / total
-        variances = (scores - means[:, None]) ** 2 @ squares * rows / total**2
-        return cls.of_moments(mixes, depths, means, variances, max(rows, 1), total / max(rows, 1), **rest)
+        tally, depths = tally or Tally.of_rows(len(scores)), np.array([depth])
+        [moments] = _moments(scores[None, None], depths, tally.mass[None], tally.squares[None], [tally])
+        return cls(np.zeros(1), depths, *moments, least=least)
 
     @classmethod
     def of_moments(
-        cls,
-        mixes: Array,
-        depths: Array,
-        means: Array,
-        variances: Array,
-        rows: float,
-        mean_weight: float,
-        **rest: float,
+        cls, mixes: Array, depths: Array, means: Array, variances: Array, rows: float, mean_weight: float
     ) -> Self:
-        # Half a row at the worst score allows for a loss that has not been seen yet.
-        unseen = (depths + np.maximum(means, 0)) ** 2 / (2 * rows * mean_weight + 2) / mean_weight
-        return cls(mixes, depths, means, variances + unseen, rows, mean_weight, **rest)
+        return cls(
+            mixes, depths, means, variances + _unseen(depths, means, rows, mean_weight), rows, mean_weight
+        )
 
     @property
     def estimate(self) -> float:

@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import pairwise
 
@@ -60,18 +60,17 @@ class Game(Evidence):
     def overall(self) -> Forecast:
         """Held-out scores over all rows. Call it after the betting."""
 
-    def _edges(self, shares: Array | None = None) -> Array:
+    def _edges(self, shares: Iterable[float] = ()) -> Array:
         start = max(self.pilot, 10)
-        steps = np.arange(1, round(math.log(max(self.total, 1) / start, GROWTH)))
-        inner = start * GROWTH**steps
-        if shares is not None:
-            inner = np.append(inner, self.pilot + shares * (self.total - self.pilot))
-        return np.unique(np.concatenate([[self.pilot], inner, [self.total]]).astype(np.int64))
+        steps = range(1, round(math.log(max(self.total, 1) / start, GROWTH)))
+        inner = [start * GROWTH**step for step in steps]
+        inner += [self.pilot + share * (self.total - self.pilot) for share in shares]
+        return np.array(sorted({self.pilot, *map(int, inner), self.total}))
 
     def _play(self, delta: float) -> Bettor:
         bettor, edges = Bettor(self.stratum), self._edges()
         for block, played in enumerate(self.rounds(edges)):
-            bettor = bettor.step(played, *choose_stake(played.forecast, edges, block, delta))
+            bettor = bettor.step(played, *choose_stake(played.forecast, edges.tolist(), block, delta))
         return bettor
 
     def lower(self, delta: float) -> float:
@@ -92,7 +91,7 @@ class Game(Evidence):
         needed, hoped, settled_at = -math.log(delta), 0.0, 0
         for block, played in enumerate(self.rounds(edges)):
             stake, mix = choose_stake(
-                played.forecast, edges, block, delta, (floor, bettor.evidence(floor) + hoped)
+                played.forecast, edges.tolist(), block, delta, (floor, bettor.evidence(floor) + hoped)
             )
             before, bettor = bettor, bettor.step(played, stake, mix)
             hoped += bettor.hoped(floor) if len(bettor.bets) > len(before.bets) else 0.0

@@ -1,21 +1,22 @@
 """How much to bet. Everything here is computed from earlier rows, and affects power alone."""
 
 import math
+from itertools import pairwise
 
-import numpy as np
 from scipy.special import ndtri_exp
 
 from infobound.betting.forecasts import Forecast
-from infobound.data.checks import Array
 
 
-def _margins(gains: Array, sizes: Array, budget: float) -> Array:
+def _margins(gains: list[float], sizes: list[int], budget: float) -> list[float]:
     """max(gains + x, 0), for the x at which Σ sizes · margin² = budget. Gains do not fall."""
-    rows, first, second = (np.cumsum((sizes * gains**power)[::-1])[::-1] for power in range(3))
-    room = first**2 - rows * (second - budget)
-    shifts = (np.sqrt(np.maximum(room, 0)) - first) / rows
-    earliest = np.argmax((room > 0) & (gains + shifts > 0))
-    return np.maximum(gains + shifts[earliest], 0)
+    rows = first = second = shift = 0.0
+    for gain, size in zip(reversed(gains), reversed(sizes), strict=True):
+        if rows and gain + shift <= 0:
+            break
+        rows, first, second = rows + size, first + size * gain, second + size * gain**2
+        shift = (math.sqrt(max(first**2 - rows * (second - budget), 0)) - first) / rows
+    return [max(gain + shift, 0.0) for gain in gains]
 
 
 def _boldness(missing: float) -> float:
@@ -29,7 +30,7 @@ def _boldness(missing: float) -> float:
 
 
 def choose_stake(
-    forecast: Forecast, edges: Array, block: int, delta: float, aim: tuple[float, float] | None = None
+    forecast: Forecast, edges: list[int], block: int, delta: float, aim: tuple[float, float] | None = None
 ) -> tuple[float, float]:
     """The stake κ and mix ε for the rows from ``edges[block]`` to ``edges[block + 1]``.
 
@@ -37,18 +38,24 @@ def choose_stake(
     little is staked while the decoder is still poor. With ``aim``, a floor and the log evidence so far,
     the bets are scaled so that the rows left would just supply the missing evidence.
     """
-    sizes = np.diff(edges).astype(np.float64)
+    sizes = [stop - start for start, stop in pairwise(edges)]
     need = -math.log(delta)
-    best = int(forecast.bounds(sizes.sum(), delta).argmax())
-    mean, variance, depth = forecast.means[best], forecast.variances[best], forecast.depths[best]
-    gains = forecast.deficit * (1 - (forecast.rows / np.maximum(edges[:-1], 1)) ** 0.75)
+    best = int(forecast.bounds(edges[-1] - edges[0], delta).argmax())
+    mean, variance, depth = (
+        forecast.means.item(best),
+        forecast.variances.item(best),
+        forecast.depths.item(best),
+    )
+    gains = [forecast.deficit * (1 - (forecast.rows / (start or 1)) ** 0.75) for start in edges[:-1]]
     margins = _margins(gains, sizes, 2 * variance * need)
     if aim is None:
         level, rate = mean + gains[block] - margins[block], margins[block] / variance
     else:
         level, evidence = aim
         second_moment = variance + (mean - level) ** 2
-        left = max(float(sizes[block:] @ margins[block:] ** 2), 1e-300)
+        left = max(
+            sum(size * margin**2 for size, margin in zip(sizes[block:], margins[block:], strict=True)), 1e-300
+        )
         rate = margins[block] * _boldness(need - evidence) / math.sqrt(second_moment * left)
     rate = min(rate / forecast.mean_weight, forecast.max_loss / (depth + max(level, 0)))
-    return min(rate / (1 - rate * level), forecast.max_loss / depth), float(forecast.mixes[best])
+    return min(rate / (1 - rate * level), forecast.max_loss / depth), forecast.mixes.item(best)

@@ -61,30 +61,32 @@ def worst_case(
     size = len(stratum) if stratum is not None else int(bets.labels.max()) + 1
     law = np.zeros(size)
     dead = (bets.likelihoods < _NEGLIGIBLE) | (bets.slopes == 0)  # these terms do not depend on p
-    fixed = bets.offsets[dead] + xlogy(bets.slopes[dead], bets.mixes[dead])
-    constant = float(bets.counts[dead] @ np.log1p(bets.stakes[dead] * fixed))
-    alive = (column[~dead] if dead.any() else column for column in vars(bets).values())
-    labels, likelihoods, counts, stakes, mixes, offsets, slopes = alive
+    constant, columns = 0.0, list(vars(bets).values())
+    if dead.any():
+        fixed = bets.offsets[dead] + xlogy(bets.slopes[dead], bets.mixes[dead])
+        constant, alive = float(bets.counts[dead] @ np.log1p(bets.stakes[dead] * fixed)), ~dead
+        columns = [column[alive] for column in columns]
+    labels, likelihoods, counts, stakes, mixes, offsets, slopes = columns
     if len(labels) == 0:
         return constant, law
     bases, stakes = 1 + stakes * offsets, stakes * slopes
     pulls = counts * stakes
     mass = np.bincount(labels, pulls, size)
-    live = np.flatnonzero(mass > 0)
-    labels = (np.cumsum(mass > 0) - 1)[labels]
+    live = (mass > 0).nonzero()[0]
+    labels = labels if len(live) == size else ((mass > 0).cumsum() - 1)[labels]
     group = np.zeros(len(live), np.int64) if stratum is None else stratum[live]
     p: Array = mass[live]
     if start is not None and len(start) == size and (start[live] > 0).all():
         p = start[live]
     scaled = (1 - mixes) * likelihoods
-    best = -np.inf
+    best, groups = -np.inf, int(group.max()) + 1
     for step in range(steps):
         p = p / np.bincount(group, p)[group]
         ratios = scaled / p[labels]
         mixed = mixes + ratios
         factors = bases + stakes * np.log(mixed)
         descents = np.bincount(labels, pulls * ratios / (mixed * factors))
-        steepest = np.zeros(int(group.max()) + 1)
+        steepest = np.zeros(groups)
         np.maximum.at(steepest, group, descents / p)
         gap = max(0.0, float(steepest.sum() - descents.sum()))
         best = max(best, float(counts @ np.log(factors)) - gap)

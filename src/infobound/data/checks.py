@@ -85,6 +85,13 @@ def as_floats(value: Any, name: str, ndim: int | None = None) -> Array:
     return array
 
 
+def whole_numbers(value: Any) -> Array | None:
+    """The values of a plain array or Series of integers, which need no checking. None for anything else."""
+    values = value.to_numpy() if type(value) is pd.Series and isinstance(value.dtype, np.dtype) else value
+    plain = type(values) is np.ndarray and values.ndim == 1 and values.dtype.isnative
+    return values if plain and values.dtype.kind in "iu" else None
+
+
 @lru_cache(maxsize=16)
 def _positional_names(count: int) -> pd.Index:
     return pd.Index([f"x{position}" for position in range(count)])
@@ -101,7 +108,7 @@ def as_frame(value: Any, name: str) -> pd.DataFrame:
         frame = value
     elif isinstance(value, np.ndarray) and value.dtype.names:
         frame = pd.DataFrame(as_array(value, name))
-    elif isinstance(value, dict):
+    elif isinstance(value, dict) and not hasattr(value, "shape"):
         same_rows(**{str(key): column for key, column in value.items()})
         frame = pd.DataFrame(value)
     else:
@@ -154,7 +161,8 @@ def same_rows(**inputs: Any) -> int:
     given = {name: value for name, value in inputs.items() if value is not None}
     lengths = {}
     for name, value in given.items():
-        value = next(iter(value.values()), ()) if isinstance(value, dict) else value
+        if isinstance(value, dict) and not hasattr(value, "shape"):  # a sparse DOK matrix is a dict too
+            value = next(iter(value.values()), ())
         shape = getattr(value, "shape", None)
         if isinstance(value, str) or not (shape or (shape is None and hasattr(value, "__len__"))):
             raise InputError(f"{name} must hold one entry a row, not a single {type(value).__name__}.")

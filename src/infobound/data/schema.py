@@ -55,6 +55,8 @@ def has_names(data: Any) -> bool:
 
 def named_frame(data: Any, names: Sequence[str]) -> pd.DataFrame:
     """``data`` as a frame. If it has no column names of its own, it takes these."""
+    if isinstance(data, pd.DataFrame) and not data.shape[1]:
+        return data  # A constant code, such as a single rule, reads no column.
     frame = as_frame(data, "X")
     if has_names(data):
         return frame

@@ -67,7 +67,7 @@ class _Stefani(Method):
     def _promise(cells: Cells, table: CountTable, test_rows: int) -> float:
         if cells.blur is not None:  # the plug-in counts each cell apart
             return -np.inf
-        codes, labels = (len(np.unique(part)) + 1 for part in (cells.code, cells.label))
+        codes, labels = (len(np.unique(part[table.tally.mass > 0])) + 1 for part in (cells.code, cells.label))
         return table.score - stefani_margin(codes, labels, test_rows, 0.05)
 
     def evidence(self, game: Game) -> Evidence:

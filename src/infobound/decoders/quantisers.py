@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Self
 
 import numpy as np
@@ -24,10 +25,16 @@ class Bins:
     edges: Array
 
     def __call__(self, values: Array) -> Array:
-        levels = np.searchsorted(self.edges, values)
+        levels = self.edges.searchsorted(values)
         if values.dtype.kind == "f":
             levels[np.isnan(values)] = len(self.edges) + 1
         return levels
+
+
+@cache
+def _shares_below(count: int, stretch: float) -> Array:
+    shares = np.arange(1, count) / count
+    return shares if stretch == 1 else ndtr(stretch * ndtri(shares))
 
 
 def fit_bins(
@@ -38,19 +45,19 @@ def fit_bins(
     ``rows`` says how many rows hold each value, if not one. Edges are data values, so any rising change of
     scale gives the same levels. A ``stretch`` above 1 makes the bins smaller toward both ends.
     """
-    present = ~np.isnan(values)
-    distinct, position = np.unique(values[present], return_inverse=True)
+    order = values.argsort()[: np.count_nonzero(values == values)]  # missing values come last
+    ordered = values[order]
+    ends = np.concatenate([ordered[1:] != ordered[:-1], [True]])[: len(order)].nonzero()[0]
+    distinct = ordered[ends]
     if len(distinct) < 2:
         return [Bins(distinct[:0])]
-    below = np.cumsum(np.bincount(position, None if rows is None else rows[present]))
+    below = ends + 1.0 if rows is None else rows[order].cumsum()[ends]
     halfway = (below[:-2] + below[1:-1]) / (2 * below[-1])
     ladder: list[Bins] = []
     for count in counts:
-        shares = np.arange(1, count) / count
-        nearest = np.unique(
-            np.searchsorted(halfway, shares if stretch == 1 else ndtr(stretch * ndtri(shares)))
-        )
-        edges = distinct[:-1] if count >= len(distinct) else distinct[nearest]
+        edges = distinct[:-1]
+        if count < len(distinct):
+            edges = distinct[np.bincount(halfway.searchsorted(_shares_below(count, stretch))).nonzero()[0]]
         if not ladder or len(edges) > len(ladder[-1].edges):
             ladder.append(Bins(edges))
     return ladder
@@ -58,8 +65,8 @@ def fit_bins(
 
 def normal_places(shares: Array) -> Array:
     """The mean of a standard normal variable within each of the bins that hold these shares of it."""
-    edges = ndtri(np.concatenate([[0], np.cumsum(shares)]).clip(0, 1))
-    return (-np.diff(np.exp(-(edges**2) / 2)) / np.maximum(shares, 1e-9) / np.sqrt(2 * np.pi)).clip(-5, 5)
+    heights = np.exp(-(ndtri(np.minimum(np.concatenate([[0], shares]).cumsum(), 1)) ** 2) / 2)
+    return ((heights[:-1] - heights[1:]) / np.maximum(shares, 1e-9) / (2 * np.pi) ** 0.5).clip(-5, 5)
 
 
 @dataclass(frozen=True)

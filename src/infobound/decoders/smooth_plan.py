@@ -17,13 +17,14 @@ from infobound.decoders.models.boldness import is_scant
 from infobound.decoders.models.counts import tabulate
 from infobound.decoders.models.smooth import SmoothLaw
 from infobound.decoders.quantisers import Bins, fit_bins
-from infobound.decoders.row_games import likelihood_ratios
+from infobound.decoders.row_games import RowGame, likelihood_ratios
 from infobound.decoders.table_games import BlockCounts
 from infobound.decoders.table_plan import column_values
 from infobound.decoders.targets import Target
 
 MAX_FITTED_ROWS = 20_000
 _MOST_LEVELS = 96
+_LEVELS_TO_SEE_SPREAD = 4
 _CONTEXT = 2
 """A feature's law also reads the scores of so many other features, and the levels of the earlier ones."""
 _BENEFIT_OF_DOUBT = 5.0
@@ -46,6 +47,8 @@ class Entries(NamedTuple):
         """What the law of this feature may read. No later level is in it, so the laws multiply into one."""
         others = [other for other in range(self.levels.shape[1]) if other != feature][:_CONTEXT]
         earlier = [other for other in others if other < feature]
+        if not others:
+            return self.scores[:, feature]
         return np.hstack([self.scores[:, feature], self.scores[:, others, 0], self.levels[:, earlier]])
 
 
@@ -79,7 +82,8 @@ class Chain:
             laws.append(law)
             likelihoods[used] *= left_out
         chain = replace(self, laws=tuple(laws))
-        likelihoods[rest] = chain.likelihoods(entries.take(rest))
+        if len(rest):
+            likelihoods[rest] = chain.likelihoods(entries.take(rest))
         ratios = likelihood_ratios(likelihoods, self.cells(entries.levels), entries.strata, tally.mass)
         forecast = Forecast.of_ratios(ratios[seen], Tally(tally.mass[seen], tally.squares[seen], tally.rows))
         return chain, ratios, forecast
@@ -88,7 +92,7 @@ class Chain:
         each = [
             law.likelihoods(entries.context(at), entries.levels[:, at]) for at, law in enumerate(self.laws)
         ]
-        return np.prod(each, axis=0)
+        return math.prod(each[1:], start=each[0])
 
 
 class SmoothGame(Game):
@@ -123,18 +127,21 @@ def choose_sizes(signals: Array, pilot: float, test: float) -> list[int]:
     the decoder a little for each share that it must learn.
     """
 
-    def loss(sizes: Array) -> float:
-        blurred = np.log1p(signals * np.where(sizes > 1, 2.7 / (sizes + 0.8) ** 2, 1)).sum() / 2
-        learning = (sizes - 1).sum() * math.log1p(test / pilot) / (2 * test)
-        return float(blurred + math.log1p(sizes.prod() / (2 * test)) + learning)
+    def loss(sizes: list[int]) -> float:
+        blurs = (2.7 / (size + 0.8) ** 2 if size > 1 else 1 for size in sizes)
+        blurred = sum(math.log1p(signal * blur) for signal, blur in zip(signals, blurs, strict=True)) / 2
+        learning = (sum(sizes) - len(sizes)) * math.log1p(test / pilot) / (2 * test)
+        return blurred + math.log1p(math.prod(sizes) / (2 * test)) + learning
 
-    sizes = np.ones(len(signals))
-    sizes[0] = 2
+    sizes = [2] + [1] * (len(signals) - 1)
     while True:
-        finer = np.minimum(sizes + np.diag(np.ceil(sizes / 8)), _MOST_LEVELS)
+        finer = (
+            [*sizes[:at], min(size + math.ceil(size / 8), _MOST_LEVELS), *sizes[at + 1 :]]
+            for at, size in enumerate(sizes)
+        )
         best = min(finer, key=loss)
         if loss(best) >= loss(sizes):
-            return [int(size) for size in sizes]
+            return sizes
         sizes = best
 
 
@@ -163,7 +170,9 @@ class SmoothPlan(Plan):
     def likelihoods(self, rows: Sequenced) -> Array:
         return self.chain.likelihoods(self._tested(rows))
 
-    def game(self, rows: Sequenced) -> SmoothGame:
+    def game(self, rows: Sequenced) -> Game:
+        if rows.pilot >= MAX_FITTED_ROWS:  # It has learnt all that it will.
+            return RowGame(self, rows, lambda known, stop: self.likelihoods(rows), learns=False)
         known, tested = self.held_out, self._tested(rows)
         entries = Entries(
             np.concatenate([known.scores, tested.scores]),
@@ -175,9 +184,12 @@ class SmoothPlan(Plan):
 
 
 def plan_smooth_number(
-    read: Callable[[pd.DataFrame], Array], scores: Array, target: Target, test_rows: int
+    read: Callable[[pd.DataFrame], Array], scores: Array, target: Target, test_rows: int, found: float
 ) -> SmoothPlan:
-    """For a numeric label, from a column of held-out ``scores`` for each thing that predicts it."""
+    """For a numeric label, from a column of held-out ``scores`` for each thing that predicts it.
+
+    The search for the number of levels starts from the nats that another decoder has ``found``.
+    """
 
     def attempt(bins: Bins) -> SmoothPlan:
         entries = Entries(scores[:, None], bins(target.values)[:, None], target.strata)
@@ -189,11 +201,18 @@ def plan_smooth_number(
         assert isinstance(fixed, Bins)
         return attempt(fixed)
     rows = target.tally.effective_rows
-    first = attempt(normal_bins(target.values, int(np.clip(rows**0.5, 4, 24)), target.counts))
-    # A law that is not normal needs finer levels, and so may one that the pilot rows were too few to show.
-    signal = 2 * math.expm1(2 * first.forecast.estimate) + 4 / rows
-    [size] = choose_sizes(np.array([signal]), rows, test_rows)
-    return attempt(normal_bins(target.values, size, target.counts))
+
+    def size_for(information: float) -> int:
+        # A law that is not normal needs finer levels, as may one that the pilot rows were too few to show.
+        return choose_sizes(np.array([2 * math.expm1(2 * information) + 4 / rows]), rows, test_rows)[0]
+
+    size = max(size_for(found), _LEVELS_TO_SEE_SPREAD)
+    for _ in range(3):
+        plan, tried = attempt(normal_bins(target.values, size, target.counts)), size
+        size = size_for(plan.forecast.estimate)
+        if tried / 1.25 <= size <= tried * 1.25:
+            break
+    return plan
 
 
 @dataclass(frozen=True)
@@ -209,5 +228,7 @@ def _own_values(t: pd.DataFrame) -> Array:
     return column_values(t)[0]
 
 
-def plan_smooth_column(values: Array, target: Target, test_rows: int) -> SmoothColumnPlan:
-    return SmoothColumnPlan(**vars(plan_smooth_number(_own_values, values[:, None], target, test_rows)))
+def plan_smooth_column(values: Array, target: Target, test_rows: int, found: float) -> SmoothColumnPlan:
+    return SmoothColumnPlan(
+        **vars(plan_smooth_number(_own_values, values[:, None], target, test_rows, found))
+    )

@@ -1,9 +1,9 @@
 """Games on a table of counts. They cost time in the table's cells, not in its rows."""
 
 import math
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
-from itertools import pairwise
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice, pairwise
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -12,15 +12,22 @@ from infobound.betting.bettor import Round
 from infobound.betting.forecasts import Forecast, Tally
 from infobound.betting.games import Game, cut
 from infobound.data.checks import Array
-from infobound.decoders.models.counts import Cells, CountTable, fit_counts
+from infobound.decoders.models.counts import Cells, CountTable, fit_tables
 
 _REFIT = 1.2
+_CELLS_AT_ONCE = 4000
+"""Tables are fitted together until they have so many cells in all. More would not fit a processor's cache."""
+
+
+def _few_rows(rows: int, cells: int) -> bool:
+    """Whether listing the rows is quicker than drawing a count for each cell."""
+    return rows < 10 * cells + 1000
 
 
 def draw_counts(counts: Array, rows: int, rng: np.random.Generator) -> Array:
     """The counts among ``rows`` rows taken at random without replacement."""
-    sparse = counts.sum() < 10 * len(counts)
-    return rng.multivariate_hypergeometric(counts, rows, method="count" if sparse else "marginals")
+    method = "count" if _few_rows(int(counts.sum()), len(counts)) else "marginals"
+    return rng.multivariate_hypergeometric(counts, rows, method=method)  # type: ignore[arg-type]
 
 
 class Block(NamedTuple):
@@ -32,16 +39,15 @@ class Block(NamedTuple):
 
     @classmethod
     def of_counts(cls, counts: Array) -> Self:
-        met = np.flatnonzero(counts)
+        met = counts.nonzero()[0]
         return cls(met, counts[met].astype(np.float64))
 
     def added_to(self, tally: Tally) -> Tally:
-        own = (
-            Tally.of_counts(self.counts)
-            if self.weights is None
-            else Tally.of_rows(len(self.cells), self.weights)
-        )
-        mass, squares, rows = own.merged(self.cells, len(tally.mass))
+        size = len(tally.mass)
+        if self.weights is None:
+            mass = tally.mass + np.bincount(self.cells, self.counts, size)
+            return Tally(mass, mass, tally.rows + float(self.counts.sum()))
+        mass, squares, rows = Tally.of_rows(len(self.cells), self.weights).merged(self.cells, size)
         return Tally(tally.mass + mass, tally.squares + squares, tally.rows + rows)
 
 
@@ -73,20 +79,23 @@ class BlockCounts:
         """Drawing each block from the counts left has the same law as shuffling the rows."""
 
         def blocks(edges: Array) -> Iterator[Block]:
-            left = total - pilot
-            for size in np.diff(edges):
-                drawn = draw_counts(left, int(size), rng)
+            left, spans = total - pilot, pairwise((edges - edges[0]).tolist())
+            if _few_rows(edges[-1] - edges[0], len(left)):
+                index = np.arange(len(left)).repeat(left)
+                rng.shuffle(index)
+                yield from (Block.of_counts(np.bincount(index[start:stop])) for start, stop in spans)
+                return
+            for start, stop in spans:
+                drawn = draw_counts(left, stop - start, rng)
                 left = left - drawn
                 yield Block.of_counts(drawn)
 
         return cls(Tally.of_counts(pilot), Tally.of_counts(total), blocks)
 
 
-def table_forecast(table: CountTable) -> Forecast:
-    mass, squares, rows = table.tally
-    seen = mass > 0
-    forecast = Forecast.of_ratios(table.ratios[seen], Tally(mass[seen], squares[seen], rows), table.deficit)
-    return replace(forecast, ceiling=table.label_entropy)
+def table_forecasts(tables: Sequence[CountTable]) -> list[Forecast]:
+    _, ratios, tallies, _, deficits, entropies = zip(*tables, strict=True)
+    return Forecast.of_each(np.array(ratios), tallies, deficits, entropies)
 
 
 class TableGame(Game):
@@ -96,23 +105,38 @@ class TableGame(Game):
         self.cells, self.counted = cells, counted
         self.labels, self.stratum = cells.label, cells.stratum
         self.pilot, self.total = int(counted.pilot.rows), int(counted.total.rows)
+        self._overall: Forecast | None = None
 
-    def fit(self, tally: Tally, to_bet: bool = False) -> tuple[Forecast, Array]:
-        table = fit_counts(self.cells, tally, to_bet)
-        return table_forecast(table), table.likelihood
+    def fit(self, tallies: Sequence[Tally], to_bet: int = 0) -> list[tuple[Forecast, Array]]:
+        """For each tally, a forecast and the likelihood in each cell. The first so many are bet with."""
+        tables = fit_tables(self.cells, tallies, to_bet)
+        return list(zip(table_forecasts(tables), (table.likelihood for table in tables), strict=True))
+
+    def _stages(self, edges: Array) -> Iterator[tuple[Tally, list[Block]]]:
+        """Runs of blocks that share one fit, each with the rows that came before it."""
+        stage: list[Block] = []
+        seen = before = self.counted.pilot
+        for block in self.counted.blocks(edges):
+            stage.append(block)
+            seen = block.added_to(seen)
+            if seen.rows >= min(_REFIT * before.rows, edges[-1]):
+                yield before, stage
+                before, stage = seen, []
 
     def rounds(self, edges: Array) -> Iterator[Round]:
-        seen, fitted = self.counted.pilot, 0
-        for start, block in zip(edges[:-1], self.counted.blocks(edges), strict=True):
-            if start >= _REFIT * fitted:
-                (forecast, likelihood), fitted = self.fit(seen, to_bet=True), start
-            yield Round(
-                forecast, likelihood[block.cells], block.counts, self.labels[block.cells], block.weights
-            )
-            seen = block.added_to(seen)
+        stages, at_once = self._stages(edges), max(1, _CELLS_AT_ONCE // len(self.labels))
+        while some := list(islice(stages, at_once)):
+            tallies = [before for before, _ in some]
+            if len(some) < at_once:  # There is room for the table of all rows, which costs little here.
+                *fits, (self._overall, _) = self.fit([*tallies, self.counted.total], len(some))
+            else:
+                fits = self.fit(tallies, len(some))
+            for (forecast, likelihood), (_, blocks) in zip(fits, some, strict=True):
+                for cells, counts, weights in blocks:
+                    yield Round(forecast, likelihood[cells], counts, self.labels[cells], weights)
 
     def overall(self) -> Forecast:
-        return self.fit(self.counted.total)[0]
+        return self._overall or self.fit([self.counted.total])[0][0]
 
 
 class UpperGame(TableGame):
@@ -126,7 +150,10 @@ class UpperGame(TableGame):
         self.labels, self.stratum = np.arange(len(cells.code)), cells.code
         self.declared, self.least = labels, -math.log(labels)
 
-    def fit(self, tally: Tally, to_bet: bool = False) -> tuple[Forecast, Array]:
+    def fit(self, tallies: Sequence[Tally], to_bet: int = 0) -> list[tuple[Forecast, Array]]:
+        return [self._fit(tally) for tally in tallies]
+
+    def _fit(self, tally: Tally) -> tuple[Forecast, Array]:
         cells, counts = self.cells, tally.mass
         by_label = np.bincount(cells.label, counts, len(cells.stratum))
         scale = np.bincount(cells.stratum, by_label) + self.declared / 2

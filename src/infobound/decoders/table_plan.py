@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -9,9 +10,9 @@ import pandas as pd
 from infobound.data.checks import Array, row_codes
 from infobound.data.schema import as_numbers, kind_of
 from infobound.decoders.base import ColumnPlan, Sequenced
-from infobound.decoders.models.counts import Cells, CountTable, blur_kernel, fit_counts, tabulate
+from infobound.decoders.models.counts import Cells, CountTable, blur_kernel, fit_counts, fit_tables, tabulate
 from infobound.decoders.quantisers import Bins, Quantiser, fit_bins
-from infobound.decoders.table_games import BlockCounts, TableGame, table_forecast
+from infobound.decoders.table_games import BlockCounts, TableGame, table_forecasts
 from infobound.decoders.targets import LEVELS, Target
 
 FEW_VALUES = 16
@@ -22,6 +23,8 @@ _WIDTHS = (0.04, 0.08, 0.15, 0.25, 0.4)
 _BLURRED_RUNGS, _BLURRED_CODES = 6, 1000
 _BLURRED_FROM = 0.12
 """Nats. Below this, fine bins cost more than they gain."""
+_CELLS_SHARED = 520
+"""Tables of at most so many cells are fitted together."""
 
 View = tuple[Bins | None, Array]
 Promise = Callable[[Cells, CountTable, int], float]
@@ -35,6 +38,11 @@ def column_values(frame: pd.DataFrame) -> tuple[Array, bool]:
         whole = isinstance(column.dtype, np.dtype) and column.dtype.kind in "iu"
         return (column.to_numpy() if whole else as_numbers(column)), True
     return row_codes(frame), False
+
+
+def worth_binning(distinct: int, rows: int) -> bool:
+    """Whether numbers with so many distinct values among the pilot rows may do better in bins."""
+    return distinct - 1 >= min(FEW_VALUES, rows / 4)
 
 
 def _codes(values: Array, bins: Bins | None) -> Array:
@@ -94,9 +102,26 @@ def _kernel(bins: Quantiser, levels: Array, counts: Array | None, width: float) 
 def _betting_promise(cells: Cells, table: CountTable, test_rows: int) -> float:
     # A table goes on learning from the test rows, but a sparse one's deficit is no guide to how much.
     rows = table.tally.effective_rows
-    dense = rows >= 3 * len(table.ratios) or (cells.blur is not None and table.deficit < table.score / 5)
+    dense = rows >= 3 * np.count_nonzero(table.tally.mass) or (
+        cells.blur is not None and table.deficit < table.score / 5
+    )
     learnt = table.score + dense * table.deficit * test_rows / (test_rows + 3 * rows)
     return learnt - len(cells.stratum) / (2 * test_rows)  # the price of not knowing p(y)
+
+
+class _Attempt(NamedTuple):
+    promised: float
+    view: View
+    quantiser: Quantiser
+    table: CountTable
+    index: Array
+    """Each pilot row's cell."""
+    blur: tuple[Array | None, Array] | None
+
+
+def _rose(so_far: list[_Attempt], rung: int) -> bool:
+    """Whether the rung before this one was tried, and promised more than the one before that."""
+    return len(so_far) == rung and so_far[-1].promised > so_far[-2].promised
 
 
 def plan_table(
@@ -106,32 +131,47 @@ def plan_table(
     rows = target.rows
     exact = _codes(values, None)
     views: list[View] = [(None, exact)]
-    if ordered and exact.max() >= min(FEW_VALUES, rows / 4):
-        counts = [count for count in LEVELS if count <= max(2, min(rows / 8, exact.max()))]
+    if ordered and worth_binning(int(exact.max()) + 1, rows):
+        most = max(2, min(rows / 8, exact.max()))
+        counts = [count for count in LEVELS if count <= most]
         ladder = fit_bins(values, counts, target.counts)
         views = [(bins, bins(values)) for bins in ladder] + (views if exact.max() < 0.7 * rows else [])
 
-    def attempt(view: View, rung: int, width: float = 0.0) -> tuple[float, Callable[[], TablePlan]]:
-        (bins, codes), (quantiser, labels) = view, target.ladder[rung]
-        cells, index = tabulate(codes, labels, target.strata)
+    def attempt(group: list[View], rung: int, width: float = 0.0) -> list[_Attempt]:
+        """The views share one set of cells, so that their tables can be fitted together."""
+        quantiser, labels = target.ladder[rung]
+        cells, index = tabulate(
+            np.concatenate([codes for _, codes in group]),
+            np.concatenate([labels] * len(group)),
+            None if target.strata is None else np.concatenate([target.strata] * len(group)),
+        )
         if width:
+            [(bins, codes)] = group
             over_codes = None if bins is None else _kernel(bins, codes, target.counts, width)
             cells = replace(cells, blur=(over_codes, _kernel(quantiser, labels, target.counts, width)))
-        table = fit_counts(cells, target.tally.merged(index))
-        return promise(cells, table, test_rows), lambda: TablePlan(
-            quantiser, table.ratios[index], table_forecast(table), bins, cells.blur
-        )
+        each = index.reshape(len(group), -1)
+        tables = fit_tables(cells, [target.tally.merged(own, len(cells.code)) for own in each])
+        return [
+            _Attempt(promise(cells, table, test_rows), view, quantiser, table, own, cells.blur)
+            for view, table, own in zip(group, tables, each, strict=True)
+        ]
 
-    attempts = []
-    for view in views:
-        for rung in range(len(target.ladder)):
-            attempts.append(attempt(view, rung))
-            if rung >= 2 and attempts[-1][0] <= attempts[-2][0]:
-                break
+    # Each view tries ever finer levels of the label, for as long as that pays.
+    climbs: list[list[_Attempt]] = [[] for _ in views]
+    for rung, (_, labels) in enumerate(target.ladder):
+        going = [at for at, so_far in enumerate(climbs) if rung < 3 or _rose(so_far, rung)]
+        most_codes = _CELLS_SHARED // (labels.max() + 1)
+        small = [at for at in going if views[at][1].max() < most_codes]
+        for group in filter(None, [small, *([at] for at in going if at not in small)]):
+            for at, tried in zip(group, attempt([views[at] for at in group], rung), strict=True):
+                climbs[at].append(tried)
+    attempts = [tried for so_far in climbs for tried in so_far]
     few_codes = views[0][0] is not None or exact.max() < _BLURRED_CODES
-    strong = max(promised for promised, _ in attempts) > _BLURRED_FROM
+    strong = max(tried.promised for tried in attempts) > _BLURRED_FROM
     if target.kind == "numeric" and target.strata is None and few_codes and strong:
         binned = [view for view in views if view[0] is not None][:_BLURRED_RUNGS] or views
         rung = min(_BLURRED_RUNGS, len(target.ladder)) - 1
-        attempts += [attempt(binned[-1], rung, width) for width in _WIDTHS]
-    return max(attempts, key=lambda each: round(each[0], 12))[1]()
+        attempts += [attempt(binned[-1:], rung, width)[0] for width in _WIDTHS]
+    best = max(attempts, key=lambda tried: round(tried.promised, 12))
+    [forecast] = table_forecasts([best.table])
+    return TablePlan(best.quantiser, best.table.ratios[best.index], forecast, best.view[0], best.blur)

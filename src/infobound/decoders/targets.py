@@ -18,6 +18,7 @@ from infobound.decoders.quantisers import Centroids, Quantiser, fit_bins, fit_ce
 
 TargetKind = Literal["class", "numeric", "vector"]
 
+TARGET_TYPES = ("auto", "class", "numeric")
 LEVELS = (2, 4, 8, 16, 32, 64, 128, 256, 1024)
 FOLDS = 4
 _FEW_CLASSES = 20
@@ -37,17 +38,17 @@ def looks_like_classes(values: Array, rows: Array | None = None) -> bool:
     """Whole numbers name classes if they are few, or run from 0 or 1 with none of them rare."""
     if (values != np.rint(values)).any():
         return False
-    distinct, position = np.unique(values, return_inverse=True)
-    counts = np.bincount(position, rows)
+    distinct = np.unique(values)
     if len(distinct) <= _FEW_CLASSES:
-        return bool(counts.mean() >= 2 or len(distinct) <= 2)
+        return bool((len(values) if rows is None else rows.sum()) >= 2 * len(distinct) or len(distinct) <= 2)
+    counts = np.bincount(distinct.searchsorted(values), rows)
     numbered = distinct[0] in (0, 1) and distinct[-1] <= 1.05 * len(distinct)
     return bool(numbered and counts.mean() >= 5 and np.quantile(counts, 0.1) >= counts.mean() / 4)
 
 
 def read_target(frame: pd.DataFrame, pilot: int, target_type: str = "auto") -> tuple[TargetKind, Array]:
     """The label's kind, judged on the first ``pilot`` rows, and its class codes, numbers or vectors."""
-    check_choice(target_type, ("auto", "class", "numeric"), "target_type")
+    check_choice(target_type, TARGET_TYPES, "target_type")
     head = frame.iloc[:pilot]
     schema = Schema.fit(head)
     nominal = [column.name for column in schema.columns if column.kind == "category"]
@@ -93,7 +94,7 @@ class Target:
     """The same for a number whose levels were chosen elsewhere."""
     _centroids: dict[tuple[int, int | None], Centroids] = field(default_factory=dict, repr=False)
 
-    @property
+    @cached_property
     def rows(self) -> int:
         return len(self.values) if self.counts is None else int(self.counts.sum())
 

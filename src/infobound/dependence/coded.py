@@ -117,7 +117,10 @@ def _classes(labels: pd.DataFrame, rows: Array | slice) -> Array:
     first = next(iter(labels.items()))[1]
     if kind_of(first) == "category":
         return row_codes(labels.iloc[rows])
-    values = CodedColumn.of("", first, rows).values
+    return classes_of_numbers(CodedColumn.of("", first, rows).values)
+
+
+def classes_of_numbers(values: Array) -> Array:
     if (
         values.min() >= 0
         and values.max() < 20

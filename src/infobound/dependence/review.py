@@ -8,7 +8,15 @@ import pandas as pd
 from infobound.data.checks import Array, row_codes
 from infobound.data.errors import InputError
 from infobound.data.sampling import Sampling
-from infobound.dependence.coded import MANY, WINDOW, CodedRows, Symptom, windows
+from infobound.dependence.coded import (
+    MANY,
+    WINDOW,
+    CodedColumn,
+    CodedRows,
+    Symptom,
+    classes_of_numbers,
+    windows,
+)
 from infobound.dependence.neighbours import find_near_repeats
 from infobound.dependence.order import OrderedRows, find_order, rows_at_cuts, runs_across_cuts
 from infobound.dependence.repeats import find_repeats
@@ -88,6 +96,18 @@ def _remedy(found: Symptom, frame: pd.DataFrame, labels: pd.DataFrame, rows: Arr
             listed = f"column {names[0]!r}" if len(names) == 1 else f"columns {list(names)}"
             return f"Pass the {listed} as groups (--groups {','.join(names)})"
     return found.remedy
+
+
+def passes_as_it_is(name: str, codes: Array, labels: Array) -> bool:
+    """Whether `review_rows` would find nothing in a short column of integers and its label.
+
+    It spares the data frames, which take longer to make than such a check does.
+    """
+    if len(codes) > _MOST_ROWS_OF_A_CODE:
+        return False
+    return (
+        _examine_sample(CodedRows((CodedColumn(name, "number", codes),), classes_of_numbers(labels))) is None
+    )
 
 
 def review_rows(

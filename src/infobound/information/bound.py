@@ -17,6 +17,7 @@ from infobound.data.checks import (
     check_fraction,
     row_codes,
     same_rows,
+    whole_numbers,
 )
 from infobound.data.errors import InputError
 from infobound.data.holdout import Holdout, group_codes
@@ -28,8 +29,8 @@ from infobound.decoders.methods import BETTING, Method, method_named
 from infobound.decoders.models.counts import tabulate
 from infobound.decoders.plans import MAX_PILOT
 from infobound.decoders.table_games import BlockCounts, UpperGame, draw_counts
-from infobound.decoders.targets import Target, label_frame, read_target
-from infobound.dependence.review import review_rows
+from infobound.decoders.targets import TARGET_TYPES, Target, label_frame, read_target
+from infobound.dependence.review import passes_as_it_is, review_rows
 from infobound.information.pairs import Pairs, first_rows
 from infobound.measures.units import nats_per, rounded_down, rounded_up
 from infobound.results.sampled import Sampled
@@ -119,8 +120,16 @@ def _pairs(inputs: pd.DataFrame, labels: pd.DataFrame) -> Pairs:
     return Pairs.of_columns(inputs[inputs.columns[0]], labels[labels.columns[0]])
 
 
+def _pairs_of_integers(t: Any, y: Any) -> Pairs | None:
+    """A short way to the same pairs, for two columns of integers in which the check finds nothing."""
+    codes, labels = whole_numbers(t), whole_numbers(y)
+    if codes is None or labels is None or not passes_as_it_is(str(getattr(t, "name", "")), codes, labels):
+        return None
+    return Pairs.of_columns(codes, labels)
+
+
 def check_target_type(labels: pd.DataFrame, target_type: str) -> None:
-    check_choice(target_type, ("auto", "class", "numeric"), "target_type")
+    check_choice(target_type, TARGET_TYPES, "target_type")
     if target_type == "numeric" and kind_of(labels.iloc[:, 0]) == "category":
         raise InputError("target_type is 'numeric', but the label does not hold numbers.")
 
@@ -145,6 +154,11 @@ def sample_of_rows(
     weights: Any = None,
 ) -> Sample:
     rows = same_rows(t=t, y=y, given=given, groups=groups, weights=weights)
+    plain = given is None and groups is None and weights is None and independent is False
+    if plain and (pairs := _pairs_of_integers(t, y)) is not None:
+        return sample_of_pairs(
+            pairs, rng, method, check_choice(target_type, TARGET_TYPES, "target_type"), Sampling(unit=unit)
+        )
     inputs, labels = as_frame(t, "t"), label_frame(y)
     strata = None if given is None else _discrete_codes(as_frame(given, "given"), "given")
     check_target_type(labels, target_type)

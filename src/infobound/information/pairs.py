@@ -12,8 +12,9 @@ from infobound.data.errors import InputError
 from infobound.data.schema import as_numbers, exceeds_floats, kind_of
 from infobound.data.streams import Seed, Streams
 from infobound.decoders.methods import Method
-from infobound.decoders.table_games import draw_counts
-from infobound.decoders.table_plan import FEW_VALUES
+from infobound.decoders.models.counts import Cells
+from infobound.decoders.table_games import BlockCounts, TableGame, draw_counts
+from infobound.decoders.table_plan import FEW_VALUES, worth_binning
 from infobound.decoders.targets import Target, looks_like_classes
 from infobound.measures.plugin import as_weights
 
@@ -31,7 +32,7 @@ def first_rows(rows: int) -> int:
 
 def _count_integers(t: Array, y: Array) -> tuple[Array, Array, Array] | None:
     """Distinct pairs and their counts, in cache-sized chunks; None for large or negative values."""
-    table = np.zeros((1, 1), np.int64)
+    table = np.zeros((0, 0), np.int64)
     start = 0
     while start < len(t):
         rows = slice(start, start + max(_CHUNK, 2 * table.size))
@@ -41,13 +42,12 @@ def _count_integers(t: Array, y: Array) -> tuple[Array, Array, Array] | None:
         height, width = max(height, table.shape[0]), max(width, table.shape[1])
         if height * width > _MAX_DENSE_CELLS:
             return None
-        if (height, width) != table.shape:
-            table = np.pad(table, ((0, height - table.shape[0]), (0, width - table.shape[1])))
         keys = first * width
         keys += second
-        table += np.bincount(keys, minlength=table.size).reshape(table.shape)
+        earlier, table = table, np.bincount(keys, minlength=height * width).reshape(height, width)
+        table[: earlier.shape[0], : earlier.shape[1]] += earlier
         start = rows.stop
-    codes, labels = np.nonzero(table)
+    codes, labels = table.nonzero()
     return codes, labels, table[codes, labels]
 
 
@@ -59,7 +59,8 @@ class Coded(NamedTuple):
     """Of each code."""
 
     @classmethod
-    def of(cls, values: pd.Series) -> Self:
+    def of(cls, values: pd.Series | Array) -> Self:
+        values = values if isinstance(values, pd.Series) else pd.Series(values)
         if kind_of(values) == "category":
             return cls(pd.factorize(values, use_na_sentinel=False)[0], None)
         if values.dtype.kind == "f":
@@ -74,19 +75,21 @@ class Coded(NamedTuple):
     def by_frequency(self, weights: Array | None) -> Self:
         """Codes that do not change when values are renamed or rescaled. Unused ones are dropped."""
         counts = np.bincount(self.codes, weights)
-        order = np.argsort(counts, kind="stable")[np.count_nonzero(counts == 0) :]
+        order = counts.argsort(kind="stable")[len(counts) - np.count_nonzero(counts) :]
         rank = np.empty(len(counts), np.int64)
         rank[order] = np.arange(len(order))
         return type(self)(rank[self.codes], None if self.numbers is None else self.numbers[order])
 
 
-def _small_integers(values: pd.Series | Coded) -> Array | None:
+def _small_integers(values: pd.Series | Array | Coded) -> Array | None:
     if isinstance(values, Coded):
         return values.codes
-    return values.to_numpy() if isinstance(values.dtype, np.dtype) and values.dtype.kind in "iub" else None
+    if isinstance(values.dtype, np.dtype) and values.dtype.kind in "iub":
+        return values.to_numpy() if isinstance(values, pd.Series) else values
+    return None
 
 
-def _counted_part(values: pd.Series | Coded, codes: Array) -> Coded:
+def _counted_part(values: pd.Series | Array | Coded, codes: Array) -> Coded:
     """For some of the `_small_integers` of ``values``."""
     if isinstance(values, Coded):
         return Coded(codes, values.numbers)
@@ -103,7 +106,7 @@ class Pairs:
     y_numbers: Array | None
 
     @classmethod
-    def of_columns(cls, t: pd.Series, y: pd.Series | Coded) -> Self:
+    def of_columns(cls, t: pd.Series | Array, y: pd.Series | Array | Coded) -> Self:
         """A label that meets many columns may be coded once."""
         first, second = _small_integers(t), _small_integers(y)
         if first is not None and second is not None and (counted := _count_integers(first, second)):
@@ -130,9 +133,9 @@ class Pairs:
         if weights is None:
             keys, counts = np.unique(keys, return_counts=True)
         else:
-            order = np.argsort(keys)
+            order = keys.argsort()
             keys, counts = keys[order], weights[order].astype(np.int64)
-        return cls(keys // width, keys % width, counts, t_numbers, y_numbers)
+        return cls(*np.divmod(keys, width), counts, t_numbers, y_numbers)
 
     def streams(self, rng: Seed) -> Streams:
         return Streams.of(rng, self.t, self.y, self.counts)
@@ -140,19 +143,27 @@ class Pairs:
     def game(self, streams: Streams, method: Method, target_type: str) -> Game:
         rng, rows = streams("blocks"), int(self.counts.sum())
         pilot = draw_counts(self.counts, first_rows(rows), rng)
-        met = np.flatnonzero(pilot)
-        if max(len(np.unique(part[met])) for part in (self.t, self.y)) > FEW_VALUES:
+        met = pilot.nonzero()[0]
+        distinct, labels = (np.count_nonzero(np.bincount(part[met])) for part in (self.t, self.y))
+        if max(distinct, labels) > FEW_VALUES:
             # Choosing bins takes more rows than learning a small table does.
             more = min(round(rows**0.82), rows // 4) - first_rows(rows)
             pilot = pilot + draw_counts(self.counts - pilot, max(more, 0), rng)
-            met = np.flatnonzero(pilot)
+            met = pilot.nonzero()[0]
+            distinct = np.count_nonzero(np.bincount(self.t[met]))
 
-        values = self.t if self.t_numbers is None else self.t_numbers[self.t]
         y = self.y
         if self.y_numbers is not None and target_type != "class":
             numbers = self.y_numbers[self.y]
             if target_type == "numeric" or not looks_like_classes(numbers[met], pilot[met]):
                 y = numbers
+        ordered = self.t_numbers is not None
+        if y is self.y and not (ordered and worth_binning(distinct, int(pilot.sum()))):
+            # There is no decoder to choose: the pairs are the cells of the table.
+            cells = Cells(self.t, y, np.zeros(int(y.max()) + 1, np.int64))
+            return TableGame(cells, BlockCounts.of_counts(pilot, self.counts, rng))
+
+        values = self.t if self.t_numbers is None else self.t_numbers[self.t]
         target = Target("class" if y is self.y else "numeric", y[met], streams, pilot[met])
-        plan = method.plan_column(values[met], self.t_numbers is not None, target, rows - target.rows)
+        plan = method.plan_column(values[met], ordered, target, rows - target.rows)
         return plan.counted_game(values, y, pilot, self.counts, rng)

@@ -1,6 +1,6 @@
 """The gap: the most by which any rule that reads a code can select one group more often than another.
 
-It is the largest total variation between the code's laws in two groups. docs/hiding.md has the proof of its
+It is the largest total variation between the code's laws in two groups. docs/proofs.md has the proof of its
 bound. The inner scale is the overlap, 1 − gap, which is better when higher.
 """
 

@@ -1,4 +1,4 @@
-"""Recall: the share of a query's nearest neighbours that a search finds. docs/embeddings.md has the proof."""
+"""Recall: the share of a query's nearest neighbours that a search finds. docs/proofs.md has the proof."""
 
 from dataclasses import dataclass, replace
 from typing import Any, Self

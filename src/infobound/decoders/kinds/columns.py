@@ -21,7 +21,7 @@ def plan_column(values: Array, ordered: bool, target: Target, test_rows: int) ->
         and target.strata is None
         and 8 <= rows <= MAX_FITTED_ROWS - test_rows
     ):
-        plans.append(plan_smooth_column(values, target, test_rows))
+        plans.append(plan_smooth_column(values, target, test_rows, plans[0].forecast.estimate))
     return max(plans, key=lambda plan: plan.merit)
 
 

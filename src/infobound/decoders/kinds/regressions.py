@@ -57,4 +57,5 @@ def offer(problem: Problem, best: Plan | None) -> list[Plan]:
         )
     read = partial(_predict, [predictor for predictor, _ in fits])
     scores = np.column_stack([held_out for _, held_out in fits])
-    return [*plans, plan_smooth_number(read, scores, target, problem.test_rows)]
+    found = max(plan.forecast.estimate for plan in plans)
+    return [*plans, plan_smooth_number(read, scores, target, problem.test_rows, found)]

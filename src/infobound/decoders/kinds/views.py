@@ -230,9 +230,8 @@ def offer(problem: Problem, best: Plan | None) -> list[Plan]:
         return _Features(axes[side], sides[side], looked)
 
     if is_number:  # It keeps its own order and bins, and only the code's features are used.
-        return [
-            plan_smooth_number(_Scores(numbers, features_of(0, most), {}), scores, target, problem.test_rows)
-        ]
+        read, found = _Scores(numbers, features_of(0, most), {}), float(np.log1p(signals).sum() / 2)
+        return [plan_smooth_number(read, scores, target, problem.test_rows, found)]
     features = np.column_stack([pair.feature for pair in chosen])
     better = _boost(problem, scores, features, weights) if axes[0] is None else {}
 

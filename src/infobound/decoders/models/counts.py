@@ -1,15 +1,16 @@
 """A smoothed count table as a model of p(y|t), scored by leaving one row out."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtri
+from scipy.special import entr, ndtri
 
-from infobound.betting.forecasts import Tally
+from infobound.betting.forecasts import Tally, cells_met, stacked
 from infobound.data.checks import Array
 from infobound.decoders.models.boldness import boldness, is_scant
-from infobound.measures.plugin import entropy
 
 # Pseudo-rows that pull each p(y|t) toward p(y). The first makes the two equal, and wins ties.
 _STRENGTHS = np.array([1e15, 1e4, 2e3, 500, 150, 60, 25, 12, 6, 3, 1.5, 0.6, 0.2])
@@ -21,10 +22,10 @@ def pair_codes(first: Array, second: Array) -> tuple[Array, Array, Array]:
     keys = first.astype(np.int64) * width + second
     if (int(first.max()) + 1) * width <= 4 * len(keys) + 4096:
         present = np.bincount(keys) > 0
-        codes, found = (np.cumsum(present) - 1)[keys], np.flatnonzero(present)
+        codes, found = (present.cumsum() - 1)[keys], present.nonzero()[0]
     else:
         codes, found = pd.factorize(keys)
-    return codes, found // width, found % width
+    return codes, *np.divmod(found, width)
 
 
 @dataclass(frozen=True)
@@ -50,8 +51,7 @@ def tabulate(codes: Array, labels: Array, strata: Array | None = None) -> tuple[
     return Cells(code, label, stratum), index
 
 
-@dataclass(frozen=True)
-class CountTable:
+class CountTable(NamedTuple):
     likelihood: Array
     """q(y|t) in each cell. Cells with no count play no part in the fit, and an unseen label gets 0."""
     ratios: Array
@@ -64,63 +64,99 @@ class CountTable:
     label_entropy: float
 
 
-def _blurred(cells: Cells, counts: Array) -> tuple[Array, Array, Array | float]:
-    """For each cell: its count and its code's, and what one of its own rows adds to the first."""
+def _sums(index: Array, counts: Array, size: int) -> Array:
+    """For each row of ``counts``, its sum over the entries that have each ``index``."""
+    keys = index if len(counts) == 1 else (index + np.arange(0, len(counts) * size, size)[:, None]).ravel()
+    return np.bincount(keys, counts.ravel(), len(counts) * size).reshape(-1, size)
+
+
+def _pooled(cells: Cells, counts: Array, by_label: Array) -> tuple[Array, Array, Array, Array]:
+    """By table and cell: the rows that count for the cell, for its code and for its label.
+
+    Also, by cell, how much of one of its own rows counts for it.
+    """
+    codes = int(cells.code.max()) + 1
     if cells.blur is None:
-        return counts, np.bincount(cells.code, counts)[cells.code], 1.0
+        of_code = _sums(cells.code, counts, codes).take(cells.code, axis=1)
+        return counts, of_code, by_label.take(cells.label, axis=1), np.ones(len(cells.code))
     over_codes, over_labels = cells.blur
     binned = 0 if over_codes is None else len(over_codes)
-    table = np.zeros((max(binned, int(cells.code.max()) + 1), len(over_labels)))
-    table[cells.code, cells.label] = counts
+    tables = np.zeros((len(counts), max(binned, codes), len(over_labels)))
+    tables[:, cells.code, cells.label] = counts
     if over_codes is not None:  # scaled so that a row counts once for its own code
-        table[:binned] = over_codes @ table[:binned] / np.diag(over_codes)[:, None]
-    table = table @ over_labels
-    return table[cells.code, cells.label], table.sum(axis=1)[cells.code], np.diag(over_labels)[cells.label]
-
-
-def fit_counts(cells: Cells, tally: Tally, to_bet: bool = False) -> CountTable:
-    """A table that is fitted ``to_bet`` with is made bold while its evidence is scant."""
-    counts, seen = tally.mass, tally.mass > 0
-    by_label = np.bincount(cells.label, counts, len(cells.stratum))
-    cell_rows, code_rows, spread = _blurred(cells, counts)
-    label_rows = by_label[cells.label]
-    if cells.blur is not None:
-        label_rows = (by_label @ cells.blur[1][: len(by_label)])[cells.label]
-    stratum_rows = np.bincount(cells.stratum, by_label)[cells.stratum][cells.label]
-
-    rows, total = counts[seen], max(counts.sum(), 1e-300)
-    weight = np.divide(
-        tally.squares, counts, out=np.ones(len(counts)), where=seen
-    )  # of a row that is left out
-    strengths = _STRENGTHS * max(tally.squares.sum() / total, 1e-12)
-    others = np.maximum(code_rows - weight, 0)[seen]
-    prior = (label_rows - weight * spread)[seen] / np.maximum(stratum_rows - weight, weight)[seen]
-    repeated = prior > 1e-12
-    scaled = np.divide(
-        np.maximum(cell_rows - weight * spread, 0)[seen], prior, out=others.copy(), where=repeated
+        tables[:, :binned] = over_codes @ tables[:, :binned] / over_codes.diagonal()[:, None]
+    tables = tables @ over_labels
+    return (
+        tables[:, cells.code, cells.label],
+        tables.sum(axis=2).take(cells.code, axis=1),
+        (by_label @ over_labels[: by_label.shape[1]]).take(cells.label, axis=1),
+        over_labels.diagonal()[cells.label],
     )
-    ratios = (scaled + strengths[:, None]) / (others + strengths[:, None])
-    scores = np.log(ratios) @ rows / total
-    best = int(np.argmax(scores > scores.max() - 1e-12))
-    bold = to_bet and cells.blur is None and is_scant(scores[best], tally.effective_rows)
-    if bold:  # Even a doubtful direction is better than none.
-        best = max(best, int(np.argmax(max(3, tally.effective_rows / 4) >= _STRENGTHS)))
 
+
+def _bold(table: CountTable, code: Array, marginal: Array, uncounted_lift: Array) -> CountTable:
+    """The table with its ratios raised to a power. ``uncounted_lift`` is that of a cell with no count."""
+    rows, lifts = table.tally.mass, table.likelihood / np.maximum(marginal, 1e-300)
+    seen = rows > 0
+    power = boldness(float(np.sqrt(np.log(lifts[seen]) ** 2 @ rows[seen] / max(rows.sum(), 1e-300))))
+    # A code's labels without a count share one lift, whether or not a later row has given them a cell.
+    uncounted = 1 - np.bincount(code, marginal * seen)[code]
+    raised = marginal * lifts**power
+    sums = np.bincount(code, raised * seen)[code]
+    sums += np.maximum(uncounted, 0) * uncounted_lift**power
+    return table._replace(likelihood=raised / sums, ratios=table.ratios**power / sums)
+
+
+def fit_tables(cells: Cells, tallies: Sequence[Tally], to_bet: int = 0) -> list[CountTable]:
+    """One table for each tally, from that tally alone. Small tables take far less time together than apart.
+
+    The first so many are fitted ``to_bet`` with, and are made bold while their evidence is scant.
+    """
+    counts, squares = stacked(tallies)
+    by_label = _sums(cells.label, counts, len(cells.stratum))
+    cell_rows, code_rows, label_rows, spread = _pooled(cells, counts, by_label)
+    strata = cells.stratum[cells.label]
+    stratum_rows = _sums(cells.stratum, by_label, int(cells.stratum.max()) + 1).take(strata, axis=1)
     marginal = label_rows / np.maximum(stratum_rows, 1e-300)
-    likelihood = (cell_rows + strengths[best] * marginal) / (code_rows + strengths[best])
-    fitted = np.log(likelihood[seen] / marginal[seen]) @ rows / total
-    deficit = max(0.0, (fitted - scores[best]) / 2)
-    held_out = np.zeros(len(counts))
-    held_out[seen] = ratios[best] * repeated
-    if bold:
-        lifts = likelihood / np.maximum(marginal, 1e-300)
-        power = boldness(float(np.sqrt(np.log(lifts[seen]) ** 2 @ rows / total)))
-        # A code's labels without a count share one lift, whether or not a later row has given them a cell.
-        uncounted = 1 - np.bincount(cells.code, marginal * seen)[cells.code]
-        sums = np.bincount(cells.code, marginal * lifts**power * seen)[cells.code]
-        sums += uncounted.clip(0) * (strengths[best] / (code_rows + strengths[best])) ** power
-        likelihood, held_out = marginal * lifts**power / sums, held_out**power / sums
-    return CountTable(likelihood, held_out, tally, float(scores[best]), float(deficit), entropy(by_label))
+    totals = np.maximum(counts.sum(axis=1, keepdims=True), 1e-300)
+    strengths = _STRENGTHS * np.maximum(squares.sum(axis=1, keepdims=True) / totals, 1e-12)
+
+    met = cells_met(counts)
+    rows = counts[:, met]
+    seen, shares = rows > 0, rows / totals
+    weight = np.divide(squares[:, met], rows, out=np.ones(rows.shape), where=seen)  # of a row left out
+    own = weight * spread[met]
+    others = np.maximum(code_rows[:, met] - weight, 0)
+    prior = (label_rows[:, met] - own) / np.maximum(stratum_rows[:, met] - weight, weight)
+    repeated = (prior > 1e-12) & seen
+    scaled = np.divide(np.maximum(cell_rows[:, met] - own, 0), prior, out=others.copy(), where=repeated)
+    ratios = scaled[:, None] + strengths[:, :, None]
+    ratios /= others[:, None] + strengths[:, :, None]
+    scores = (np.log(ratios) @ shares[:, :, None])[:, :, 0]
+    best = (scores > scores.max(axis=1, keepdims=True) - 1e-12).argmax(axis=1)
+
+    each, bold = np.arange(len(tallies)), []
+    for at, score in enumerate(scores[each, best][:to_bet].tolist() if cells.blur is None else []):
+        if is_scant(score, known := tallies[at].effective_rows):
+            bold.append(at)  # Even a doubtful direction is better than none.
+            best[at] = max(best[at], (max(3, known / 4) >= _STRENGTHS).argmax())
+    scores, strength = scores[each, best], strengths[each, best, None]
+    likelihood = (cell_rows + strength * marginal) / (code_rows + strength)
+    lifts = np.divide(likelihood[:, met], marginal[:, met], out=np.ones(rows.shape), where=seen)
+    deficits = np.maximum(np.vecdot(np.log(lifts), shares) - scores, 0) / 2
+    held_out = np.zeros(counts.shape)
+    held_out[:, met] = ratios[each, best] * repeated
+    figures = scores.tolist(), deficits.tolist(), entr(by_label / totals).sum(axis=1).tolist()
+    tables = [CountTable(*parts) for parts in zip(likelihood, held_out, tallies, *figures, strict=True)]
+    for at in bold:
+        tables[at] = _bold(
+            tables[at], cells.code, marginal[at], strength[at] / (code_rows[at] + strength[at])
+        )
+    return tables
+
+
+def fit_counts(cells: Cells, tally: Tally) -> CountTable:
+    return fit_tables(cells, [tally])[0]
 
 
 def blur_kernel(sizes: Array, width: float) -> Array:

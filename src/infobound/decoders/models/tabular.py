@@ -75,7 +75,8 @@ class Predictor:
 
 def normal_scores(values: Array) -> Array:
     """Ranks on a normal scale: a regression on these is not led by a few large values."""
-    return ndtri(pd.Series(values).rank().to_numpy() / (len(values) + 1))
+    _, position, ties = np.unique(values, return_inverse=True, return_counts=True)
+    return ndtri((ties.cumsum() - (ties - 1) / 2) / (len(values) + 1))[position]
 
 
 def _refit(like: Predictor, rows: _Rows, smooth: bool = False) -> Linear | Trees:

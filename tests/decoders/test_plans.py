@@ -10,15 +10,18 @@ from scipy.stats import ortho_group
 
 import infobound as ib
 from infobound.betting.forecasts import Tally
+from infobound.betting.games import cut
 from infobound.data.checks import as_frame
 from infobound.data.streams import Streams
-from infobound.decoders.base import Sequenced
+from infobound.decoders import plans
+from infobound.decoders.base import Problem, Sequenced
 from infobound.decoders.kinds.swapped import SwappedPlan
 from infobound.decoders.kinds.symbols import SymbolsPlan
-from infobound.decoders.models.counts import fit_counts, fit_tables, tabulate
+from infobound.decoders.models.counts import blur_kernel, fit_counts, fit_tables, tabulate
 from infobound.decoders.plans import plan_decoder
 from infobound.decoders.row_games import plan_given
 from infobound.decoders.smooth_plan import Chain, Entries, SmoothColumnPlan, SmoothPlan
+from infobound.decoders.table_games import table_forecasts
 from infobound.decoders.targets import Target
 
 PILOT, ROWS = 600, 1000
@@ -99,6 +102,60 @@ def test_a_bet_does_not_depend_on_its_own_block_or_later_ones(name):
     for ours, theirs in zip(*(plan.game(each).rounds(edges) for each in (rows, changed)), strict=True):
         assert ours.forecast.means == pytest.approx(theirs.forecast.means)
     assert plan.likelihoods(changed)[:201] == pytest.approx(plan.likelihoods(rows)[:201], rel=1e-4)
+
+
+def offered(kind):
+    """Every plan that any decoder of the list offers for a label of that kind, with the rows."""
+    rng = np.random.default_rng(0)
+    t = rng.integers(0, 20, (ROWS, 2))
+    y = t + 3 * rng.normal(size=t.shape)
+    y = {"class": (y[:, 0] > 7) * 1 + (y[:, 1] > 12), "numeric": y[:, 0], "vector": y}[kind]
+    t, target = as_frame(t, "t"), Target(kind, y[:300], Streams.of(0))
+    problem = Problem(t.iloc[:300], target, ROWS - 300, plans._solve)
+    found = [plan for decoder in plans.DECODERS for plan in decoder(problem, None)]
+    assert len(found) >= 2
+    return found, Sequenced(t, y, 300)
+
+
+@pytest.mark.parametrize("kind", ["class", "numeric", "vector"])
+def test_no_decoder_is_refitted_on_the_rows_that_it_bets_on(kind):
+    found, rows = offered(kind)
+    changed = replace(rows, y=rows.y[np.r_[:601, ROWS - 1 : 600 : -1]])
+    edges = np.array([300, 600, *range(601, 604), ROWS])  # a refit is due at row 600
+    for plan in found:
+        ours, theirs = (list(plan.game(each).rounds(edges))[1] for each in (rows, changed))
+        assert ours.values == pytest.approx(theirs.values, rel=1e-5), type(plan)
+
+
+@pytest.mark.parametrize("kind", ["class", "numeric", "vector"])
+def test_every_decoder_sums_to_at_most_one(kind):
+    found, rows = offered(kind)
+    for plan in found:
+        examples = np.unique(plan.quantiser(rows.y), return_index=True)[1]
+        one_code = rows.t.iloc[np.r_[:300, [400] * len(examples)]]
+        every_level = Sequenced(one_code, rows.y[np.r_[:300, examples]], 300)
+        assert 0.5 < plan.likelihoods(every_level).sum() <= 1 + 1e-6, type(plan)
+
+
+@pytest.mark.parametrize("case", ["plain", "weights", "strata", "blur"])
+def test_tables_fitted_together_are_those_fitted_apart(case):
+    rng = np.random.default_rng(0)
+    t = rng.integers(0, 9, 400)
+    y = np.where(rng.random(400) < 0.4, t % 5, rng.integers(0, 5, 400))
+    cells, index = tabulate(t, y, rng.integers(0, 3, 400) if case == "strata" else None)
+    if case == "blur":
+        cells = replace(cells, blur=(blur_kernel(np.ones(9), 0.3), blur_kernel(np.ones(5), 0.3)))
+    weights = rng.random(400) if case == "weights" else None
+    tallies = [
+        Tally.of_rows(rows, cut(weights, slice(rows))).merged(index[:rows], len(cells.code))
+        for rows in (1, 12, 60, 400)
+    ]
+    together = fit_tables(cells, tallies, to_bet=4)
+    for tally, table, forecast in zip(tallies, together, table_forecasts(together), strict=True):
+        [alone] = fit_tables(cells, [tally], to_bet=1)
+        assert table.likelihood == pytest.approx(alone.likelihood)
+        assert table.ratios == pytest.approx(alone.ratios)
+        assert forecast.bounds(1000, 0.05) == pytest.approx(table_forecasts([alone])[0].bounds(1000, 0.05))
 
 
 def test_a_smooth_law_is_refitted_on_earlier_blocks_alone():

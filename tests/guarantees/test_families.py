@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 import infobound as ib
+from infobound.compression.families.catalogue import FAMILIES
 
-FAMILIES = ["segments", "rules", "columns", "bytes"]
 ROWS = 1500
 
 

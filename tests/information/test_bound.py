@@ -246,3 +246,22 @@ def test_labels_taken_from_the_data_still_give_an_upper_bound(form, at_most):
     assert found.upper < 0.1
     assert "89 random rows did not show counted as one" in str(found)
     assert "counted as one" not in str(ib.mutual_information(y, y, side="both", labels=[0, 1]))
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_plain_integers_give_what_a_table_of_them_gives(seed):
+    rng = np.random.default_rng(seed)
+    rows, dtype = int(rng.integers(40, 3000)), [np.uint8, np.int32, np.int64][seed % 3]
+    t = rng.integers(0, rng.integers(2, 200), rows).astype(dtype)
+    y = (t // 2 + rng.integers(0, rng.integers(1, 40), rows)) * (-1) ** seed
+    assert ib.mutual_information(t, y) == ib.mutual_information(
+        pd.DataFrame({"a": t}), pd.DataFrame({"y": y})
+    )
+
+
+def test_plain_integers_are_checked_for_dependence():
+    rng = np.random.default_rng(0)
+    customer = pd.Series(rng.permutation(np.arange(1500) // 10), name="customer_id")
+    found = ib.mutual_information(customer, rng.integers(0, 2, 150)[customer])
+    assert found.lower == 0
+    assert "customer_id" in found.statement

@@ -59,7 +59,7 @@ def stacked(tallies: Sequence[Tally]) -> tuple[Array, Array]:
 
 def cells_met(mass: Array) -> Array | slice:
     """Selects at least the cells that have mass in some row. A slice spares the copy where few have none."""
-    met = mass.any(axis=0).nonzero()[0]
+    met = mass.sum(axis=0).nonzero()[0]
     return met if len(met) < 0.8 * mass.shape[1] else slice(None)
 
 

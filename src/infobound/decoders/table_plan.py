@@ -114,8 +114,7 @@ class _Attempt(NamedTuple):
     view: View
     quantiser: Quantiser
     table: CountTable
-    index: Array
-    """Each pilot row's cell."""
+    cell_of_row: Array
     blur: tuple[Array | None, Array] | None
 
 
@@ -174,4 +173,4 @@ def plan_table(
         attempts += [attempt(binned[-1:], rung, width)[0] for width in _WIDTHS]
     best = max(attempts, key=lambda tried: round(tried.promised, 12))
     [forecast] = table_forecasts([best.table])
-    return TablePlan(best.quantiser, best.table.ratios[best.index], forecast, best.view[0], best.blur)
+    return TablePlan(best.quantiser, best.table.ratios[best.cell_of_row], forecast, best.view[0], best.blur)

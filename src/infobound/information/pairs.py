@@ -135,7 +135,8 @@ class Pairs:
         else:
             order = keys.argsort()
             keys, counts = keys[order], weights[order].astype(np.int64)
-        return cls(*np.divmod(keys, width), counts, t_numbers, y_numbers)
+        codes, labels = np.divmod(keys, width)
+        return cls(codes, labels, counts, t_numbers, y_numbers)
 
     def streams(self, rng: Seed) -> Streams:
         return Streams.of(rng, self.t, self.y, self.counts)
@@ -158,7 +159,7 @@ class Pairs:
             if target_type == "numeric" or not looks_like_classes(numbers[met], pilot[met]):
                 y = numbers
         ordered = self.t_numbers is not None
-        if y is self.y and not (ordered and worth_binning(distinct, int(pilot.sum()))):
+        if y is self.y and not (ordered and worth_binning(int(distinct), int(pilot.sum()))):
             # There is no decoder to choose: the pairs are the cells of the table.
             cells = Cells(self.t, y, np.zeros(int(y.max()) + 1, np.int64))
             return TableGame(cells, BlockCounts.of_counts(pilot, self.counts, rng))

@@ -32,6 +32,13 @@ class Decoding(NamedTuple):
     """Each row's place in those tables."""
 
 
+class Reading(NamedTuple):
+    """What goes into a decoder, and the label that it is to find."""
+
+    codes: pd.DataFrame
+    labels: Labels
+
+
 class Candidate:
     """An encoder, as its output on the rows of a part. It overrides what it can give.
 
@@ -43,6 +50,10 @@ class Candidate:
         return None
 
     def decoding(self, part: Part) -> Decoding | None:
+        return None
+
+    def reading(self, part: Part) -> Reading | None:
+        """For a candidate with a `decoding`, if the shared decoders may find more in the same input."""
         return None
 
     def predictions(self, part: Part) -> Array:

@@ -104,7 +104,7 @@ class Share(Metric):
             own = candidate.decoding(test)
             assert own is not None
             return own._replace(levels=self.labels.on(test)) if own.levels is None else own
-        rows = sequenced(candidate, self.labels, self.task.rank, test)
+        rows = sequenced(decoded.plan, candidate, self.labels, self.task.rank, test)
         return Decoding(decoded.plan.likelihoods(rows), decoded.plan.quantiser(rows.y[rows.pilot :]))
 
     @property
@@ -204,7 +204,8 @@ class Share(Metric):
         )
         caveat = (
             f"What {self.baseline_title} knows is how far it lowers the log loss from the base rate's. "
-            "That it knows something is certified too. A better model may know more."
+            "That it knows something, once its tiniest probabilities are raised, is certified too. "
+            "A better model may know more."
         )
         reference = self.baseline[1].forecast.estimate / requirement.size
         stated = replace(requirement, before="at least ", after=after, caveat=caveat, reference=reference)

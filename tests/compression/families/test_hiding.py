@@ -1,5 +1,6 @@
 import sqlite3
 from contextlib import closing
+from dataclasses import replace
 
 import duckdb
 import numpy as np
@@ -11,6 +12,8 @@ from scipy.special import expit
 import infobound as ib
 from infobound.betting.shares import ShareEvidence
 from infobound.compression import compress
+from infobound.compression.families.hiding.column import HiddenColumn
+from infobound.data.holdout import Holdout
 from infobound.metrics.gap import GroupTable
 from infobound.selection.certify import certify
 
@@ -244,3 +247,12 @@ def test_the_check_command_retests_all_else_where_it_cannot_retest_the_gap(hidde
         status, printed, _ = command("check", tmp_path / "code", file)
         assert status != 2
         assert ("Not retested" in printed) == (name != "whole")
+
+
+def test_a_group_that_only_the_test_rows_hold_withholds_the_gap():
+    groups = pd.DataFrame({"sex": ["a", "b"] * 500 + ["c"] * 200})
+    hidden = HiddenColumn.of("sex", 0.5, groups.assign(age=0))
+    holdout = Holdout.of(1200, 0).split(0.5)
+    assert hidden.obstacle(holdout, 0.05) is None
+    without = replace(holdout, train=holdout.train[holdout.train < 1000])
+    assert "the group 'c' of sex has no training row" in hidden.obstacle(without, 0.05)

@@ -63,7 +63,8 @@ def check_student(
     ranking = empty_ranking(terms, holdout, levels, neighbours, selection.cost_name, independent)
     codes = result.transform(corpus.texts)
     recalls = neighbours.recalls(codes)
-    contender = ranking.add(result.chosen, JudgedVectors(corpus, levels.likelihoods(codes), recalls), 0)
+    judged = JudgedVectors(levels, levels.likelihoods(codes), recalls, levels.narrow(codes))
+    contender = ranking.add(result.chosen, judged, 0)
 
     def finding(at: int, requirement: Requirement) -> Finding:
         metric, level = ranking.metrics[at], ranking.levels[at]

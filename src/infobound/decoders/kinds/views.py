@@ -32,7 +32,7 @@ from infobound.decoders.smooth_plan import (
     plan_smooth_number,
 )
 
-_MOST_COLUMNS = 128
+MOST_COLUMNS = 128
 """Wider sides, such as embeddings, are read along so many of their principal axes."""
 _MOST_FEATURES = 12
 _MOST_BOOSTED = 3
@@ -118,12 +118,12 @@ class _Scores:
 
 
 def _main_axes(matrix: Array) -> Array | None:
-    if matrix.shape[1] <= _MOST_COLUMNS:
+    if matrix.shape[1] <= MOST_COLUMNS:
         return None
     from sklearn.utils.extmath import randomized_svd
 
     sample = matrix[:4000].clip(-8, 8).astype(np.float32)
-    return np.asarray(randomized_svd(sample, _MOST_COLUMNS // 2, n_iter=2, random_state=0)[2].T)
+    return np.asarray(randomized_svd(sample, MOST_COLUMNS // 2, n_iter=2, random_state=0)[2].T)
 
 
 def _along(axes: Array | None, matrix: Array) -> Array:

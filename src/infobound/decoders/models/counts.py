@@ -102,7 +102,7 @@ def _bold(table: CountTable, code: Array, marginal: Array, uncounted_lift: Array
     # A code's labels without a count share one lift, whether or not a later row has given them a cell.
     uncounted = 1 - np.bincount(code, marginal * seen)[code]
     raised = marginal * lifts**power
-    sums = np.bincount(code, raised * seen)[code]
+    sums: Array = np.bincount(code, raised * seen)[code]
     sums += np.maximum(uncounted, 0) * uncounted_lift**power
     return table._replace(likelihood=raised / sums, ratios=table.ratios**power / sums)
 

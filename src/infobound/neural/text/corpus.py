@@ -4,18 +4,21 @@ import json
 import zlib
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 import torch
 
-from infobound.data.checks import Array, as_array, same_rows
+from infobound.data.checks import Array, as_array, as_frame, same_rows
 from infobound.data.errors import InputError
 from infobound.data.holdout import Holdout, group_codes, sampling_weights
 from infobound.data.streams import Seed
+from infobound.decoders.kinds.views import MOST_COLUMNS
 from infobound.decoders.models.nearest import CentroidDecoder
 from infobound.decoders.quantisers import Centroids, fit_centroids
+from infobound.decoders.targets import Labels
 from infobound.files.names import fold
 from infobound.files.texts import TRIPLE_COLUMNS
 from infobound.metrics.neighbours import unit_rows
@@ -161,6 +164,11 @@ def split_corpus(inputs: GivenTexts, rng: Seed) -> tuple[Corpus, Holdout]:
     ), holdout
 
 
+def _rounded(codes: Array) -> Array:
+    """A text's vector varies in its last digits with its batch, so no decoder may read those."""
+    return codes.astype(np.float16)
+
+
 @dataclass(frozen=True)
 class TeacherLevels:
     """The teacher's vectors and their levels. Nothing here is fitted on a held-out text."""
@@ -181,12 +189,21 @@ class TeacherLevels:
 
     def likelihoods(self, codes: Array) -> Array:
         """q(level | code) on the held-out texts, from a decoder that has seen none of them."""
-        # A text's vector varies in its last digits with its batch, so the decoder must not read those.
-        codes = codes.astype(np.float16).astype(np.float32)
+        codes = _rounded(codes).astype(np.float32)
         training, calibration, held_out = self.corpus.training, self.corpus.calibration, self.corpus.held_out
         decoder = CentroidDecoder.fit(codes[training], self.teacher[training], self.centroids)
         decoder = decoder.tuned(codes[calibration], self.labels[calibration])
         return decoder.likelihood(codes[held_out], self.labels[held_out])
+
+    def narrow(self, codes: Array) -> Array | None:
+        """The held-out texts' codes, unless they are too wide for any other decoder to read better."""
+        return _rounded(codes[self.corpus.held_out]) if codes.shape[1] <= MOST_COLUMNS else None
+
+    @cached_property
+    def vector_labels(self) -> Labels:
+        """The teacher's vectors themselves, as the ranking texts show them."""
+        ranking = self.corpus.held_out[: len(self.corpus.held_out) - self.corpus.test_rows]
+        return Labels(as_frame(self.teacher, "the teacher's vectors"), ranking, "numeric")
 
     def hsic(self, inputs: Array, codes: Array) -> float:
         rows = self.corpus.calibration[:_HSIC_ROWS]

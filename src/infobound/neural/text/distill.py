@@ -108,7 +108,7 @@ def distill(
     )
     for name, each in scored.items():
         price = each.hsic if cost == "hsic" else each.student.shape.parameters / 1e6
-        ranking.add(name, JudgedVectors(corpus, each.likelihoods, each.recalls), price)
+        ranking.add(name, JudgedVectors(teacher_levels, each.likelihoods, each.recalls, each.narrow), price)
     selection = certify(ranking, progress=progress)
     timed = corpus.texts[corpus.training]
     record = DistillationRun(

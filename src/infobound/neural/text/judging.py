@@ -6,12 +6,12 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from infobound.data.checks import Array
+from infobound.data.checks import Array, as_frame
 from infobound.data.errors import InputError
 from infobound.data.holdout import Holdout, Part
 from infobound.decoders.targets import Labels
 from infobound.dependence.review import review_rows
-from infobound.metrics.base import Baseline
+from infobound.metrics.base import Baseline, Reading
 from infobound.metrics.neighbours import ExactSearch, best_matches, blocks_of, unit_rows
 from infobound.metrics.recall import Search
 from infobound.metrics.requirement import Requirement
@@ -68,9 +68,18 @@ class TeacherNeighbours:
 class JudgedVectors(Likelihoods):
     """An encoder as a candidate: what a decoder reads from its vectors, and the neighbours that they find."""
 
-    def __init__(self, corpus: Corpus, likelihoods: Array, recalls: list[Array]) -> None:
-        super().__init__(np.bincount(corpus.held_out, likelihoods, len(corpus.texts)))
-        self._recalls = recalls
+    def __init__(
+        self, levels: TeacherLevels, likelihoods: Array, recalls: list[Array], narrow: Array | None = None
+    ) -> None:
+        """``likelihoods`` and ``narrow`` are from the methods of ``levels`` with those names."""
+        super().__init__(np.bincount(levels.corpus.held_out, likelihoods, len(levels.corpus.texts)))
+        self._levels, self._recalls, self._narrow = levels, recalls, narrow
+
+    def reading(self, part: Part) -> Reading | None:
+        if self._narrow is None:
+            return None
+        places = pd.Index(self._levels.corpus.held_out).get_indexer(part.rows)
+        return Reading(as_frame(self._narrow[places], "codes"), self._levels.vector_labels)
 
     def recalls(self, part: Part) -> Array:
         return self._recalls[part.is_test]
@@ -94,5 +103,5 @@ def empty_ranking(
     labels = Labels(pd.DataFrame({cells: levels.labels}), holdout.train, "class")
     sampling = review_rows(None, pd.DataFrame(), holdout.groups, independent=independent)
     terms = replace(terms, requirements=[neighbours.worded(each) for each in terms.requirements])
-    teacher = Baseline(JudgedVectors(levels.corpus, levels.likelihoods(levels.teacher), []), "the teacher")
+    teacher = Baseline(JudgedVectors(levels, levels.likelihoods(levels.teacher), []), "the teacher")
     return Ranking.of(terms, replace(holdout, sampling=sampling), {None: labels}, cost_name, teacher)

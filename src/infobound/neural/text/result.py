@@ -113,8 +113,8 @@ class Distillation(CertifiedEncoder):
             f"{self._population()} Nothing is promised about traffic in which some texts recur often.",
             "The teacher and the untrained students were not made from the tested texts. If they were, the "
             "guarantee covers only texts that they had likewise seen.",
-            f"Information is what a linear decoder reads from the student about which of "
-            f"{self.run.levels:,} cells the teacher's vector lies in. It measures no task's accuracy.",
+            "Information is what a simple decoder reads from the student about the teacher's vector; for a "
+            f"share, about which of {self.run.levels:,} cells it lies in. It measures no task's accuracy.",
         ]
 
     def record(self) -> dict[str, Any]:

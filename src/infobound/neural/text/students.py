@@ -63,6 +63,7 @@ class ScoredStudent:
     likelihoods: Array
     hsic: float
     recalls: list[Array]
+    narrow: Array | None
 
 
 Recalls = Callable[[Array], list[Array]]
@@ -140,7 +141,12 @@ class LoadedModels:
             )
             student = Student(shape, partial(table.model, width, str(self.teacher.device)), no_head, no_head)
             codes = models.encode(student.build(), texts)
-            scores = levels.likelihoods(codes), levels.hsic(inputs, codes), recalls(codes)
+            scores = (
+                levels.likelihoods(codes),
+                levels.hsic(inputs, codes),
+                recalls(codes),
+                levels.narrow(codes),
+            )
             yield f"{STATIC}-w{width}", ScoredStudent(student, *scores)
 
     def train(
@@ -248,4 +254,7 @@ class _BackboneStudents:
         codes = student.codes(features)
         # Against the untrained embedding layer, so that every λ is measured on one scale.
         hsic = self.teacher_levels.hsic(self.means[EMBEDDING], codes)
-        return ScoredStudent(student, self.teacher_levels.likelihoods(codes), hsic, self.recalls(codes))
+        levels = self.teacher_levels
+        return ScoredStudent(
+            student, levels.likelihoods(codes), hsic, self.recalls(codes), levels.narrow(codes)
+        )

@@ -73,7 +73,14 @@ class HiddenColumn:
         needed = math.log(1 / delta) / (2 * level**2)
         tested = sizes.min() * holdout.test_rows / holdout.rows
         if tested >= needed:
-            return None
+            # The proof needs the groups to be known before the test.
+            untrained = sizes.index.difference(group_sizes(self.frame.take(holdout.train)).index)
+            if untrained.empty:
+                return None
+            return (
+                f"the group {untrained[0]!r} of {self.requirement.label} has no training row. Join it to "
+                "another group, or leave its rows out."
+            )
         return (
             f"the group {sizes.idxmin()!r} of {self.requirement.label} has only {sizes.min():,} of the "
             f"rows, about {tested:,.0f} of them in the test, and a gap of at most {level:g} needs over "

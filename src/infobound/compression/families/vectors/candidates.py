@@ -13,11 +13,12 @@ from infobound.compression.families.vectors.rows import VectorRows
 from infobound.data.checks import Array, as_frame
 from infobound.data.holdout import Part, cached_by_part
 from infobound.decoders.calibration import chances
+from infobound.decoders.kinds.views import MOST_COLUMNS
 from infobound.decoders.models.linear import Linear
 from infobound.decoders.models.nearest import CentroidDecoder
 from infobound.decoders.models.tabular import cross_fit
 from infobound.decoders.quantisers import Centroids
-from infobound.metrics.base import Decoding
+from infobound.metrics.base import Decoding, Reading
 
 _BATCH = 8192
 
@@ -83,6 +84,11 @@ class Packed(Encoder):
             return Decoding(likelihoods(self.decoder, vectors, levels), levels)
         return Decoding(self.decoder.likelihood(vectors, levels), levels)
 
+    def reading(self, part: Part) -> Reading | None:
+        if self.study.labels.frame.shape[1] > MOST_COLUMNS:
+            return None  # Such a label is read best by its centres, as here, and this decoder has more rows.
+        return Reading(as_frame(self._vectors(part), "codes"), self.study.labels)
+
     def predictions(self, part: Part) -> Array:
         assert isinstance(self.decoder, Linear)
         return predictions(self.decoder, self._vectors(part), self.rows.medians)
@@ -135,6 +141,9 @@ class LabelCells(Packed):
         laws, cells, levels = self.codec.laws, self._cells(part), self.rows.levels(part)
         known = levels < laws.shape[1]
         return Decoding(laws[cells, levels * known] * known, levels, laws, self.ceilings, cells)
+
+    def reading(self, part: Part) -> None:
+        return None
 
     def predictions(self, part: Part) -> Array:
         return self.codec.predictions(self._cells(part))

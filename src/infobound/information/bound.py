@@ -50,24 +50,54 @@ class Exact(NamedTuple):
 
 @dataclass(frozen=True, repr=False)
 class Information(Sampled):
-    """``lower`` and ``upper`` hold together with probability at least 1 − δ."""
+    """Bounds on mutual information, from `mutual_information`.
+
+    ``lower`` and ``upper`` hold together, but for a chance of at most ``delta``.
+
+    Attributes
+    ----------
+    estimate
+        What a decoder achieves on rows that it did not see. It errs low, and carries no guarantee.
+    lower
+        The lower bound; 0 if the rows are evidently dependent.
+    upper
+        The upper bound, if ``side="both"`` asked for one and the rows passed the check; otherwise None.
+    delta
+        The largest chance that a bound is false.
+    unit
+        Of the estimate and the bounds: "nats" or "bits".
+    method
+        The test that gave the bounds: "betting" or "stefani".
+    rows
+        How many independent rows were used: with groups, one of each.
+    conditional
+        Whether the bounds are on I(T;Y|C).
+    merged_after
+        Unless the labels were listed, ``upper`` counts as one all those that so many random rows did not
+        show.
+    near_ceiling
+        Whether the number of rows, more than the law, seems to limit the estimate. No valid bound from n rows
+        exceeds about ln n.
+
+    Examples
+    --------
+    >>> import infobound as ib
+    >>> found = ib.mutual_information(counts=[[4000, 1000], [1000, 4000]], side="both")
+    >>> 0.16 < found.lower < found.estimate < found.upper < 0.23
+    True
+    """
 
     estimate: float
-    """What a decoder achieves on rows that it did not see. It errs low, and carries no guarantee."""
     lower: float
-    """0 if the rows are evidently dependent."""
     upper: float | None
     delta: float
     unit: str
     method: str
     rows: int
-    """Independent rows used: with groups, one of each."""
     conditional: bool = False
     sampling: Sampling = field(default_factory=Sampling)
     merged_after: int | None = None
-    """Unless the labels were listed, ``upper`` counts as one all those that so many rows did not show."""
     near_ceiling: bool = False
-    """Whether the number of rows, more than the law, seems to limit the estimate."""
 
     title = "Mutual information"
 
@@ -280,26 +310,71 @@ def mutual_information(
     unit: str = "nats",
     rng: Seed = 0,
 ) -> Information:
-    """Bound I(T;Y) from independent rows: P(lower > I(T;Y)) ≤ δ, for any law and any number of rows.
+    """Bound how much ``t`` tells about ``y``: their mutual information, I(T;Y).
 
-    Args:
-        t: Codes, numbers, a table of mixed columns or vectors. Missing is a value of its own.
-        y: Classes, numbers or vectors, none missing.
-        counts: In place of ``t`` and ``y``, the number of rows with each code (row) and label (column).
-        given: A discrete C, to bound I(T;Y|C).
-        groups: Marks rows that are not independent. One random row of each group is used.
-        weights: Sampling weights. The bound is then about the population that they describe.
-        independent: Vouches for the rows. Otherwise nothing is certified if they are evidently dependent.
-        side: "both" adds an upper bound, for discrete T and declared labels; the two share δ.
-        labels: Every value that Y can take. A boolean type declares them too. With a categorical type or
-            ``counts``, the upper bound also keeps a level for values that they do not list.
-        method: "betting", or "stefani" for the far looser bound of the IB-MHT paper.
-        target_type: "class" or "numeric" overrides the guess for a label of numbers.
-        rng: The same seed and data give the same result. None draws a new seed.
+    The chance that the lower bound exceeds the truth is at most ``delta``, for any law and any number of
+    rows, if the rows are independent draws from one source.
 
-    Example:
-        >>> mutual_information(counts=[[4000, 1000], [1000, 4000]]).lower > 0.16
-        True
+    Parameters
+    ----------
+    t
+        Codes, numbers, a table of mixed columns, or vectors. A missing value counts as a value of its own.
+    y
+        The label: classes, numbers or vectors, with none missing.
+    counts
+        In place of ``t`` and ``y``, a table of how many rows have each code (down) and label (across). It may
+        hold fewer than 10⁹ rows.
+    given
+        A discrete C for each row, for the information that remains once C is known, I(T;Y|C).
+    groups
+        A label for each row, where rows are not independent, such as several for one customer. One random row
+        of each group is used, so the guarantee is about a random row of a random group.
+    weights
+        A sampling weight for each row; not a count of identical rows. The guarantee is then about the
+        population that the weights describe, with none above the largest seen before the test.
+    independent
+        Vouches for the rows and skips the check for dependence, which otherwise withholds the guarantee where
+        rows are evidently related. The result records it.
+    side
+        "lower", or "both" to add an upper bound; the two then share ``delta``. An upper bound needs a
+        discrete ``t``, and the values that ``y`` can take.
+    labels
+        For an upper bound, every value that ``y`` could take, whether or not the rows show it. A boolean type
+        declares them too. A categorical type or ``counts`` will also do, but the bound then counts as one all
+        the values that its first rows did not show.
+    delta
+        The largest chance that the guarantee is false.
+    method
+        "betting", or "stefani" for the far looser bound of the IB-MHT paper.
+    target_type
+        "class" or "numeric" overrides the guess for a label of numbers. The guess is classes for whole
+        numbers with at most 20 values, or that run from 0 or 1 with none rare.
+    unit
+        "nats" or "bits", for every amount of information.
+    rng
+        The seed: a whole number or a NumPy generator. None draws one from the operating system.
+
+    Returns
+    -------
+    Information
+        The bounds and an estimate. Printing it gives the guarantee in words.
+
+    Raises
+    ------
+    InputError
+        If the input is bad, or an upper bound is asked for without the values that ``y`` can take.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import infobound as ib
+    >>> rng = np.random.default_rng(0)
+    >>> x = rng.normal(size=2000)
+    >>> found = ib.mutual_information(x, 0.8 * x + 0.6 * rng.normal(size=2000))  # the truth is 0.51
+    >>> 0.35 < found.lower < 0.51
+    True
+    >>> print(found)
+    I(T;Y) ≥ 0.4... nats (estimate ...), wrong with probability at most 0.05, ...
     """
     delta, size = check_fraction(delta), nats_per(unit)
     test = method_named(method)

@@ -34,10 +34,35 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, repr=False)
 class ColumnInformation(Sampled):
-    """P(some column's lower bound exceeds its information) ≤ δ."""
+    """A lower bound for each column, from `information_by_column`.
+
+    The chance that any column's bound exceeds its information is at most ``delta``.
+
+    Attributes
+    ----------
+    columns
+        For each column, a dict of its "name", its "estimate" and its "lower" bound, the highest estimate
+        first.
+    rows
+        How many independent rows were used: with groups, one of each.
+    delta
+        The largest chance that any bound is false.
+    unit
+        Of the estimates and the bounds: "nats" or "bits".
+    method
+        The test that gave the bounds: "betting" or "stefani".
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import infobound as ib
+    >>> signal, noise, extra = np.random.default_rng(0).normal(size=(3, 1000))
+    >>> found = ib.information_by_column({"noise": noise, "signal": signal}, signal + extra > 0)
+    >>> found.table["name"].tolist()
+    ['signal', 'noise']
+    """
 
     columns: Sequence[Mapping[str, Any]]
-    """Name, estimate and lower bound, the highest estimate first."""
     rows: int
     delta: float
     unit: str
@@ -49,6 +74,7 @@ class ColumnInformation(Sampled):
 
     @property
     def table(self) -> pd.DataFrame:
+        """`columns` as a data frame."""
         return pd.DataFrame(list(self.columns))
 
     @property
@@ -65,6 +91,13 @@ class ColumnInformation(Sampled):
         return {**super().record(), "columns": [dict(each) for each in self.columns]}
 
     def plot(self) -> "Figure":
+        """Draw the estimates and lower bounds of the most informative columns.
+
+        Returns
+        -------
+        Figure
+            A Matplotlib figure.
+        """
         from infobound.results.plots.information import information_bars
 
         return information_bars(self.columns, self.unit)
@@ -111,10 +144,57 @@ def information_by_column(
     n_jobs: int | None = None,
     progress: Progress = silent,
 ) -> ColumnInformation:
-    """`mutual_information` of each column with ``y``. The bounds share δ, so any may be quoted afterwards.
+    """Bound how much each column of ``X``, taken alone, tells about ``y``.
 
-    ``vectors`` names sets of columns that count as one variable. The rows are checked once, on the whole
-    table; if they are evidently dependent, every lower bound is 0.
+    The bounds share ``delta``, so all hold together and any may be quoted afterwards. The rows are checked
+    once, on the whole table; if they are evidently dependent, every lower bound is 0.
+
+    Parameters
+    ----------
+    X
+        A table of numbers, text and dates, with or without missing values.
+    y
+        The label: classes, numbers or vectors, with none missing.
+    vectors
+        For each set of columns that counts as one variable, such as an embedding, its name and its columns.
+    groups
+        A label for each row, where rows are not independent, such as several for one customer. One random row
+        of each group is used, so the guarantee is about a random row of a random group.
+    weights
+        A sampling weight for each row; not a count of identical rows. The guarantee is then about the
+        population that the weights describe, with none above the largest seen before the test.
+    independent
+        Vouches for the rows and skips the check for dependence, which otherwise withholds the guarantee where
+        rows are evidently related. The result records it.
+    delta
+        The largest chance that any of the bounds is false.
+    method
+        "betting", or "stefani" for the far looser bound of the IB-MHT paper.
+    target_type
+        "class" or "numeric" overrides the guess for a label of numbers. The guess is classes for whole
+        numbers with at most 20 values, or that run from 0 or 1 with none rare.
+    unit
+        "nats" or "bits", for every amount of information.
+    rng
+        The seed: a whole number or a NumPy generator. None draws one from the operating system.
+    n_jobs
+        How many processes share the work, as in joblib.
+    progress
+        Called as ``progress(stage, done, total)`` while the work goes on.
+
+    Returns
+    -------
+    ColumnInformation
+        An estimate and a lower bound for each column.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import infobound as ib
+    >>> signal, noise, extra = np.random.default_rng(0).normal(size=(3, 1000))
+    >>> found = ib.information_by_column({"noise": noise, "signal": signal}, signal + extra > 0)
+    >>> [column["name"] for column in found.columns if column["lower"] > 0]
+    ['signal']
     """
     labels = label_frame(y)
     same_rows(X=X, y=y, groups=groups, weights=weights)

@@ -8,19 +8,19 @@ import pytest
 import infobound as ib
 
 
-def sign_of_a_product(rng):
+def far_from_zero(rng):
     """No linear decoder reads it."""
-    x = rng.normal(size=(3000, 2))
-    return x, x[:, 0] * x[:, 1] > 0, math.log(2)
+    x = rng.uniform(-2, 2, (3000, 1))
+    return x, abs(x[:, 0]) > 1, math.log(2)
 
 
 def sharp_number(rng):
-    """The twelve levels of the codec's own decoder would show 1.5 nats of it."""
+    """The few levels of the codec's own decoder show far less of it."""
     x = rng.normal(size=(3000, 2))
     return x, x[:, 0] + 0.1 * rng.normal(size=3000), math.log(101) / 2
 
 
-@pytest.mark.parametrize(("law", "share"), [(sign_of_a_product, 0.7), (sharp_number, 0.8)])
+@pytest.mark.parametrize(("law", "share"), [(far_from_zero, 0.7), (sharp_number, 0.8)])
 def test_bytes_certify_most_of_the_truth_and_no_more(law, share):
     X, y, truth = law(np.random.default_rng(0))
     assert ib.compress(X, y, by="bytes", codec="scalar", floor=share * truth).chosen

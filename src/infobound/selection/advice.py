@@ -1,14 +1,49 @@
 """Why nothing was certified and what might be, in the terms in which the user asked."""
 
 import math
-from dataclasses import replace
+from dataclasses import dataclass, replace
+
+import numpy as np
 
 from infobound.betting.forecasts import Outlook, Tally
 from infobound.betting.shares import ShareOutlook
+from infobound.data.checks import Array
+from infobound.data.holdout import Part
 from infobound.decoders.methods import method_named
+from infobound.decoders.targets import Labels
+from infobound.metrics.base import Candidate, Metric
+from infobound.metrics.catalogue import OF_PREDICTIONS
 from infobound.metrics.requirement import Requirement
 from infobound.selection.ranking import Contender, Ranking
 from infobound.selection.result import Selection
+
+_WORTHWHILE = 0.1
+"""A level is suggested only if it lies this much of the way from guessing to the best estimate."""
+
+
+@dataclass(frozen=True)
+class _Guess(Candidate):
+    """Predicts the base rates, or the median, for every row."""
+
+    labels: Labels
+
+    def predictions(self, part: Part) -> Array:
+        values = self.labels.values
+        if self.labels.kind == "class":
+            return np.tile(np.bincount(values) / len(values), (len(part), 1))
+        return np.full(len(part), np.median(values))
+
+
+def level_of_guessing(metric: Metric, outlook: Outlook) -> float:
+    """What needs no code at all, such as an AUC of 0.5, on the metric's inner scale."""
+    if metric.requirement.metric not in OF_PREDICTIONS:
+        return outlook.least
+    return metric.prepare(_Guess(metric.labels)).forecast.estimate
+
+
+def _worth_suggesting(supported: float, metric: Metric, outlook: Outlook) -> bool:
+    guessing = level_of_guessing(metric, outlook)
+    return supported > guessing + _WORTHWHILE * max(outlook.estimate - guessing, 0)
 
 
 def _estimated(requirement: Requirement, value: float) -> str:
@@ -73,7 +108,7 @@ def explained(result: Selection, ranking: Ranking, best: Contender, at: int) -> 
         result = replace(
             result, rows_needed=math.ceil(max(test_rows / holdout.test_rows, 1.5) * holdout.units)
         )
-    if supported > outlook.least:
+    if _worth_suggesting(supported, metric, outlook):
         easier = math.floor(200 * supported) / 200 if requirement.is_share else metric.outer(supported)
         amount = requirement.amount(easier)
         kind = "margin" if requirement.relative else "limit" if requirement.ceiling else "floor"

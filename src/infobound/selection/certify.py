@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from infobound.data.parallel import Progress, silent
-from infobound.selection.advice import explained
+from infobound.selection.advice import explained, level_of_guessing
 from infobound.selection.procedures import STARTS, bonferroni, fixed_sequence, holm, pareto_front
 from infobound.selection.ranking import Contender, Ranking
 from infobound.selection.result import Fallback, Outcome, Selection
@@ -181,8 +181,9 @@ def certify(ranking: Ranking, *, own_split: bool = True, progress: Progress = si
     )
     if result.certified:
         return result
-    if found.reached is not None and found.reached > order[0].forecasts[hardest].least:
-        level = ranking.metrics[hardest].outer(found.reached)
+    metric, outlook = ranking.metrics[hardest], order[0].forecasts[hardest]
+    if found.reached is not None and found.reached > level_of_guessing(metric, outlook):
+        level = metric.outer(found.reached)
         shown = tuple(
             each.at(level) if at == hardest else each if each.ceiling else each.at(None)
             for at, each in enumerate(requirements)

@@ -54,30 +54,84 @@ def _plain(name: Hashable) -> Any:
 
 @dataclass(frozen=True, repr=False)
 class Selection(Sampled):
-    """P(some candidate in ``certified`` falls short of its floor) ≤ δ."""
+    """Which candidates were certified: what `select` returns, and the ``selection`` of every encoder.
+
+    The chance that any candidate in `certified` misses a requirement, or in a menu that any bound is wrong,
+    is at most ``delta``. Estimates and costs describe the sample, and are not certified.
+
+    Attributes
+    ----------
+    chosen
+        The winner's name: the cheapest certified candidate, or the one given to `choose`. None for a menu, or
+        if nothing was certified.
+    candidates
+        Each one's outcome, cheapest first. `table` shows them.
+    requirements
+        What was asked for. ``str`` of one that has a level gives its words in the certificate.
+    delta
+        The largest chance that the guarantee is false.
+    unit
+        Of every amount of information.
+    cost_name
+        What the costs measure.
+    method
+        The kind of test, such as "betting".
+    procedure
+        How the tests shared ``delta``, or "menu".
+    ranking_rows
+        How many rows ranked the candidates.
+    test_rows
+        How many others were there to test them.
+    own_split
+        Whether infobound itself kept the encoders' training rows apart from the test rows.
+    seed
+        The seed that was used, also if it was drawn at random.
+    data_hash
+        A hash of the data. With the seed, it fixes the split.
+    reason
+        Why nothing was certified, or None.
+    supported_floor
+        When nothing is certified: a useful floor, share or margin that as many rows would probably pass, if
+        there is one. Once the test rows have been read, try it on new rows only.
+    rows_needed
+        When nothing is certified: about how many rows in all the level needs, if any number will do.
+    fallback
+        When the test fails: the lower level that the likeliest candidate did show, under the same ``delta``.
+        ``choose(fallback.name)`` takes it as certified.
+    baseline_caveat
+        What must be true of the baseline, for the report's assumptions.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import infobound as ib
+    >>> y = np.random.default_rng(0).integers(0, 8, 3000)
+    >>> menu = ib.select({"small": y % 2, "medium": y % 4}, y, unit="bits")
+    >>> menu.table[["name", "lower"]].round(0)
+         name  lower
+    0   small    1.0
+    1  medium    2.0
+    >>> menu.choose("small").chosen
+    'small'
+    """
 
     chosen: Hashable | None
     candidates: tuple[Outcome, ...]
-    """Cheapest first."""
     requirements: tuple[Requirement, ...]
     delta: float
     unit: str
     cost_name: str
     method: str
     procedure: str
-    """One of the testing procedures, or "menu"."""
     ranking_rows: int
     test_rows: int
     sampling: Sampling
     own_split: bool
-    """Whether infobound itself kept the encoders' training rows apart from the test rows."""
     seed: int
     data_hash: str
     reason: str | None = None
     supported_floor: float | str | None = None
-    """When nothing is certified: a floor, percentage or margin that as many new rows would probably pass."""
     rows_needed: int | None = None
-    """When nothing is certified: about how many rows in all the floor needs, if any number will do."""
 
     fallback: Fallback | None = None
     baseline_caveat: str = ""
@@ -87,24 +141,31 @@ class Selection(Sampled):
 
     @property
     def certified(self) -> list[Hashable]:
+        """The names of all certified candidates, cheapest first."""
         return [outcome.name for outcome in self.candidates if outcome.passed]
 
     @property
     def available(self) -> list[Hashable]:
-        """The names that `choose` takes."""
+        """The names that `choose` takes: those certified, or else that of the ``fallback``."""
         return self.certified or ([self.fallback.name] if self.fallback else [])
 
     @property
     def floor(self) -> Any:
-        """A number in ``unit``; a dict if there are several labels; None for a menu.
+        """The first requirement's floor: a number, a dict for several labels, or None if it has none.
 
-        For a percentage it is only an estimate of the amount that the certified share comes to.
+        For a share it is only an estimate of the amount of information that the share comes to.
         """
         floors = {each.label: each.floor for each in self.requirements if each.label is not None}
         return floors if len(floors) > 1 else self.requirements[0].floor
 
     @property
     def table(self) -> pd.DataFrame:
+        """A row for each candidate, cheapest first.
+
+        "estimate" and "cost" are not certified. "front" marks the candidates that no cheaper or equal one
+        matches; only those can be "tested" and have "passed". A menu adds the certified bounds, the first as
+        "lower". Further requirements add their own columns.
+        """
         return pd.DataFrame(self._rows())
 
     def _other_bounds(self, outcome: Outcome, rounded: bool = False) -> dict[str, float | None]:
@@ -133,7 +194,23 @@ class Selection(Sampled):
         return next((outcome for outcome in self.candidates if str(outcome.name) == str(name)), None)
 
     def choose(self, name: Hashable) -> Self:
-        """Take any certified candidate. From a menu or as a fallback, what it showed becomes the floor."""
+        """Take another certified candidate as the winner. The guarantee holds whichever you take.
+
+        Parameters
+        ----------
+        name
+            One of `available`.
+
+        Returns
+        -------
+        Selection
+            A copy with that winner. From a menu or as a fallback, the level that it showed becomes the floor.
+
+        Raises
+        ------
+        NotCertifiedError
+            If that candidate is not certified.
+        """
         found = self._outcome(name)
         offered = ", ".join(repr(str(name)) for name in self.available[:20]) or "none"
         if found is None:
@@ -154,7 +231,18 @@ class Selection(Sampled):
         return replace(self, chosen=found.name, requirements=requirements)
 
     def winner(self) -> Hashable:
-        """The chosen name, or an error that says why there is none."""
+        """Insist on a winner.
+
+        Returns
+        -------
+        Hashable
+            The same name as ``chosen``.
+
+        Raises
+        ------
+        NotCertifiedError
+            If there is none. The message says why.
+        """
         if self.chosen is None and self.certified:
             raise NotCertifiedError(
                 "No floor was given, so this is a menu: pick a candidate with choose(name), or --choose "
@@ -258,17 +346,39 @@ class Selection(Sampled):
         return f" ({self.unit})" if self.requirements[0].unit else ""
 
     def plot(self) -> "Figure":
-        """The information plane: the front, the floor, passed and failed tests, and the winner."""
+        """Draw what each candidate keeps against its cost, with the floor, the tests and the winner.
+
+        Returns
+        -------
+        Figure
+            A Matplotlib figure. With several requirements, it shows the first that has a floor.
+        """
         from infobound.results.plots.information import information_plane
 
-        first = self.requirements[0]
-        floor = first.floor
-        if first.relative and floor is not None and first.reference is not None:
-            floor += first.reference
-        label = f"estimated {first.name}{self._in_unit}"
-        return information_plane(self._rows(), self.chosen, floor, self.cost_name, label)
+        first, rows = self.requirements[0], self._rows()
+        drawn = next((each for each in self.requirements if each.binding and not each.ceiling), first)
+        if drawn.name != first.name:
+            rows = [row | {"estimate": row[drawn.name], "lower": None} for row in rows]
+        floor = drawn.floor
+        if drawn.relative and floor is not None and drawn.reference is not None:
+            floor += drawn.reference
+        label = f"estimated {drawn.name}" + (f" ({self.unit})" if drawn.unit else "")
+        return information_plane(rows, self.chosen, floor, self.cost_name, label)
 
     def candidate_section(self, front_only: bool = False) -> Section:
+        """For reports and commands: the table of candidates, as they print it.
+
+        Parameters
+        ----------
+        front_only
+            Leave out the candidates that a cheaper or equal one matches.
+
+        Returns
+        -------
+        Section
+            The table, under its heading.
+        """
+
         def result(outcome: Outcome) -> str:
             if self.chosen is not None and str(outcome.name) == str(self.chosen):
                 return "chosen"
@@ -295,6 +405,13 @@ class Selection(Sampled):
         return Section("Candidates", text, [row(outcome) for outcome in shown])
 
     def plane_section(self) -> Section:
+        """For reports: the figure of `plot`.
+
+        Returns
+        -------
+        Section
+            The figure, under its heading.
+        """
         return Section("What each candidate keeps", figure=self.plot, file="plane.png")
 
     def sections(self) -> list[Section]:

@@ -25,7 +25,7 @@ def test_the_winner_is_saved_alone_and_exactly(blobs, tmp_path, code):
     result.save(tmp_path)
     loaded = load(tmp_path)
     assert loaded.to_dict() == result.to_dict()
-    assert [network.names for network in loaded.networks] == [[result.chosen]]
+    assert [network.names for network in loaded._networks] == [[result.chosen]]
     assert np.array_equal(law(loaded, X), law(result, X))
     assert result.chosen in (tmp_path / "report.html").read_text()
     assert not np.array_equal(loaded.transform(X), load(tmp_path).transform(X))

@@ -20,7 +20,7 @@ LONGER = {**QUICK, "epochs": 30}
 
 
 def weights(result):
-    return [tensor for network in result.networks for tensor in network.state_dict().values()]
+    return [tensor for network in result._networks for tensor in network.state_dict().values()]
 
 
 def same_weights(first, second):
@@ -135,7 +135,7 @@ def test_a_smaller_gamma_gives_a_more_deterministic_code(blobs):
 
 def test_candidates_may_have_a_trunk_each(blobs):
     menu = variational_ib(*blobs, shared=False, **QUICK)
-    assert len({id(network.trunk) for network in menu.networks}) == len(menu.selection.certified) > 1
+    assert len({id(network.trunk) for network in menu._networks}) == len(menu.selection.certified) > 1
     assert menu.selection.table.lower.max() > 0.4
 
 

@@ -11,8 +11,9 @@ from scipy.optimize import brentq
 
 import infobound as ib
 from infobound.data.streams import Streams
+from infobound.decoders.methods import method_named
 from infobound.measures.plugin import entropy
-from infobound.selection.candidates import Codes
+from infobound.selection.candidates import Codes, as_output
 
 
 def kept(flip):
@@ -182,7 +183,8 @@ def test_channels_are_certified_with_their_noise():
 @pytest.mark.parametrize("rows", [1, 64])
 def test_a_gaussian_rate_is_per_row(rows):
     channel = ib.GaussianChannel(np.tile([1.0, 0.0], (rows, 1)), [2, 0.5])
-    assert channel.cost(np.arange(rows), None).value == pytest.approx(1.625)
+    output = as_output(channel, "the channel", None, method_named("betting"))
+    assert output.cost(np.arange(rows), None).value == pytest.approx(1.625)
 
 
 def test_default_costs():

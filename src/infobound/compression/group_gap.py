@@ -27,18 +27,48 @@ _ROWS_A_VALUE = 30
 
 @dataclass(frozen=True, repr=False)
 class GroupGap(Sampled):
-    """P(the true gap is above ``upper``) ≤ δ."""
+    """An upper bound on how far a code can favour one group, as `group_gap` returns it.
+
+    The chance that the true gap is above ``upper`` is at most ``delta``.
+
+    Attributes
+    ----------
+    upper
+        The bound. It is 1 if nothing could be certified.
+    estimate
+        The gap in these rows themselves, which tends to overstate the true one. It is not certified.
+    delta
+        The largest chance that the guarantee is false.
+    claim
+        The bound in words, as the statement has it.
+    caveat
+        What the gap does and does not mean, for the report.
+    pairs
+        The rows of `table`, as dicts.
+    values
+        How many distinct values the code takes in these rows.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import infobound as ib
+    >>> rng = np.random.default_rng(0)
+    >>> sex = rng.choice(["female", "male"], 4000)
+    >>> approved = rng.random(4000) < np.where(sex == "male", 0.7, 0.4)
+    >>> gap = ib.group_gap(approved, sex)
+    >>> round(gap.estimate, 1), gap.estimate < gap.upper < 0.4
+    (0.3, True)
+    >>> list(gap.table.columns)
+    ['group', 'other', 'rows', "other's rows", 'gap']
+    """
 
     upper: float
     estimate: float
-    """The gap in these rows themselves, which tends to overstate the true one."""
     delta: float
     claim: str
     caveat: str
     pairs: list[dict[str, Any]]
-    """For each pair of groups: their names, their rows, and the gap between them in these rows."""
     values: int
-    """How many the code takes in these rows."""
     sampling: Sampling
 
     title = "The gap between groups"
@@ -46,6 +76,7 @@ class GroupGap(Sampled):
 
     @property
     def table(self) -> pd.DataFrame:
+        """Each pair of groups, with their rows and the gap between them, largest first. Not certified."""
         return pd.DataFrame(self.pairs)
 
     @property
@@ -96,16 +127,49 @@ def group_gap(
     independent: bool = False,
     rng: Seed = 0,
 ) -> GroupGap:
-    """An upper bound on how much more often any rule that reads the code can select one group than another.
+    """Bound how far a code that you already have can favour one group over another.
 
-    The rows must be independent draws, and the code must not have been fitted or tuned on them.
+    The code's *gap* is the most by which a rule that reads only the code can select one group at a higher
+    rate than another. The chance that it is above the bound is at most ``delta``, if the rows are independent
+    draws from one source and the code was not fitted or tuned on them. This is demographic parity, for every
+    such rule at once. It says nothing about error rates, about a rule that reads other columns too, or about
+    a group that the rows lack.
 
-    Args:
-        code: Each row's tier, segment or decision. Several columns count as one code, and so does missing.
-        hide: Each row's group, such as its sex. With several columns, each combination is a group.
-        groups: Marks rows that are not independent. One random row of each is used.
-        weights: Sampling weights. The bound is then about the population that they describe.
-        independent: Vouches for the rows. Otherwise nothing is certified if they are evidently dependent.
+    Parameters
+    ----------
+    code
+        Each row's tier, segment or decision. Several columns count as one code, and a missing value as one of
+        its values.
+    hide
+        Each row's group, such as its sex. With several columns, each combination is a group. There may be 50
+        groups, and no missing value. The smallest group sets how tight the bound is.
+    delta
+        The largest chance that the guarantee is false.
+    groups
+        A label for each row, where rows are not independent, such as several for one customer. The guarantee
+        is then about a random row of a random group.
+    weights
+        A sampling weight for each row; not a count of identical rows. The guarantee is then about the
+        population that the weights describe, with none above the largest seen before the test.
+    independent
+        Vouches for the rows and skips the check for dependence, which otherwise withholds the guarantee where
+        rows are evidently related. The certificate records it.
+    rng
+        The seed: a whole number or a NumPy generator. None draws one from the operating system.
+
+    Returns
+    -------
+    GroupGap
+        The bound, as ``upper``, and the gap between each pair of groups in these rows.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import infobound as ib
+    >>> rng = np.random.default_rng(0)
+    >>> sex, tier = rng.choice(["female", "male"], 4000), rng.integers(0, 3, 4000)
+    >>> ib.group_gap(tier, sex).upper < 0.1
+    True
     """
     rows = same_rows(code=code, hide=hide, groups=groups, weights=weights)
     frame, hidden = as_frame(code, "code"), hidden_frame(hide)

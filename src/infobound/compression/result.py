@@ -32,24 +32,62 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Compression(CertifiedEncoder):
-    """Certified segments, rules, columns or bytes, as `compress` returns them."""
+    """Certified segments, rules, a scorecard, columns or bytes, as `compress` returns them.
+
+    Printing it shows the certificate, and only what that sentence says is certified. The members that use the
+    code raise `NotCertifiedError` until there is a winner: take one from a menu with `choose`.
+
+    `save` keeps every certified code. It adds the winner's SQL, as in ``rules.sql``, ``rules.postgresql.sql``
+    and ``rules.duckdb.sql``, or for searchable bytes ``index.faiss`` if FAISS is installed.
+
+    Attributes
+    ----------
+    inputs
+        The names of all columns given, those left out included. An array's are "x0", "x1" and so on.
+    notes
+        What you should know besides, such as a column that was left out or gives the label away.
+    label
+        The label as it was read: its ``name``, its ``kind`` ("class", "numeric" or "vector") and its
+        ``classes``.
+    family
+        The fitted encoders. For a scalar codec, ``family.codecs[chosen]`` has ``low`` and ``span``, which in
+        that order are the ``trained`` vector of FAISS's ``ScalarQuantizer``.
+    details
+        For each certified candidate, the saved figures behind `describe` and `quality`.
+    baseline
+        The uncompressed model's held-out figures, which `quality` shows.
+    reading
+        How the fitted file was read, so that new rows are read alike; None if the rows came from Python.
+    reference
+        The saved figures that `check` and `monitor` compare new rows with.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import pandas as pd
+    >>> import infobound as ib
+    >>> rng = np.random.default_rng(0)
+    >>> X = pd.DataFrame({"plan": rng.choice(["basic", "plus"], 2000), "visits": rng.poisson(3, 2000)})
+    >>> churn = rng.random(2000) < np.where(X.plan == "basic", 0.8, 0.1)
+    >>> code = ib.compress(X, churn, by="rules", floor="80%")
+    >>> code.chosen, code.columns
+    ('2 rules', ['plan'])
+    >>> code.predict(pd.DataFrame({"plan": ["basic", "plus"]}))
+    array([ True, False])
+    """
 
     family: Family
     inputs: tuple[str, ...]
-    """The names of all columns given, those left out included."""
     label: Label
     details: dict[str, Details]
-    """For each certified candidate."""
     baseline: dict[str, float]
-    """The uncompressed model's held-out figures."""
     notes: tuple[str, ...] = ()
     reading: dict[str, Any] | None = None
-    """How the fitted file was read, so that new rows are read alike."""
     reference: Reference | None = None
-    """What `check` and `monitor` compare new rows with."""
 
     @property
     def by(self) -> str:
+        """The kind of code: "segments", "rules", "scorecard", "columns" or "bytes"."""
         return self.family.kind
 
     @property
@@ -69,9 +107,21 @@ class Compression(CertifiedEncoder):
         return fitted_rows(X, columns, self.inputs, self.reading, allow_changes)
 
     def transform(self, X: Any, *, allow_changes: bool = False) -> Any:
-        """A code for each row (segments, rules), the kept columns, or a uint8 row of packed bytes.
+        """Encode rows with the winner. This is exactly the code that was certified.
 
-        A column that is evidently in another unit or spelling is an error, unless ``allow_changes``.
+        Parameters
+        ----------
+        X
+            New rows. A table needs only the code's `columns`, matched by name; an array needs every fitted
+            column, in order.
+        allow_changes
+            Go on although a column is evidently in another unit or spelling than in the fit.
+
+        Returns
+        -------
+        ndarray or DataFrame
+            A whole number for each row (its segment, rule, total of points or tier), a data frame of the kept
+            columns, or a uint8 array with a row of packed bytes for each vector.
         """
         codes = self.family.encode(self._rows(X, allow_changes), self._winner)
         if isinstance(codes, pd.DataFrame) and isinstance(X, pd.DataFrame):
@@ -88,11 +138,37 @@ class Compression(CertifiedEncoder):
         return predictions
 
     def predict(self, X: Any, *, allow_changes: bool = False) -> Array:
-        """From each row's code alone: the likeliest class, or the median of a numeric label."""
+        """Predict the label from each row's code alone.
+
+        Parameters
+        ----------
+        X
+            New rows, as for `transform`.
+        allow_changes
+            Go on although a column is evidently in another unit or spelling than in the fit.
+
+        Returns
+        -------
+        ndarray
+            Each row's likeliest class, or the predicted median of a number or a date.
+        """
         return self.label.predicted(self._predictions(X, allow_changes))
 
     def predict_proba(self, X: Any, *, allow_changes: bool = False) -> pd.DataFrame:
-        """From each row's code alone: the probability of each class, in a column named after it."""
+        """Predict the chance of each class from each row's code alone.
+
+        Parameters
+        ----------
+        X
+            New rows, as for `transform`.
+        allow_changes
+            Go on although a column is evidently in another unit or spelling than in the fit.
+
+        Returns
+        -------
+        DataFrame
+            A column for each class, named after it and in sorted order.
+        """
         if self.label.kind != "class":
             raise InputError("predict_proba needs a label of classes; for a number, use predict.")
         index = X.index if isinstance(X, pd.DataFrame) else None
@@ -111,13 +187,25 @@ class Compression(CertifiedEncoder):
         return self.family.code_names(self._winner)
 
     def describe(self) -> pd.DataFrame:
-        """One row for each segment or rule, on the test rows: its size, figures and traits.
+        """Describe each segment, rule or tier, from the test rows. None of this is certified.
 
-        "rate" is that of the row's "class", or "mean" that of a number. "low" and "high" are the ends of its
-        95% interval, and "lift" compares it with all rows. None of these is certified.
+        Returns
+        -------
+        DataFrame
+            A row for each code, with those of these columns that apply:
+
+            - "code", "rows", "share": what `transform` gives, and its size.
+            - "class", "rate": the rarer of two classes or else the likeliest, and its share of the code's
+              rows. "next class" and "next rate" are for the second likeliest of over two.
+            - "prediction", "mean": for a number. Ratings have a "mean" too.
+            - "low", "high": a 95% interval for the rate (Wilson's) or the mean (Student's).
+            - "lift": that figure over the same figure for all rows.
+            - "rule" or "sets it apart": the condition, or the traits that are far commoner here.
         """
         if "parts" not in self.details[self._winner]:
-            raise InputError(f"describe needs segments or rules, but this result is by={self.by!r}.")
+            raise InputError(
+                f"describe needs segments, rules or tiers, and this {self.by!r} result has none."
+            )
         return pd.DataFrame(self.details[self._winner]["parts"])
 
     @property
@@ -129,36 +217,116 @@ class Compression(CertifiedEncoder):
 
     @property
     def latest(self) -> pd.DataFrame:
-        """With ``time``: each tier on the latest rows, actual against expected. Not certified."""
+        """With ``time``: each tier on the latest rows, actual against expected. Not certified.
+
+        Its columns are those of the table in `Check`'s ``comparison``.
+        """
         expectation = self.reference.expectations[self._winner] if self.reference else None
         if not (expectation and expectation.latest):
             raise InputError("latest needs a result that was fitted with time, on classes or numbers.")
         return Comparison.of(expectation.latest, expectation, self.label).table
 
     def to_sql(self, dialect: str = "sqlite") -> str:
-        """An expression that gives the same codes as `transform`, for "sqlite", "postgresql" or "duckdb"."""
+        """Write segments, rules or a scorecard as SQL that gives the same codes as `transform`.
+
+        It uses the fitted column names, and works on typed columns and on a file's cells loaded as text.
+        Dates must be typed or in ISO form, and count in UTC. Durations are in days, and a typed percentage is
+        a fraction. A missing column, or text that is no number or date where one is needed, makes the query
+        fail.
+
+        Parameters
+        ----------
+        dialect
+            "sqlite", "postgresql" or "duckdb".
+
+        Returns
+        -------
+        str
+            An expression, for use as in ``SELECT id, <expression> AS code FROM customers``.
+
+        Raises
+        ------
+        InputError
+            For columns or bytes, or for segments whose model has over 200,000 tree nodes or weights or reads
+            over 1,600 values.
+        """
         writer = SqlWriter(dialect, self.reading)
         return writer.finish(self.family.sql(self._winner, writer))
 
     @property
     def card(self) -> pd.DataFrame:
-        """A scorecard as the usual table: a row for each bin of each column, with its points."""
+        """A scorecard as the usual table: a row for each "bin" of each "column", with its "points".
+
+        For two classes, every 20 points double the odds of the class that sorts last.
+        """
         return pd.DataFrame(self.family.card(self._winner))
 
     def points(self, X: Any, *, allow_changes: bool = False) -> Array:
-        """Each row's total on a scorecard. Without tiers, that is what `transform` gives."""
+        """Add up each row's points on a scorecard.
+
+        Parameters
+        ----------
+        X
+            New rows, as for `transform`.
+        allow_changes
+            Go on although a column is evidently in another unit or spelling than in the fit.
+
+        Returns
+        -------
+        ndarray
+            The totals. Without tiers, they are what `transform` gives.
+        """
         return self.family.points(self._rows(X, allow_changes), self._winner)
 
     def decode(self, codes: Any) -> Array:
-        """Packed bytes as float32 vectors in the projected space."""
+        """Turn packed bytes back into vectors.
+
+        Parameters
+        ----------
+        codes
+            What `transform` returned, for a result by bytes.
+
+        Returns
+        -------
+        ndarray
+            A float32 vector for each row, in the codec's projected space and not the original one. For a cell
+            of predictions it is the mean of the cell's training vectors.
+        """
         return self.family.decode(self._winner, codes)
 
     def classify(self, codes: Any) -> Array:
-        """The likeliest class of packed bytes, by the classifier whose accuracy is shown."""
+        """Predict the class from packed bytes, as `predict` does from the vectors.
+
+        Parameters
+        ----------
+        codes
+            What `transform` returned, for a result by bytes that was fitted on classes.
+
+        Returns
+        -------
+        ndarray
+            Each row's likeliest class.
+        """
         return self.label.typed_classes[self.family.classify(self._winner, codes)]
 
     def to_faiss(self, X: Any = None, *, allow_changes: bool = False) -> Any:
-        """A trained FAISS index that takes the original vectors: empty, or holding the codes of ``X``."""
+        """Build a FAISS index of a result by bytes. This needs the ``faiss`` extra.
+
+        Parameters
+        ----------
+        X
+            Vectors to put in the index, with exactly the codes of `transform`. FAISS's own ``add`` rounds
+            differently, which changes a byte in a few rows of 10,000. By default the index is empty.
+        allow_changes
+            Go on although a column is evidently in another unit or spelling than in the fit.
+
+        Returns
+        -------
+        faiss.Index
+            A trained index whose ``add`` and ``search`` take the original vectors. Its ``metric_type`` says
+            whether scores are distances or inner products; they are taken in the projected space. An index
+            with coarse cells searches all of them, and a lower ``nprobe`` is not certified.
+        """
         codes = None if X is None else self.transform(X, allow_changes=allow_changes)
         return self.family.to_faiss(self._winner, codes)
 
@@ -175,25 +343,65 @@ class Compression(CertifiedEncoder):
         allow_changes: bool = False,
         rng: Seed = 0,
     ) -> Check:
-        """Retest the saved predictions and every certified requirement on new labelled rows.
+        """Retest every certified requirement, and the saved predictions, on new labelled rows.
 
-        The verdict is "holds", "fails" or "undecided", and is wrong with probability at most δ. The rows must
-        have played no part in the fit. For rows that keep coming, use `monitor`.
+        The statement is wrong with probability at most ``delta``, if the rows are independent draws from one
+        source and played no part in the fit. Rows that the code was fitted on are refused. Checking batch
+        after batch would sooner or later fail by chance: use `monitor` for that.
 
-        Args:
-            X: For a share or a margin it needs the baseline's columns, as well as those of the code.
-            hide: If a gap was certified: the hidden column's name or values. By default X's of that name.
-            delta: By default the certificate's.
+        Parameters
+        ----------
+        X
+            New rows. To retest a share or ``within``, they need the full model's columns as well as the
+            code's.
+        y
+            Their label. None only if the vectors were their own label.
+        groups
+            A label for each row, where rows are not independent. It is needed if the certificate had groups.
+        weights
+            A sampling weight for each row. It is needed if the certificate had weights.
+        hide
+            If a gap was certified: the hidden column's name, or its values. By default it is the column of
+            ``X`` that has the fitted name.
+        independent
+            Vouches for the rows and skips the check for dependence, which otherwise withholds the guarantee
+            where rows are evidently related. The certificate records it.
+        delta
+            The largest chance that the statement is false; by default the certificate's.
+        allow_changes
+            Go on although a column is evidently in another unit or spelling than in the fit.
+        rng
+            The seed: a whole number or a NumPy generator. None draws one from the operating system.
+
+        Returns
+        -------
+        Check
+            Its ``verdict`` is "holds", "fails" or "undecided". A claim whose columns are lacking is not
+            retested, and the verdict is then at best undecided.
         """
         reading = {"groups": groups, "weights": weights, "independent": independent, "rng": rng}
         return check(self, X, y, hide=hide, delta=delta, allow_changes=allow_changes, **reading)
 
     def monitor(self, log: str | Path | None = None, *, delta: float | None = None) -> Monitor:
-        """A watch on the predictions, batch after batch: P(it ever raises a false alarm) ≤ δ.
+        """Start or continue a watch on the predictions, batch after batch.
 
-        Args:
-            log: A file that keeps the monitor's state. It is started if it is new, and else continued.
-            delta: By default the log's, or the certificate's.
+        While new rows come from the certified source, the chance that it ever raises an alarm is at most
+        ``delta``.
+
+        Parameters
+        ----------
+        log
+            A file that keeps the monitor's state, with sums and hashes and no rows. It is started if it is
+            new, and otherwise continued. It belongs to one code and one ``delta``. None keeps the state in
+            memory.
+        delta
+            The largest chance of a false alarm, ever; by default the log's, or else the certificate's. It
+            must be above a tenth of the certificate's.
+
+        Returns
+        -------
+        Monitor
+            Give it each batch with `Monitor.update`.
         """
         return Monitor(self, log, delta)
 
@@ -242,7 +450,6 @@ class Compression(CertifiedEncoder):
         return report.sections(self)
 
     def files(self) -> tuple[dict[str, Any], dict[str, bytes]]:
-        """Every certified encoder."""
         entries = {"details": self.details, "schema": self.family.schema.to_dict(), "reading": self.reading}
         files = self.family.pack([str(name) for name in self.selection.available])
         files |= self.family.exports(self._winner) if self.chosen else {}

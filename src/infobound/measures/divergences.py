@@ -134,15 +134,77 @@ def _divergence(p: Any, q: Any, order: float) -> float:
 
 
 def kl_divergence(p: Any, q: Any, *, unit: str = "nats") -> float:
-    """KL(p ‖ q); infinite if p has mass where q has none, or tails too heavy for q's."""
+    """The Kullback–Leibler divergence KL(p ‖ q) between two known laws.
+
+    Parameters
+    ----------
+    p, q
+        Two tables of probabilities or counts with one shape (pandas tables are matched by label), or two
+        frozen SciPy distributions: univariate, or multivariate normal.
+    unit
+        "nats" or "bits".
+
+    Returns
+    -------
+    float
+        The divergence. It is infinite if p has mass where q has none, or tails too heavy for q's.
+
+    Examples
+    --------
+    >>> from scipy.stats import norm
+    >>> from infobound.bayes import kl_divergence
+    >>> round(kl_divergence(norm(0, 1), norm(1, 1)), 3)
+    0.5
+    """
     return _divergence(p, q, 1.0) / nats_per(unit)
 
 
 def renyi_divergence(p: Any, q: Any, order: float = 0.5, *, unit: str = "nats") -> float:
-    """log ∫ p^α q^(1−α) / (α − 1), for an ``order`` α between 0 and 1; infinite if the laws share no mass."""
+    """The Rényi divergence of order α between two known laws: log ∫ p^α q^(1−α) / (α − 1).
+
+    Parameters
+    ----------
+    p, q
+        Two tables of probabilities or counts with one shape (pandas tables are matched by label), or two
+        frozen SciPy distributions: univariate, or multivariate normal.
+    order
+        α, strictly between 0 and 1.
+    unit
+        "nats" or "bits".
+
+    Returns
+    -------
+    float
+        The divergence. It is infinite if the laws share no mass.
+
+    Examples
+    --------
+    >>> from scipy.stats import norm
+    >>> from infobound.bayes import renyi_divergence
+    >>> round(renyi_divergence(norm(0, 1), norm(1, 1), order=0.5), 3)
+    0.25
+    """
     return _divergence(p, q, check_fraction(order, "order")) / nats_per(unit)
 
 
 def hellinger_distance(p: Any, q: Any) -> float:
-    """H = √(1 − ∫ √(pq)), from 0 to 1."""
+    """The Hellinger distance between two known laws: √(1 − ∫ √(pq)).
+
+    Parameters
+    ----------
+    p, q
+        Two tables of probabilities or counts with one shape (pandas tables are matched by label), or two
+        frozen SciPy distributions: univariate, or multivariate normal.
+
+    Returns
+    -------
+    float
+        From 0 for equal laws to 1 for laws that share no mass.
+
+    Examples
+    --------
+    >>> from infobound.bayes import hellinger_distance
+    >>> round(hellinger_distance([0.5, 0.5], [0.9, 0.1]), 3)
+    0.325
+    """
     return math.sqrt(-math.expm1(-_divergence(p, q, 0.5) / 2))

@@ -31,14 +31,59 @@ def information(joint: Array) -> float:
 
 
 def plugin_entropy(weights: Any, *, unit: str = "nats") -> float:
-    """Entropy of counts or probabilities."""
+    """The entropy of a table of counts or probabilities.
+
+    It is exact for a known law. For sampled counts it tends to be too low, and carries no guarantee.
+
+    Parameters
+    ----------
+    weights
+        Counts or probabilities, of any shape. They are scaled to sum to 1.
+    unit
+        "nats" or "bits".
+
+    Returns
+    -------
+    float
+        The entropy.
+
+    Examples
+    --------
+    >>> import infobound as ib
+    >>> round(ib.plugin_entropy([2, 1, 1], unit="bits"), 3)
+    1.5
+    """
     return entropy(as_weights(weights, "weights")) / nats_per(unit)
 
 
 def plugin_mutual_information(t: Any, y: Any = None, *, unit: str = "nats") -> float:
-    """Mutual information of a joint table ``t``, or of the counts of discrete samples ``t`` and ``y``.
+    """The mutual information of a joint table, or of the counts in two discrete samples.
 
-    It carries no guarantee, and reaches H(Y) on pure noise when values of ``t`` do not repeat.
+    It is exact for a known law. On samples it is biased upward and carries no guarantee: it reaches H(Y) on
+    pure noise when values of ``t`` do not repeat. `mutual_information` gives a bound.
+
+    Parameters
+    ----------
+    t
+        Without ``y``, a table of counts or probabilities, with a row for each value of T and a column for
+        each of Y. With ``y``, each row's value of T, in one column or several.
+    y
+        Each row's value of Y.
+    unit
+        "nats" or "bits".
+
+    Returns
+    -------
+    float
+        I(T;Y).
+
+    Examples
+    --------
+    >>> import infobound as ib
+    >>> round(ib.plugin_mutual_information([[0.4, 0.1], [0.1, 0.4]]), 4)
+    0.1927
+    >>> round(ib.plugin_mutual_information(["a", "a", "b", "b"], [0, 0, 1, 1], unit="bits"), 4)
+    1.0
     """
     if y is None:
         return information(as_weights(t, "The joint table", 2)) / nats_per(unit)

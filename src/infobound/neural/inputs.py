@@ -180,15 +180,31 @@ def _numeric_schema(frame: pd.DataFrame) -> Schema:
 
 @dataclass(frozen=True)
 class Jitter:
-    """Move, turn and stretch each image of a batch a little. Pass an instance as ``augment``."""
+    """Moves, turns and stretches each image of a batch a little. Pass one to `variational_ib` as ``augment``.
+
+    Parameters
+    ----------
+    shift
+        The largest move, as a share of the side.
+    degrees
+        The largest turn.
+    stretch
+        The largest change of length along either axis, and of shear.
+    binary
+        Round the result, so that black-and-white images stay so.
+
+    Examples
+    --------
+    >>> import torch
+    >>> import infobound as ib
+    >>> ib.neural.Jitter(degrees=5)(torch.rand(16, 1, 28, 28)).shape
+    torch.Size([16, 1, 28, 28])
+    """
 
     shift: float = 0.07
-    """The largest move, as a share of the side."""
     degrees: float = 12.0
     stretch: float = 0.12
-    """The largest change of length along either axis, and of shear."""
     binary: bool = False
-    """Round the result, so that black-and-white images stay so."""
 
     def __call__(self, images: Tensor) -> Tensor:
         if images.ndim not in (3, 4):

@@ -30,39 +30,59 @@ _PROBE_ROWS = 4
 
 @dataclass(frozen=True, repr=False, eq=False)
 class VariationalEncoder(CertifiedEncoder):
-    """A selection among trained candidates, with the networks of those that were certified."""
+    """A certified noisy neural encoder, as `variational_ib` returns it.
+
+    The guarantee is about the code with its noise, exactly as `transform` returns it. Candidates are named
+    like "weight=0.129". `save` keeps the winner alone or, from a menu, every candidate on offer.
+
+    Attributes
+    ----------
+    inputs
+        How rows are scaled and encoded for the network. Its ``shape`` is that of one encoded row.
+    training
+        The settings of the run, and the number of training rows.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_blobs
+    >>> import infobound as ib
+    >>> X, y = make_blobs(1000, 4, centers=2, random_state=0)
+    >>> encoder = ib.neural.variational_ib(X, y, floor=0.3, size=2, rate_weights=[0.01], epochs=10)
+    >>> encoder.transform(X[:5]).shape
+    (5, 2)
+    """
 
     inputs: InputEncoding | None
-    networks: tuple[Network, ...]
+    _networks: tuple[Network, ...]
     training: dict[str, Any]
-    """The settings of the run, and the number of training rows."""
 
     title = "Certified neural encoder"
     kind = "variational"
 
-    @classmethod
-    def of(
-        cls,
-        selection: Selection,
-        inputs: InputEncoding,
-        networks: Sequence[Network],
-        training: dict[str, Any],
-    ) -> Self:
-        return cls(selection, inputs, only_heads(networks, selection.available), training)
-
     def _kept(self) -> list[Hashable]:
-        return [name for network in self.networks for name in network.names]
+        return [name for network in self._networks for name in network.names]
 
     @cached_property
     def _winner(self) -> Network:
-        return only_heads(self.networks, [self.selection.winner()])[0]
+        return only_heads(self._networks, [self.selection.winner()])[0]
 
     def transform(self, X: Any, *, allow_changes: bool = False) -> Array:
-        """The code T of each row: a float32 vector if Gaussian, a symbol's number if categorical.
+        """Encode rows with the winner, noise included.
 
-        The noise is part of what was certified. It is drawn anew for every row and call, from the system's
-        entropy: a seed would repeat it after each load, and rows would no longer be encoded independently.
-        A column that is evidently in another unit or spelling is an error, unless ``allow_changes``.
+        The noise is drawn anew for every row and call, and takes no seed: a seed would repeat it after each
+        load, and rows would no longer be encoded independently, as they were in the test.
+
+        Parameters
+        ----------
+        X
+            Rows like those of the fit: a table, an array or a ``Dataset``.
+        allow_changes
+            Go on although a column is evidently in another unit or spelling than in the fit.
+
+        Returns
+        -------
+        ndarray
+            For each row, a float32 vector if the code is Gaussian, or a symbol's number if it is categorical.
         """
         network = self._winner
         assert self.inputs is not None
@@ -92,10 +112,9 @@ class VariationalEncoder(CertifiedEncoder):
         return [*self.selection.sections(), Section("Training", text)]
 
     def files(self) -> tuple[dict[str, Any], dict[str, bytes]]:
-        """The winner alone; from a menu, every candidate on offer."""
-        if self.inputs is None or not self.networks:
+        if self.inputs is None or not self._networks:
             return {"encoder": None}, {}
-        inputs, networks = self.inputs, self.networks if self.chosen is None else [self._winner]
+        inputs, networks = self.inputs, self._networks if self.chosen is None else [self._winner]
         heads = networks[0].heads
         # A trunk's code is not saved. Its answers to made-up rows show later whether it is the same function.
         lowest = 0 if inputs.style == "integers" else -2
@@ -116,7 +135,20 @@ class VariationalEncoder(CertifiedEncoder):
 
     @classmethod
     def restore(cls, saved: SavedFolder, trunk: nn.Module | None = None) -> Self:
-        """``trunk`` is built like the one given in training. A copy of it gets the saved weights."""
+        """Open what `save` wrote. Users call `infobound.load`.
+
+        Parameters
+        ----------
+        saved
+            The folder, already checked.
+        trunk
+            A module built like the one given in training. A copy of it gets the saved weights.
+
+        Returns
+        -------
+        VariationalEncoder
+            The result as it was saved.
+        """
         selection, training = Selection.from_dict(saved.certificate), saved.certificate["training"]
         if saved.certificate["encoder"] is None:
             return cls(selection, None, (), training)

@@ -23,6 +23,7 @@ from infobound.dependence.review import review_rows
 from infobound.metrics.base import Candidate, Decoding
 from infobound.metrics.requirement import Floor, Requirement
 from infobound.neural.inputs import DatasetRows, Source, as_source
+from infobound.neural.network import only_heads
 from infobound.neural.result import VariationalEncoder
 from infobound.neural.runtime import Device, seeded
 from infobound.neural.sweep import train_sweep
@@ -62,37 +63,105 @@ def variational_ib(
     rng: Seed = 0,
     progress: Progress = silent,
 ) -> VariationalEncoder:
-    """Train a grid of stochastic encoders, and return the one of least rate that has I(T;Y) ≥ floor.
+    """Train a grid of noisy neural encoders, and find the one of least rate that provably keeps a floor.
 
-    P(an encoder is returned and falls short) ≤ δ if the rows are independent draws. The rows are split
-    here, at random, into training, ranking and test rows. Each candidate minimises
+    The chance that an encoder is returned whose code T, with its noise, has I(T;Y) below the floor is at most
+    ``delta``, if the rows are independent draws from one source. They are split here: by default 55% train,
+    15% rank and 30% test. The *rate*, what the code keeps about ``X``, only ranks the candidates and is not
+    certified. This needs the ``neural`` extra.
 
-        E −ln q(Y|T) + rate_weight · (H(T) − γ H(T|X)),
+    Each candidate minimises E −ln q(Y|T) + rate_weight · (H(T) − γ H(T|X)), the generalised information
+    bottleneck with β = 1/rate_weight. For Gaussian codes the bracket is the mean KL divergence from a
+    standard normal (Alemi et al., arXiv 1612.00410).
 
-    the generalised IB objective with β = 1/rate_weight. For Gaussian codes the bracket is the mean KL
-    divergence from a standard normal prior (Alemi et al., arXiv 1612.00410).
+    Parameters
+    ----------
+    X
+        A table or 2-D array, for two dense layers; images of shape (n, h, w), (n, c, h, w) or (n, h, w, c)
+        with c ≤ 4, for a small convolutional network; or a map-style ``Dataset`` of x or of (x, y), which is
+        read a batch at a time.
+    y
+        The label: classes, numbers or vectors. Left out, it is the ``Dataset``'s own.
+    floor
+        The information to keep: an amount in ``unit``, or a share such as "90%" of what the best candidate
+        knows. None gives a menu of bounds that hold together, from which you ``choose``.
+    delta
+        The largest chance that the guarantee is false.
+    code
+        "gaussian", for a vector mean(x) + scale(x) · noise, or "categorical", for one symbol. Symbols have
+        far lower rates; vectors keep a little more at best.
+    size
+        A Gaussian code's dimensions, or a categorical code's symbols. For K classes or levels it is by
+        default K dimensions, held between 4 and 32, or 2K symbols and at least 8.
+    rate_weights
+        The weights to try: by default 100 from 0.0001 to 1, evenly spaced in the log, or 10 with ``gammas``.
+        The grid may hold 2,000 candidates, and their heads 200 million numbers.
+    gammas
+        For categorical codes, values of γ as a second axis of the grid: 1 is the classical bottleneck, and 0
+        the deterministic one.
+    trunk
+        Your own network from a batch of inputs to features, which must not have seen these rows. A copy is
+        trained, and frozen parameters stay frozen. It gets the values unscaled, as float32, or whole numbers
+        as int64 if it has an embedding layer. In eval mode a row's features must not depend on its batch.
+    shared
+        Make all candidates linear heads on one trunk. False gives each its own, which is far slower.
+    epochs
+        Passes over the training rows: by default 10 to 100, the more the fewer rows there are. The best epoch
+        on the ranking rows is kept.
+    batch_size
+        The rows in a training step.
+    learning_rate
+        The trunk's peak rate; the heads learn three times as fast. Lower it for a pretrained trunk.
+    augment
+        A function that changes each training batch after scaling, such as a `Jitter`. It is never applied to
+        other rows.
+    groups
+        A label for each row, where rows are not independent, such as several for one customer. The guarantee
+        is then about a random row of a random group.
+    weights
+        A sampling weight for each row. The guarantee is then about the population that the weights describe.
+        They shape the ranking and the test, and not the training.
+    independent
+        Vouches for the rows and skips the check for dependence, which otherwise withholds the guarantee where
+        rows are evidently related. The certificate records it.
+    test_share
+        The share of the rows that tests: by default 0.3, up to 100,000 rows.
+    target_type
+        "class" or "numeric" overrides the guess for a label of numbers.
+    levels
+        How many levels a numeric or vector label is cut into, which can only lower the information; by
+        default up to 32.
+    checkpoint
+        A file that is replaced after each epoch. The same call resumes from it. It is refused if the data,
+        seed, settings or your trunk's starting weights differ, so seed PyTorch before you build a trunk.
+    device
+        Where to train: by default CUDA or MPS where present, or else the CPU. The GPU paths are untested.
+    unit
+        "nats" or "bits", for every amount of information, a floor included.
+    rng
+        The seed: a whole number or a NumPy generator. None draws one from the operating system.
+    progress
+        Called as ``progress(stage, done, total)`` while the work goes on.
 
-    Args:
-        X: A table, an array with one entry a row (images too), or a Dataset of x or of (x, y).
-        y: Classes, numbers or vectors. Left out, the Dataset's own labels.
-        floor: An amount of information; a share of what the best candidate knows, such as "90%"; or
-            None for a menu of simultaneous bounds.
-        code: "gaussian" or "categorical".
-        size: A Gaussian code's dimensions, or a categorical code's symbols. By default set by the labels.
-        rate_weights: By default 100 from 0.0001 to 1, evenly spaced in the log; 10 with ``gammas``.
-        gammas: For categorical codes, a second axis of the grid: 1 is classical IB, 0 deterministic IB.
-        trunk: Your own network from a batch of inputs to features. A copy is trained.
-        shared: One trunk for all candidates, or else one each, which is far slower.
-        epochs: By default 10 to 100, the more the fewer rows there are. The best epoch is kept.
-        augment: Changes each training batch, such as `Jitter`. Never applied to other rows.
-        groups: Marks rows that are not independent. One random row of each test group is used.
-        weights: Sampling weights. The certificate is then about the population that they describe.
-        independent: Vouches for the rows. Otherwise nothing is certified if they are evidently dependent.
-        test_share: The share of rows that tests, by default 0.3 up to 100,000 rows.
-        target_type: "class" or "numeric" overrides the guess for a label of numbers.
-        levels: How many levels a numeric or vector label is cut into, by default up to 32.
-        checkpoint: A file that is written after every epoch. The same call resumes from it.
-        device: By default CUDA or MPS where present, or else the CPU.
+    Returns
+    -------
+    VariationalEncoder
+        The certificate and the encoder. If nothing was certified, its ``chosen`` is None and printing it says
+        why.
+
+    Raises
+    ------
+    InputError
+        If the input is bad or past a limit, or the loss stops being finite.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_blobs
+    >>> import infobound as ib
+    >>> X, y = make_blobs(1000, 4, centers=2, random_state=0)
+    >>> encoder = ib.neural.variational_ib(X, y, floor=0.3, rate_weights=[0.01], epochs=10)
+    >>> print(encoder)
+    Certified: 'weight=0.01' keeps I(T;Y) ≥ 0.3 nats, wrong with probability at most 0.05, ...
     """
     terms = Terms([Requirement.of(floor, unit)], delta, unit)
     settings = Settings(code, size, rate_weights, gammas, shared, epochs, batch_size, learning_rate, augment)
@@ -136,7 +205,8 @@ def variational_ib(
     selection = certify(sweep.ranking(terms, holdout, labels, candidates), progress=progress)
     cut = None if labels.kind == "class" else int(classes[train].max()) + 1
     training = {**settings.to_dict(), "rows": len(train), "own_trunk": trunk is not None, "levels": cut}
-    return VariationalEncoder.of(selection, sweep.inputs, sweep.networks, training)
+    kept = only_heads(sweep.networks, selection.available)
+    return VariationalEncoder(selection, sweep.inputs, kept, training)
 
 
 @dataclass(frozen=True)

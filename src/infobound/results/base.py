@@ -14,7 +14,26 @@ if TYPE_CHECKING:
 
 
 class Result(ABC):
-    """What a call found. Subclasses are dataclasses with ``repr=False``."""
+    """What a call found: the base of every result.
+
+    Printing a result shows its `statement` and `notes`, and a notebook shows its whole report. `to_dict`
+    gives it as plain data, and `save` writes it to a folder.
+
+    The other members serve a new kind of result, which is a dataclass with ``repr=False``. It overrides
+    `title` and `statement`, and may override `kind`, `opening`, `sections`, `text`, `record`, `from_dict`,
+    `files` and `restore`.
+
+    Examples
+    --------
+    >>> import infobound as ib
+    >>> result = ib.select({"small": ib.Scores([1] * 480 + [0] * 20)}, floor=0.9)
+    >>> isinstance(result, ib.Result)
+    True
+    >>> result.statement
+    "Certified: 'small' keeps a mean score ≥ 0.9 ..."
+    >>> result.to_dict()["delta"]
+    0.05
+    """
 
     @property
     @abstractmethod
@@ -42,40 +61,99 @@ class Result(ABC):
         return ()
 
     def assumptions(self) -> list[str]:
-        """What the statement rests on."""
+        """What the statement rests on.
+
+        Returns
+        -------
+        list of str
+            A sentence or two for each assumption, as the report lists them.
+        """
         return []
 
     def sections(self) -> list[Section]:
-        """The tables and figures that follow the statement, in the terminal and in the report."""
+        """For subclasses: what follows the statement, in the terminal and in the report.
+
+        Returns
+        -------
+        list of Section
+            Tables and figures, each under a heading.
+        """
         return []
 
     def record(self) -> dict[str, Any]:
-        """The result as plain data. By default, its fields."""
+        """For subclasses: the result as plain data.
+
+        Returns
+        -------
+        dict
+            By default, its fields.
+        """
         return asdict(self)  # type: ignore[call-overload]
 
     def files(self) -> tuple[dict[str, Any], Mapping[str, bytes | Path]]:
-        """What `restore` needs besides the record: more entries for the certificate, and files by name."""
+        """For subclasses: what `restore` needs besides the record.
+
+        Returns
+        -------
+        tuple of dict
+            More entries for the certificate, and files by name.
+        """
         return {}, {}
 
     @classmethod
     def restore(cls, saved: "SavedFolder") -> Self:
-        """The result in a folder that `save` wrote."""
+        """For subclasses: open what `save` wrote. Users call `infobound.load`.
+
+        Parameters
+        ----------
+        saved
+            The folder, already checked.
+
+        Returns
+        -------
+        Result
+            The result as it was saved.
+        """
         return cls.from_dict(saved.certificate)
 
     @classmethod
     def from_dict(cls, record: Mapping[str, Any]) -> Self:
-        """A field that is newer than the record takes its default."""
+        """For subclasses: rebuild a result from its record.
+
+        Parameters
+        ----------
+        record
+            What `record` gave. A field that is newer than the record takes its default.
+
+        Returns
+        -------
+        Result
+            The result that the record describes.
+        """
         names = [field.name for field in fields(cls)]  # type: ignore[arg-type]
         return cls(**{name: record[name] for name in names if name in record})
 
     def to_dict(self) -> dict[str, Any]:
-        """The statement and its figures, ready for JSON."""
+        """The statement and its figures, as plain data.
+
+        Returns
+        -------
+        dict
+            It is ready for JSON, and is what a command prints with ``--json``.
+        """
         return {"statement": self.statement, **self.record()}
 
     def save(self, folder: str | Path, force: bool = False) -> None:
-        """Write the certificate and an offline report, with all that `infobound.load` needs.
+        """Write the result to a folder: ``certificate.json``, an offline ``report.html``, and any encoder.
 
-        An earlier result in ``folder`` is replaced only with ``force``.
+        Nothing is pickled. `infobound.load` says which results it can open again.
+
+        Parameters
+        ----------
+        folder
+            Where to write. It must be new or empty, unless it holds an earlier result.
+        force
+            Replace an earlier result in ``folder``. Other files there stay.
         """
         from infobound.files.folder import write_folder
 
@@ -90,7 +168,13 @@ class Result(ABC):
         return [*notes, *self.sections()]
 
     def text(self) -> str:
-        """What printing shows."""
+        """For subclasses: what printing shows.
+
+        Returns
+        -------
+        str
+            By default, the statement and the notes.
+        """
         return "\n".join([self.statement, *(f"Note: {note}" for note in self.notes)])
 
     @final

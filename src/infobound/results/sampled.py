@@ -8,12 +8,20 @@ from infobound.results.base import Result
 
 
 class Sampled(Result):
-    """Subclasses have ``sampling`` among their fields."""
+    """A result whose claim rests on how its rows were drawn.
+
+    Attributes
+    ----------
+    sampling
+        What the certificate says about the rows. Its ``withheld`` is the reason why nothing could be
+        certified from them, or None, and its ``vouched`` says whether the check for dependence was skipped.
+    """
 
     sampling: Sampling
 
     @property
     def grouped(self) -> bool:
+        """Whether ``groups`` were given, so that the claim is about a random row of a random group."""
         return self.sampling.grouped
 
     def assumptions(self) -> list[str]:

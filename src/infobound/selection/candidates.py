@@ -1,4 +1,4 @@
-"""The kinds of candidate that `select` takes: an encoder's output on every row."""
+"""Candidates whose output on every row was computed beforehand, as the metrics read them."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
@@ -9,18 +9,15 @@ import numpy as np
 import pandas as pd
 from scipy.special import entr
 
-from infobound.data.checks import Array, as_array, as_floats, as_frame
+from infobound.data.checks import Array, as_array, as_floats, as_frame, same_rows
 from infobound.data.errors import InputError
 from infobound.data.holdout import Part
 from infobound.data.streams import Hashed, fingerprint
 from infobound.decoders.methods import Method
 from infobound.measures.plugin import entropy
 from infobound.metrics.base import Candidate, Decoding
-from infobound.metrics.requirement import is_number
 from infobound.selection.costs import Cost, code_cost
-
-_ROUNDING = 1e-2
-"""How far from one a row of probabilities may sum; half-precision outputs need this much."""
+from infobound.selection.supplied import CategoricalChannel, Decoded, GaussianChannel, Scores, probabilities
 
 
 class Output(Candidate, ABC):
@@ -80,25 +77,11 @@ class Codes(Output):
         return code_cost(self._take(rows), x, self.bytes)
 
 
-def _probabilities(values: Any, name: str, complete: bool) -> Array:
-    probs = as_floats(values, name, 2).astype(np.float64)
-    totals = probs.sum(axis=1, keepdims=True)
-    wrong = (
-        (probs < 0).any(axis=1) | (totals[:, 0] > 1 + _ROUNDING) | complete & (totals[:, 0] < 1 - _ROUNDING)
-    )
-    if wrong.any():
-        raise InputError(
-            f"Each row of {name} must hold probabilities that sum to 1, and row {wrong.argmax()} does not: "
-            "are these logits?"
-        )
-    return probs / (totals if complete else np.maximum(totals, 1))
+@dataclass(eq=False)
+class _Symbols(Output):
+    """Of a `CategoricalChannel`."""
 
-
-class CategoricalChannel(Output):
-    """A stochastic encoder: ``probs[i, t]`` is P(T = t | row i). Its cost is I(X;T)."""
-
-    def __init__(self, probs: Any) -> None:
-        self.probs = _probabilities(probs, "probs", complete=True)
+    probs: Array
 
     def __len__(self) -> int:
         return len(self.probs)
@@ -116,28 +99,12 @@ class CategoricalChannel(Output):
         return Cost(max(0.0, entropy(probs.sum(axis=0)) - entr(probs).sum() / len(rows)), "I(X;T)")
 
 
-class GaussianChannel(Output):
-    """A stochastic encoder: T ~ N(mean, scale²) for each row.
+@dataclass(eq=False)
+class _NoisyVectors(Output):
+    """Of a `GaussianChannel`."""
 
-    Its cost is the mean KL divergence from a standard normal, an upper bound on I(X;T).
-    """
-
-    def __init__(self, mean: Any, scale: Any) -> None:
-        mean = as_floats(mean, "mean")
-        scale = as_floats([scale] if np.ndim(scale) == 0 else scale, "scale")
-        if mean.ndim > 2 or not mean.size:
-            raise InputError(
-                f"mean must have one or two dimensions and some rows, but its shape is {mean.shape}."
-            )
-        if (scale <= 0).any():
-            raise InputError("scale is a standard deviation, and must be positive.")
-        try:
-            scale = np.broadcast_to(scale, mean.shape)
-        except ValueError as error:
-            raise InputError(
-                f"scale has shape {scale.shape}, which does not fit mean's {mean.shape}."
-            ) from error
-        self.mean, self.scale = mean.reshape(len(mean), -1), scale.reshape(len(mean), -1)
+    mean: Array
+    scale: Array
 
     def __len__(self) -> int:
         return len(self.mean)
@@ -185,34 +152,12 @@ class Likelihoods(Output):
         return Decoding(self.q[part.rows])
 
 
-class Scores(Output):
-    """Your own score for each row or query, such as recall, nDCG, agreement, or pass and fail.
+@dataclass(eq=False)
+class RowScores(Output):
+    """Of `Scores`."""
 
-    Higher is better. No score that could ever occur may lie outside ``low`` to ``high``, so take these from
-    the score's definition and not from the data. For a loss, pass its negative.
-
-    Example:
-        >>> from infobound import select
-        >>> select({"small": Scores([1] * 480 + [0] * 20)}, floor=0.9).chosen
-        'small'
-    """
-
-    def __init__(self, values: Any, low: float = 0.0, high: float = 1.0) -> None:
-        if not (is_number(low) and is_number(high) and low < high):
-            raise InputError(f"low and high must be numbers with low < high, not {low!r} and {high!r}.")
-        values = as_floats(values, "Scores")
-        self.values = as_floats(values[:, 0] if values.shape[1:] == (1,) else values, "Scores", 1).astype(
-            np.float64
-        )
-        self.range = float(low), float(high)
-        slack = 1e-6 * (high - low)  # a score computed in single precision can overshoot by a hair
-        outside = (self.values < low - slack) | (self.values > high + slack)
-        if outside.any():
-            raise InputError(
-                f"Row {outside.argmax()} has the score {self.values[outside][0]:g}, outside {low:g} to "
-                f"{high:g}: give the score's whole possible range as low and high."
-            )
-        self.values = self.values.clip(low, high)
+    values: Array
+    range: tuple[float, float]
 
     def __len__(self) -> int:
         return len(self.values)
@@ -224,31 +169,37 @@ class Scores(Output):
         return self.values[part.rows]
 
 
-@dataclass(frozen=True)
-class Decoded:
-    """An encoder with its own decoder: ``probs[i, k]`` is q(classes[k] | the code of row i).
+def _of_decoder(decoded: Decoded, labels: pd.DataFrame | None, method: Method) -> Output:
+    probs = probabilities(decoded.probs, "probs", complete=False)
+    if (codes := method.read_probabilities(probs)) is not None:
+        return Codes(pd.Categorical(codes), "probs")
+    if labels is None or labels.shape[1] > 1:
+        raise InputError("A Decoded candidate needs one label of one column.")
+    classes = pd.Index(
+        range(probs.shape[1]) if decoded.classes is None else as_array(decoded.classes, "classes")
+    )
+    if len(classes) != probs.shape[1] or classes.has_duplicates:
+        raise InputError(f"classes must name each of the {probs.shape[1]} columns of probs once.")
+    if len(probs) != len(labels):
+        raise InputError(f"y has {len(labels):,} rows but probs has {len(probs):,}.")
+    position = classes.astype(object).get_indexer(labels.iloc[:, 0].astype(object))
+    if (position < 0).all():
+        raise InputError("None of the labels is among the decoder's classes: pass classes=.")
+    return Likelihoods(probs[np.arange(len(probs)), position] * (position >= 0), probs)
 
-    The decoder must see the code alone, noise included, and must not have been fitted on these rows.
-    ``classes`` defaults to 0, 1, 2, ...
-    """
 
-    probs: Any
-    classes: Any = None
-
-    def against(self, labels: pd.DataFrame | None, method: Method) -> Output:
-        probs = _probabilities(self.probs, "probs", complete=False)
-        if (codes := method.read_probabilities(probs)) is not None:
-            return Codes(pd.Categorical(codes), "probs")
-        if labels is None or labels.shape[1] > 1:
-            raise InputError("A Decoded candidate needs one label of one column.")
-        classes = pd.Index(
-            range(probs.shape[1]) if self.classes is None else as_array(self.classes, "classes")
-        )
-        if len(classes) != probs.shape[1] or classes.has_duplicates:
-            raise InputError(f"classes must name each of the {probs.shape[1]} columns of probs once.")
-        if len(probs) != len(labels):
-            raise InputError(f"y has {len(labels):,} rows but probs has {len(probs):,}.")
-        position = classes.astype(object).get_indexer(labels.iloc[:, 0].astype(object))
-        if (position < 0).all():
-            raise InputError("None of the labels is among the decoder's classes: pass classes=.")
-        return Likelihoods(probs[np.arange(len(probs)), position] * (position >= 0), probs)
+def as_output(value: Any, title: str, labels: pd.DataFrame | None, method: Method) -> Output:
+    """Whatever a user gave as a candidate. ``labels`` is None unless there is exactly one label."""
+    match value:
+        case Output():
+            return value
+        case CategoricalChannel():
+            return _Symbols(value.probs)
+        case GaussianChannel():
+            return _NoisyVectors(value.mean, value.scale)
+        case Scores():
+            return RowScores(value.values, value.range)
+        case Decoded():
+            return _of_decoder(value, labels, method)
+    same_rows(**{title: value})
+    return Codes(value, title)

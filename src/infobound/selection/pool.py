@@ -18,7 +18,7 @@ from infobound.decoders.methods import method_named
 from infobound.decoders.plans import MAX_PILOT
 from infobound.decoders.targets import Labels
 from infobound.metrics.base import Baseline
-from infobound.selection.candidates import Likelihoods, Output, Scores
+from infobound.selection.candidates import Likelihoods, Output, RowScores
 from infobound.selection.costs import common_scale
 from infobound.selection.ranking import Ranking, Terms
 
@@ -42,7 +42,7 @@ class Pool:
     def _note(self, candidate: Output) -> None:
         self.wide |= candidate.width > 1
         self.decoded |= isinstance(candidate, Likelihoods)
-        self.score_ranges.add(candidate.range if isinstance(candidate, Scores) else None)
+        self.score_ranges.add(candidate.range if isinstance(candidate, RowScores) else None)
         if len(self.score_ranges) > 1:
             raise InputError(
                 "If one candidate or the baseline is Scores, all must be, with one low and high."

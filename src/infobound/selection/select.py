@@ -17,7 +17,7 @@ from infobound.dependence.inputs import MOST_COLUMNS, evenly_spaced, side_by_sid
 from infobound.dependence.review import review_rows
 from infobound.metrics.catalogue import at_least, within_baseline
 from infobound.metrics.requirement import Floor, Requirement
-from infobound.selection.candidates import Codes, Decoded, Output, Scores
+from infobound.selection.candidates import Output, RowScores, as_output
 from infobound.selection.certify import certify
 from infobound.selection.costs import checked_costs
 from infobound.selection.pool import Pool
@@ -28,13 +28,14 @@ from infobound.selection.result import Selection
 def _parse(title: str, value: Any, first: Any, labels: list[pd.DataFrame], method: Method) -> Output:
     """``first`` is the first label or, without labels, an earlier candidate: rows must match its rows."""
     value = value() if callable(value) else value
-    if isinstance(value, Decoded):
-        value = value.against(labels[0] if len(labels) == 1 else None, method)
-    if isinstance(value, Scores) == bool(labels):
+    output = as_output(value, title, labels[0] if len(labels) == 1 else None, method)
+    if isinstance(output, RowScores) == bool(labels):
         unlabelled = f"select needs the label y or, to compare scores, the {title} as infobound.Scores."
         raise InputError("Scores need no label: leave out y." if labels else unlabelled)
-    same_rows(**{"y" if labels else "the first candidate": first, title: value})
-    return value if isinstance(value, Output) else Codes(value, title)
+    # Plain codes are compared as given, since a pandas index must match the label's.
+    rows = value if isinstance(value, pd.Series | pd.DataFrame) else output
+    same_rows(**{"y" if labels else "the first candidate": first, title: rows})
+    return output
 
 
 def _some_columns(output: Output, most: int, copy: bool) -> pd.DataFrame:
@@ -85,30 +86,93 @@ def select(
     n_jobs: int | None = None,
     progress: Progress = silent,
 ) -> Selection:
-    """The cheapest candidate with I(T;Y) ≥ floor: P(one is returned and falls short) ≤ δ.
+    """Find the cheapest of your own encoders that provably keeps a floor on information, or on a score.
 
-    The rows must be independent, and no candidate may have been trained or tuned on any of them.
+    The chance that any candidate is certified and falls short of the floor is at most ``delta``, if the rows
+    are independent draws from one source, no candidate was trained or tuned on any of them, and each row's
+    code depends on that row alone. Some rows rank the candidates, and the others test them.
 
-    Args:
-        candidates: Names and each encoder's output on every row: an array, a `CategoricalChannel`, a
-            `GaussianChannel`, a `Decoded`, or a callable that returns one. A table's columns also serve.
-            Or each one's `Scores`, to certify their mean in place of information.
-        y: Classes, numbers or vectors; None for `Scores`.
-        floor: An amount of information; a share, such as "90%", of what the baseline knows; a dict with a
-            floor for each of several labels in ``y``; a mean score; or None for a menu of bounds.
-        baseline: Given like a candidate. For a share, it is by default the best one on the ranking rows.
-        within: By how much a mean score may fall short of the baseline's.
-        cost: A number for each name. Equal costs go to the higher estimate, then to the first name.
-        cost_name: What ``cost`` measures, for tables and plots.
-        x: The discrete input, to make the default cost of codes I(X;T) in place of H(T).
-        groups: Marks rows that are not independent. One random row of each group is used.
-        weights: Sampling weights. The certificate is then about the population that they describe.
-        independent: Vouches for the rows. Otherwise nothing is certified if they are evidently dependent.
-        method: "betting", or "stefani" for the far weaker test of the IB-MHT paper.
-        procedure: "fixed-sequence", "multi-start", "holm" or "bonferroni".
-        ranking_share: The share of rows that ranks the candidates; the others test them.
-        target_type: "class" or "numeric" overrides the guess for a label of numbers.
-        n_jobs: Processes that rank the candidates, as in joblib.
+    With neither ``floor`` nor ``within``, the result is a *menu*: lower bounds that all hold together, so
+    that you may pick a candidate after looking, with `Selection.choose`.
+
+    Parameters
+    ----------
+    candidates
+        A dict from each name to that encoder's output on every row, or a table with a column for each. An
+        output is an array of codes, numbers or vectors; a `CategoricalChannel`, `GaussianChannel` or
+        `Decoded`; or `Scores`, to certify their mean in place of information. It may also be a callable that
+        returns one of these, which is called once and whose output waits in a temporary file.
+    y
+        The label: classes, numbers or vectors. For several floors, a dict or table of labels. None for
+        `Scores`.
+    floor
+        An amount of information I(T;Y), in ``unit``; a share such as "90%" of what the baseline knows; a dict
+        with such a floor for each label in ``y``, all of which must hold; or, for `Scores`, a mean.
+    baseline
+        What a share or ``within`` refers to, given like a candidate. For a share it is by default the
+        candidate that does best on the ranking rows, which the certificate names.
+    within
+        For `Scores`: by how much the mean may fall short of the baseline's. Rows are compared one by one, so
+        few are needed.
+    delta
+        The largest chance that the guarantee is false.
+    cost
+        A number for each name. By default discrete codes cost H(T), or a code length where they rarely
+        repeat, and continuous values their bytes a row, a byte counting as 8 bits beside other kinds. It is
+        needed where those all tie. Equal costs go to the higher estimate, then to the name that sorts first.
+    cost_name
+        What ``cost`` measures, for tables and plots.
+    x
+        Each row's discrete input, to make the default cost of codes I(X;T) in place of H(T).
+    groups
+        A label for each row, where rows are not independent, such as several for one customer. The guarantee
+        is then about a random row of a random group.
+    weights
+        A sampling weight for each row; not a count of identical rows. The guarantee is then about the
+        population that the weights describe, with none above the largest seen before the test.
+    independent
+        Vouches for the rows and skips the check for dependence, which otherwise withholds the guarantee where
+        rows are evidently related. The certificate records it.
+    method
+        "betting", or "stefani" for the far weaker test of the IB-MHT paper.
+    procedure
+        How the tests share ``delta``.
+
+        - "fixed-sequence", which nearly always does best: each test has all of it, and the first failure ends
+          the testing.
+        - "multi-start", for an unreliable ranking: three such sequences share it.
+        - "holm" or "bonferroni": every candidate is tested, unless a cheaper one ranks as high.
+    ranking_share
+        The share of the rows that ranks. By default it is small for single columns with a fixed floor (10% of
+        100,000 rows for one candidate, more for many), and about 40% for vectors or a share.
+    target_type
+        "class" or "numeric" overrides the guess for a label of numbers.
+    unit
+        "nats" or "bits", for every amount of information, a floor included.
+    rng
+        The seed: a whole number or a NumPy generator. None draws one from the operating system.
+    n_jobs
+        How many processes share the work, as in joblib.
+    progress
+        Called as ``progress(stage, done, total)`` while the work goes on.
+
+    Returns
+    -------
+    Selection
+        The certificate. If nothing was certified, its ``chosen`` is None and printing it says why and what to
+        try.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import infobound as ib
+    >>> y = np.random.default_rng(0).integers(0, 8, 3000)
+    >>> result = ib.select({"small": y % 2, "medium": y % 4, "large": y}, y, floor=1.5, unit="bits")
+    >>> result.certified
+    ['medium', 'large']
+    >>> print(result)
+    Certified: 'medium' keeps I(T;Y) ≥ 1.5 bits on rows unseen in training,
+    wrong with probability at most 0.05, ...
     """
     if hasattr(candidates, "columns"):
         candidates = {

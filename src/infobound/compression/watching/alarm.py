@@ -1,7 +1,7 @@
 """`Alarm`: bets, restarted at every block, that predictions have fallen below a level.
 
 Its capital starts at 1. While the level is kept it is a nonnegative supermartingale, and so ever reaches
-1/δ with probability at most δ. docs/monitoring.md has the proof.
+1/δ with probability at most δ. docs/proofs.md has the proof.
 """
 
 import math

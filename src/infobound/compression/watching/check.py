@@ -55,7 +55,58 @@ class Finding:
 
 @dataclass(frozen=True, repr=False)
 class Check(Sampled):
-    """The statement is wrong with probability at most δ."""
+    """Whether a certificate still holds on new rows, as `Compression.check` returns it.
+
+    The statement is wrong with probability at most ``delta``. The claims are each certified requirement, and
+    one about the saved predictions: that they beat the base rate in log loss by half of what they were shown
+    to, or by the floor on information if that is less.
+
+    Attributes
+    ----------
+    verdict
+        "holds" if the rows prove every claim, "fails" if they refute one, and otherwise "undecided". That is
+        common for a healthy code that was certified with little to spare.
+    sentence
+        The same as `statement`.
+    delta
+        The largest chance that the statement is false.
+    unit
+        Of every amount of information.
+    rows
+        How many new rows there were or, with groups, how many groups.
+    findings
+        For each claim: its ``name``, ``claim``, ``verdict``, ``level`` and ``estimate``, and the ``reason``
+        if it was not retested.
+    comparison
+        Each tier on these rows beside what was expected, or None. It is not certified. Its ``table`` has each
+        tier's "rows", its "share" and "expected share", and its "expected" and "actual" rate or mean, with a
+        95% interval from "low" to "high".
+    floor
+        The certified floor on information, if it was an amount.
+    estimate
+        Of I(T;Y) on these rows, or None.
+    lower
+        The lower end of an interval for I(T;Y), which misses with probability at most ``delta`` on its own.
+    upper
+        Its upper end, or None, as for a label of vectors. It is useful only where codes repeat.
+    resolution
+        How the label is read for ``upper``: with new classes merged, or in its fitted bins.
+    untested
+        The names of the claims that were not retested.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import infobound as ib
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.integers(0, 2, (4000, 2))
+    >>> y = rng.random(4000) < np.where(X[:, 0], 0.9, 0.1)
+    >>> code = ib.compress(X[:2000], y[:2000], floor=0.2)
+    >>> code.check(X[2000:], y[2000:]).verdict
+    'holds'
+    >>> code.check(X[2000:], ~y[2000:]).verdict
+    'fails'
+    """
 
     verdict: Verdict
     sentence: str
@@ -66,15 +117,11 @@ class Check(Sampled):
     findings: Sequence[Finding] = ()
     comparison: Comparison | None = None
     floor: float | None = None
-    """On information, if the certificate has one as a number."""
     estimate: float | None = None
     lower: float = 0.0
     upper: float | None = None
-    """The ends of an interval for I(T;Y), which misses with probability at most δ on its own."""
     resolution: str = ""
-    """Of the label that ``upper`` is about."""
     untested: Sequence[str] = ()
-    """The names of what was not retested."""
 
     title = "Check on new rows"
     kind = "check"
@@ -85,7 +132,10 @@ class Check(Sampled):
 
     @property
     def psi(self) -> float | None:
-        """The population stability index of the tiers."""
+        """The population stability index: how far the tiers' sizes are from those of the test rows.
+
+        By the usual rule of thumb, under 0.1 is little change and over 0.25 is a lot. It is not certified.
+        """
         return self.comparison.psi if self.comparison else None
 
     def assumptions(self) -> list[str]:

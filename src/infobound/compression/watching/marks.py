@@ -24,10 +24,10 @@ def row_hashes(frame: pd.DataFrame, schema: Schema, names: Sequence[str]) -> Arr
 
 
 def mark_rows(frame: pd.DataFrame, schema: Schema, names: Sequence[str]) -> dict[str, Any]:
-    return marks_of(row_hashes(frame.iloc[:_SURVEYED], schema, names))
+    return mark_hashes(row_hashes(frame.iloc[:_SURVEYED], schema, names))
 
 
-def marks_of(every: Array) -> dict[str, Any]:
+def mark_hashes(every: Array) -> dict[str, Any]:
     """The hashes of a few rows that occur once, and the rate at which chance would repeat such a row."""
     hashes, counts = np.unique(every, return_counts=True)
     once, twice = hashes[counts == 1], int((counts == 2).sum())

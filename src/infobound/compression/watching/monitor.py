@@ -18,7 +18,7 @@ from infobound.compression.families.tiers import TierSums
 from infobound.compression.watching.alarm import Alarm
 from infobound.compression.watching.comparison import Comparison
 from infobound.compression.watching.log import Log
-from infobound.compression.watching.marks import marks_of, row_hashes, share_met
+from infobound.compression.watching.marks import mark_hashes, row_hashes, share_met
 from infobound.compression.watching.monitoring import BatchFigures, Monitoring
 from infobound.compression.watching.rows import NewRows
 from infobound.data.checks import Array, check_fraction
@@ -62,7 +62,36 @@ class _Batch:
 
 
 class Monitor:
-    """Watches one certified code. `Compression.monitor` makes it."""
+    """Watches one certified code, batch after batch. `Compression.monitor` makes it.
+
+    It watches the lead of the saved predictions over the base rate, in log loss, and raises an alarm when
+    that has fallen below a lower bound from the test rows. While new rows are independent draws from the
+    certified source, the chance that it ever does so is at most ``delta``. An alarm stays on. No alarm is no
+    proof that all is well.
+
+    Parameters
+    ----------
+    result
+        A `Compression` with a winner, and a label of classes or numbers.
+    log
+        A file that keeps the state, or None. Processes that share one take turns, and a kill loses at most
+        the batch in hand.
+    delta
+        The largest chance of a false alarm, ever. None takes the log's, or else the certificate's.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import infobound as ib
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.integers(0, 2, (4000, 2))
+    >>> y = rng.random(4000) < np.where(X[:, 0], 0.9, 0.1)
+    >>> monitor = ib.compress(X[:2000], y[:2000], floor=0.2).monitor()
+    >>> monitor.update(X[2000:3000], y[2000:3000], name="May").alarm
+    False
+    >>> monitor.update(X[3000:], ~y[3000:], name="June").alarm
+    True
+    """
 
     def __init__(self, result: "Compression", log: str | Path | None, delta: float | None) -> None:
         selection, name = result.selection, str(result.selection.winner())
@@ -139,11 +168,38 @@ class Monitor:
         allow_repeats: bool = False,
         rng: Seed = 0,
     ) -> Monitoring:
-        """Add a batch of new rows, and return the state after it. Without ``y`` it only gets a PSI.
+        """Add a batch of new rows.
 
-        Args:
-            name: For the report; by default the batch's number.
-            allow_repeats: Take the rows even if they seem to be those of an earlier batch.
+        A batch is a fresh random sample, in any order and of any size. Do not pick its rows by their label,
+        or send the same customers every month. Evidently dependent rows, and rows of a class that the fit
+        never saw, do not count toward an alarm.
+
+        Parameters
+        ----------
+        X
+            The rows, as for `Compression.transform`. Those that the code was fitted on are refused.
+        y
+            Their label. Without it the batch only gets a PSI, and may come once more with its labels.
+        name
+            For the report; by default the batch's number.
+        groups
+            A label for each row, where rows are not independent. It is needed if the certificate had groups.
+        weights
+            A sampling weight for each row, if and only if the certificate had weights.
+        independent
+            Vouches for the rows and skips the check for dependence.
+        allow_changes
+            Go on although a column is evidently in another unit or spelling than in the fit.
+        allow_repeats
+            Take the rows even if they seem to be those of an earlier batch. Rows that really count twice can
+            raise a false alarm.
+        rng
+            The seed: a whole number or a NumPy generator. None draws one from the operating system.
+
+        Returns
+        -------
+        Monitoring
+            The state after this batch.
         """
         reading: dict[str, Any] = {
             "groups": groups,
@@ -170,7 +226,7 @@ class Monitor:
                 alarm = alarm.after(scored, decoder.base, decoder.most, level, delta, trusted=not doubt)
                 extracted = ShareOutlook.of(scored, Envelope.unknown(len(decoder.base))).full
             name = str(len(self._batches) + 1 if name is None else name)
-            batch = _Batch(name, sums, alarm, extracted, doubt, digest, marks_of(hashes))
+            batch = _Batch(name, sums, alarm, extracted, doubt, digest, mark_hashes(hashes))
             if self._log:
                 self._log.append(self._heading, batch.to_dict())
             self._batches.append(batch)
@@ -178,12 +234,13 @@ class Monitor:
 
     @property
     def status(self) -> Monitoring:
-        """The state after every batch in the log."""
+        """The state after every batch so far, those that other processes added to the log included."""
         self._catch_up()
         return self._status()
 
     @property
     def history(self) -> pd.DataFrame:
+        """A row for each batch, as in `Monitoring.history`."""
         return self.status.history
 
     def _compared(self, batches: Sequence[_Batch]) -> Comparison | None:

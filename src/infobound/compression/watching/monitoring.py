@@ -34,42 +34,85 @@ class BatchFigures:
 
 @dataclass(frozen=True, repr=False)
 class Monitoring(Sampled):
-    """While new rows come from the certified source, P(an alarm is ever raised) ≤ δ."""
+    """What a `Monitor` has found so far.
+
+    While new rows come from the certified source, the chance that an alarm is ever raised is at most
+    ``delta``. Only the alarm carries a guarantee; the other figures describe the rows.
+
+    Attributes
+    ----------
+    raised_at
+        The number of labelled rows after which the alarm was raised, or None.
+    level
+        The lead over the base rate, in log loss, that the predictions must keep. It is a lower bound from the
+        test rows, and does not depend on the floor.
+    threshold
+        The evidence at which the alarm is raised.
+    delta
+        The largest chance of a false alarm, ever.
+    unit
+        Of ``level`` and of each batch's lead.
+    batches
+        Each batch's figures. `history` shows them.
+    latest
+        The last batch's tiers, actual against expected, like the ``comparison`` of a `Check`; see its
+        ``table``. None before the first batch.
+    overall
+        The same for all labelled batches together or, if there are none, for all batches.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import infobound as ib
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.integers(0, 2, (3000, 2))
+    >>> y = rng.random(3000) < np.where(X[:, 0], 0.9, 0.1)
+    >>> monitor = ib.compress(X[:2000], y[:2000], floor=0.2).monitor()
+    >>> status = monitor.update(X[2000:], y[2000:], name="May")
+    >>> status.history[["name", "rows", "alarm"]]
+      name  rows  alarm
+    0  May  1000  False
+    """
 
     raised_at: int | None
-    """The number of labelled rows after which the alarm was raised. It then stays on."""
     level: float
     threshold: float
-    """The evidence that raises the alarm."""
     delta: float
     unit: str
     sampling: Sampling
     batches: Sequence[BatchFigures]
     latest: Comparison | None
-    """Of the last batch."""
     overall: Comparison | None
-    """Of all labelled batches together or, if there are none, of all batches."""
 
     title = "Monitoring"
     kind = "monitoring"
 
     @property
     def alarm(self) -> bool:
+        """Whether the alarm has been raised. It then stays on."""
         return self.raised_at is not None
 
     @property
     def rows(self) -> int:
-        """Labelled rows: with groups, one of each."""
+        """How many labelled rows there have been; with groups, one of each counts."""
         return sum(each.rows for each in self.batches if each.extracted is not None)
 
     @property
     def psi(self) -> float | None:
-        """The population stability index of the last batch."""
+        """The population stability index of the last batch: how far the tiers' sizes have moved.
+
+        It needs no labels. By the usual rule of thumb, under 0.1 is little change and over 0.25 is a lot.
+        """
         return self.latest.psi if self.latest else None
 
     @property
     def history(self) -> pd.DataFrame:
-        """One row a batch."""
+        """A row for each batch, with its "name", "rows" and "psi".
+
+        "extracted" is the predictions' lead over the batch's base rate in log loss, if it had labels.
+        "evidence" and "alarm" are as they stood after it, and "doubt" says why its rows could not count, if
+        they could not.
+        """
         return pd.DataFrame([*map(vars, self.batches)], columns=list(BatchFigures.__dataclass_fields__))
 
     @property
@@ -126,7 +169,13 @@ class Monitoring(Sampled):
         ]
 
     def plot(self) -> "Figure":
-        """Each batch's lead over the base rate, the evidence for an alarm, and the PSI."""
+        """Draw each batch's lead over the base rate, the evidence for an alarm, and the PSI.
+
+        Returns
+        -------
+        Figure
+            A Matplotlib figure.
+        """
         from infobound.results.plots.tiers import over_time
 
         return over_time([*map(vars, self.batches)], self.level, self.threshold, self.unit)

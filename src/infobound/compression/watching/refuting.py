@@ -1,4 +1,4 @@
-"""Tests that a requirement is missed. docs/monitoring.md has the proofs.
+"""Tests that a requirement is missed. docs/proofs.md has the proofs.
 
 Each gives True with probability at most δ if the requirement is met. The rank part only steers the bets.
 """

@@ -56,38 +56,109 @@ def distill(
     rng: Seed = 0,
     progress: Progress = silent,
 ) -> Distillation:
-    """Train students, and return the cheapest that keeps the teacher's information or its neighbours.
+    """Train small copies of a text encoder, and find the cheapest that provably keeps what you ask.
 
-    P(a student is returned and falls short) ≤ δ, for a text drawn like the distinct ones of ``texts``.
-    Empty and repeated texts are dropped, and the rest are split here. The same call again takes up
-    where a killed one stopped.
+    The chance that a copy (a *student*) is returned and misses any requirement is at most ``delta``, for a
+    text drawn like the distinct ones of ``texts``, if those are independent draws from one source that no
+    model was pretrained on. Nothing checks that. Half of them train; the others calibrate, rank and test. The
+    same call again takes up where a killed one stopped. This needs the ``text`` extra.
 
-    Args:
-        teacher: A Hugging Face name or a folder.
-        student: One or more of the same, each of which also competes untrained; or "static", a table of
-            token vectors, which is far faster than any transformer.
-        floor: On I(student's vector; teacher's vector): an amount, or a share of what the teacher knows,
-            such as "90%". With neither this nor ``min_recall``, the result is a menu.
-        min_recall: A floor on the share of a text's k nearest under the teacher, by cosine, that the
-            student finds too.
-        k: 10 by default.
-        layers: Depths to cut each student to.
-        widths: Lengths of the student's vector. By default a twelfth, a sixth and a third of its own in the
-            fast mode, and its own in the full mode. A table is tried at those shares and at the whole of
-            the teacher's.
-        rate_weights: The values of λ in InfoNCE + λ·HSIC; by default 0.01, 0.05 and 0.2.
-        mode: "fast" trains linear heads on the frozen student, and "full" fine-tunes it for each width and λ.
-        triples: Rows of (anchor, positive, negative) texts for the second stage. These are never tested on.
-        cost: "size" or "hsic". Among equals, the most informative wins.
-        groups: Marks texts that are not independent, such as the sentences of one document.
-        independent: Records that you vouch for the texts, or the groups.
-        weights: Sampling weights for the certificate. A repeated text keeps its first one.
-        teacher_pooling: "cls" or "mean" in place of the teacher's own pooling.
-        teacher_prompt: Goes before each text for the teacher, such as e5's "query: ". Students take none.
-        epochs: Of each stage.
-        learning_rate: Of the heads in the fast mode (0.01), or of the backbone in the full mode (0.0001).
-            The second stage uses a tenth of it.
-        cache: The folder for vectors and checkpoints; by default ~/.cache/infobound/text.
+    With neither ``floor`` nor ``min_recall``, the result is a *menu*: bounds on information, share and recall
+    that all hold together, so that you may ``choose`` a student after looking.
+
+    Parameters
+    ----------
+    texts
+        From 50 to 500,000 distinct texts; expect to need a few thousand. Empty ones are dropped, and so are
+        those that repeat once case and spacing are ignored. Long ones are cut at the student's token limit.
+    teacher
+        The Hugging Face name or the folder of any model that sentence-transformers loads. Code that ships
+        with a model is never run.
+    student
+        One or more names or folders of transformers, each of which also competes untrained; or "static", a
+        table of token vectors, which is far faster but cannot see the order of words.
+    floor
+        The information to keep about the teacher's vector: an amount in ``unit``, or a share such as "90%" of
+        what that vector itself knows about which k-means cell it lies in. Shares crowd together, so for
+        search ask for recall.
+    min_recall
+        A floor on the share of a new text's ``k`` nearest texts under the teacher, by cosine, that the
+        student finds too. It is about the one index whose size the certificate gives: recall falls as an
+        index grows.
+    k
+        How many neighbours a text asks for; 10 by default.
+    delta
+        The largest chance that the guarantee is false.
+    layers
+        Depths to cut each transformer to, keeping its first layers. By default it stays whole.
+    widths
+        Lengths of the student's vector. By default they are a twelfth, a sixth and a third of its own in the
+        fast mode, and its own in the full mode. A static student is tried at those shares of the teacher's,
+        and at the whole.
+    rate_weights
+        Values of λ in the loss InfoNCE + λ·HSIC; by default 0.01, 0.05 and 0.2. A large λ distorts cosines
+        well before it loses information, so keep it small for search.
+    mode
+        "fast" trains linear heads, which must be narrower than the student, on the frozen student. "full"
+        fine-tunes all of it, once for each width and λ.
+    triples
+        Rows of (anchor, positive, negative) texts, for a second stage of training. A text that occurs in one
+        is only trained on, and the guarantee is then about the other texts.
+    cost
+        "size" counts the student's parameters. "hsic" is the normalised HSIC between its vector and its input
+        embeddings: 0 for independence, 1 for a copy. Among equals, the most informative wins.
+    groups
+        A label for each text, where texts are not independent, such as the sentences of one document. The
+        guarantee is then about a random text of a random group.
+    weights
+        A sampling weight for each text; a repeated text keeps its first. The guarantee is then about the
+        population that the weights describe. They shape the ranking and the test, and not the training.
+    independent
+        Records in the certificate that you vouch for the texts, or for the groups.
+    teacher_pooling
+        "cls" or "mean", in place of the teacher's own pooling.
+    teacher_prompt
+        Goes before each text for a teacher that expects it, such as e5's "query: ". Students learn to do
+        without.
+    epochs
+        Passes over the data, in each stage.
+    batch_size
+        About how many texts are in a training step.
+    learning_rate
+        By default 0.01 for the heads in the fast mode, and 0.0001 for the student in the full mode. The
+        second stage uses a tenth of it.
+    cache
+        The folder for vectors and checkpoints; by default ``~/.cache/infobound/text``. It holds no text, but
+        vectors reveal much about theirs. Delete it whenever your results are saved.
+    device
+        Where to train: by default CUDA or MPS where present, or else the CPU. The GPU paths are untested.
+    unit
+        "nats" or "bits", for every amount of information, a floor included.
+    rng
+        The seed: a whole number or a NumPy generator. None draws one from the operating system.
+    progress
+        Called as ``progress(stage, done, total)`` while the work goes on.
+
+    Returns
+    -------
+    Distillation
+        The certificate and the student. If nothing was certified, its ``chosen`` is None and printing it says
+        why.
+
+    Examples
+    --------
+    This downloads a small model, and keeps its first layer as the student.
+
+    >>> import infobound as ib
+    >>> animals = "cat dog horse sheep goat duck mouse whale eagle tiger".split()
+    >>> verbs = "eats sleeps runs swims hides sings waits jumps fights plays".split()
+    >>> texts = [f"{animal} {verb}" for animal in animals for verb in verbs]
+    >>> model = "sentence-transformers/all-MiniLM-L6-v2"
+    >>> result = ib.neural.distill(
+    ...     texts, teacher=model, student=model, layers=1, widths=32, rate_weights=0.01, min_recall=0.4
+    ... )
+    >>> print(result)
+    Certified: 'L1-w32-lambda0.01' keeps recall@10 ≥ 0.4 by cosine against the teacher's neighbours, ...
     """
     terms = Terms([Requirement.of(floor, unit), at_least("recall", min_recall, "min_recall")], delta, unit)
     if min_recall is not None:

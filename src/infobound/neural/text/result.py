@@ -56,28 +56,70 @@ class DistillationRun:
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Distillation(CertifiedEncoder):
-    """Certified students. T is a student's vector for a text, and Y is the teacher's."""
+    """A certified small text encoder, as `distill` returns it.
+
+    The code T is the student's vector for a text, and the label Y is the teacher's. Students are named like
+    "static-w128", "L2-w64-lambda0.2" or "L2-untrained", by their layers, width and λ. A prompt, a shorter
+    token limit or a cut or quantised vector makes a different encoder, which the certificate does not cover.
+
+    With a winner, `save` writes a folder that ``SentenceTransformer`` also loads, and that holds the winner
+    alone. A saved menu holds every certified student.
+
+    Attributes
+    ----------
+    run
+        What was distilled, such as its ``teacher`` and ``recipe``, and the ``counts`` of texts that were
+        dropped, cut and used.
+
+    Examples
+    --------
+    >>> import infobound as ib
+    >>> animals = "cat dog horse sheep goat duck mouse whale eagle tiger".split()
+    >>> verbs = "eats sleeps runs swims hides sings waits jumps fights plays".split()
+    >>> texts = [f"{animal} {verb}" for animal in animals for verb in verbs]
+    >>> model = "sentence-transformers/all-MiniLM-L6-v2"
+    >>> result = ib.neural.distill(
+    ...     texts, teacher=model, student=model, layers=1, widths=32, rate_weights=0.01, min_recall=0.4
+    ... )
+    >>> result.transform(["lion roars"]).shape
+    (1, 32)
+    """
 
     run: DistillationRun
-    students: Mapping[str, Student]
+    _students: Mapping[str, Student]
     """The certified ones."""
 
     title = "Certified distillation"
     kind = "student"
 
     def _kept(self) -> list[str]:
-        return list(self.students)
+        return list(self._students)
 
     def model(self) -> SentenceTransformer:
-        """A new copy of the chosen student."""
-        return self.students[str(self.selection.winner())].build()
+        """Build the winner as a model of its own.
+
+        Returns
+        -------
+        SentenceTransformer
+            A new copy, whose ``encode`` gives the vectors of `transform`.
+        """
+        return self._students[str(self.selection.winner())].build()
 
     _model = cached_property(model)
 
     def transform(self, texts: Any) -> Array:
-        """The certified vectors: float32, of unit length, one row a text.
+        """Encode texts with the winner.
 
-        A missing text is read as empty. A static student gives zeros for a text without any token.
+        Parameters
+        ----------
+        texts
+            A list or column of texts. A missing one is read as empty.
+
+        Returns
+        -------
+        ndarray
+            The certified vectors: float32, of unit length, one row a text. A static student gives zeros for a
+            text without any token.
         """
         model, rows = self._model, as_texts(texts, "texts")[:, 0].tolist()
         if not rows:
@@ -120,7 +162,7 @@ class Distillation(CertifiedEncoder):
     def record(self) -> dict[str, Any]:
         return {
             **super().record(),
-            "student": None if self.chosen is None else asdict(self.students[str(self.chosen)].shape),
+            "student": None if self.chosen is None else asdict(self._students[str(self.chosen)].shape),
             "distillation": asdict(self.run),
         }
 
@@ -133,15 +175,14 @@ class Distillation(CertifiedEncoder):
             candidates = replace(candidates, text=candidates.text + pace, table=rows)
         sections = [plane, candidates, Section("Texts", table=counts)]
         if self.chosen is not None:
-            shape = asdict(self.students[str(self.chosen)].shape)
+            shape = asdict(self._students[str(self.chosen)].shape)
             row = {key.replace("_", " "): value for key, value in shape.items()}
             sections.append(Section("The chosen student", f"Its folder loads in {self.run.needs}.", [row]))
         return sections
 
     def files(self) -> tuple[dict[str, Any], dict[str, bytes]]:
-        """With a student chosen, the folder is a sentence-transformers model. A menu keeps every student."""
         chosen = None if self.chosen is None else str(self.chosen)
-        kept = dict(self.students) if chosen is None else {chosen: self.students[chosen]}
+        kept = dict(self._students) if chosen is None else {chosen: self._students[chosen]}
         backbones = list(dict.fromkeys(student.backbone for student in kept.values()))
         places = [f"backbone-{number}" for number in range(len(backbones))] if chosen is None else ["."]
         with tempfile.TemporaryDirectory() as scratch:

@@ -190,3 +190,19 @@ def test_a_scorecard_is_checked_in_bands_of_its_prediction(customers, new):
     check = result.check(*new)
     assert (check.verdict, check.comparison.heading) == ("holds", "predicted")
     assert check.comparison.table.expected.is_monotonic_increasing
+
+
+def test_claims_that_leave_out_a_new_class_say_so():
+    rng, among = np.random.default_rng(0), "among rows of the fitted classes"
+
+    def rows(first):
+        X = pd.DataFrame({"a": rng.random(6000) < first, "b": rng.random(6000) < 0.5})
+        return X, pd.Series(np.where(4 * X.a + 2 * X.b + rng.logistic(size=6000) > 3, "yes", "no"))
+
+    code = ib.compress(*rows(0.5), by="columns", floor="60%")
+    X, y = rows(0.01)  # The code's column now says little, and the other one still does.
+    assert among not in str(code.check(X, y, allow_changes=True))
+    share, predictions = code.check(X, y.mask(rng.random(6000) < 0.02, "paused"), allow_changes=True).findings
+    assert (code.columns, share.verdict) == (["a"], "fails")
+    assert among in share.claim
+    assert among in predictions.claim

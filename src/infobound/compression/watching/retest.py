@@ -29,6 +29,7 @@ from infobound.metrics.scores import MeanScore
 from infobound.selection.ranking import Ranking, Terms
 
 KEEPS = "the code keeps"
+_AMONG_FITTED = " among rows of the fitted classes"
 _MAX_INDEXED = 10_000
 _LEAST_CHANCE = 1e-6
 """A share can be refuted only if the baseline's loss is bounded. Smaller chances are raised to this."""
@@ -236,6 +237,7 @@ class Retest:
         )
         by = f"by at least {rounded_down(level)} {unit} " if level else ""
         claim, pilot = f"the saved predictions beat the base rate {by}in log loss", len(known.labels)
+        claim += _AMONG_FITTED * (len(every.labels) < len(self.every))
         if not (pilot and len(tested.labels)):
             return Trial(claim, None, lambda delta: False, lambda delta: False)
         return Trial(
@@ -325,7 +327,7 @@ class Retest:
         return replace(
             trial,
             refuted=lambda delta: keeps_less(coded, pilot, count, max(least, _LEAST_CHANCE), share, delta),
-            reservation=raised,
+            reservation=_AMONG_FITTED * (not known.all()) + raised,
         )
 
     def _with_gap(self, trial: Trial, ceiling: float) -> Trial:

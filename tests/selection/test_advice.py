@@ -26,10 +26,16 @@ def test_a_useful_level_is_still_suggested():
     assert 0.6 < ib.compress(*table(2000, seed=0), min_auc=0.97).selection.supported_floor < 0.85
 
 
-@pytest.mark.parametrize("asked", [{"min_auc": 0.7}, {"within": {"auc": 0.1}}])
-def test_the_plot_shows_what_was_asked_for(asked):
-    result = ib.compress(*table(2000, seed=0), **asked)
-    [axes] = result.plot().axes
+@pytest.mark.parametrize(
+    ("asked", "name", "better"),
+    [
+        ({"min_auc": 0.7}, "AUC", 1),
+        ({"within": {"auc": 0.1}}, "AUC", 1),
+        ({"within": {"brier": 0.05}}, "Brier", -1),
+    ],
+)
+def test_the_plot_shows_what_was_asked_for(asked, name, better):
+    [axes] = ib.compress(*table(2000, seed=0), **asked).plot().axes
     lines = {line.get_label().split(":")[0]: line.get_ydata()[0] for line in axes.lines}
-    assert "AUC" in axes.get_ylabel()
-    assert 0.65 < lines["floor"] < lines["chosen"]
+    assert name in axes.get_ylabel()
+    assert 0 < better * (lines["chosen"] - lines["floor"]) < 0.15

@@ -11,6 +11,7 @@ import pandas as pd
 from infobound.data.errors import InputError, NotCertifiedError
 from infobound.data.sampling import Sampling
 from infobound.measures.units import rounded_down, rounded_up
+from infobound.metrics.catalogue import METRICS
 from infobound.metrics.requirement import Requirement
 from infobound.results.page import Section
 from infobound.results.sampled import Sampled
@@ -361,7 +362,8 @@ class Selection(Sampled):
             rows = [row | {"estimate": row[drawn.name], "lower": None} for row in rows]
         floor = drawn.floor
         if drawn.relative and floor is not None and drawn.reference is not None:
-            floor += drawn.reference
+            is_loss = getattr(METRICS[drawn.metric], "is_loss", False)
+            floor = drawn.reference + (-floor if is_loss else floor)
         label = f"estimated {drawn.name}" + (f" ({self.unit})" if drawn.unit else "")
         return information_plane(rows, self.chosen, floor, self.cost_name, label)
 

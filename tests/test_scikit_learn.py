@@ -6,6 +6,7 @@ at a high δ. A check for which even that is too much runs again on rows drawn f
 """
 
 import inspect
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -18,7 +19,7 @@ import infobound as ib
 
 LENIENT = {"floor": None, "delta": 0.9, "independent": True}
 COMPRESSORS = [
-    *(ib.Compressor(by, min_accuracy=0.01, **LENIENT) for by in ("segments", "rules", "columns", "bytes")),
+    *(ib.Compressor(by, min_accuracy=0.01, **LENIENT) for by in ("segments", "columns", "rules", "bytes")),
     ib.Compressor("scorecard", within={"mae": 100}, target_type="numeric", **LENIENT),
 ]
 CLUSTERS = KMeans(n_init=1, random_state=0)
@@ -59,10 +60,19 @@ if "xfail_strict" not in inspect.signature(estimator_checks.parametrize_with_che
     STRICT = {}
 
 
-@estimator_checks.parametrize_with_checks(
-    [*COMPRESSORS, SEARCH], expected_failed_checks=expected_failures, **STRICT
+checks_of = partial(
+    estimator_checks.parametrize_with_checks, expected_failed_checks=expected_failures, **STRICT
 )
+
+
+@checks_of([*COMPRESSORS[:2], SEARCH])
 def test_conventions(estimator, check):
+    check(estimator)
+
+
+@pytest.mark.long
+@checks_of(COMPRESSORS[2:])
+def test_conventions_with_the_other_codes(estimator, check):
     check(estimator)
 
 

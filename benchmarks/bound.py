@@ -1,8 +1,10 @@
 """The bound beside scikit-learn's estimates, which give no bound. CPU time on one thread."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
-from sklearn.feature_selection import mutual_info_classif
+from sklearn.feature_selection import mutual_info_classif, mutual_info_regression
 from sklearn.metrics import mutual_info_score
 
 import infobound as ib
@@ -10,8 +12,8 @@ from benchmarks.timing import cpu_seconds, data_folder
 
 
 def compare(case, ours, peer, peer_repeats=3):
-    (mine, _), (theirs, _) = cpu_seconds(ours, 5), cpu_seconds(peer, peer_repeats)
-    print(f"{case:44} {mine:8.4f} s {theirs:8.4f} s {theirs / mine:7.1f}×", flush=True)
+    (mine, _), (theirs, _) = cpu_seconds(ours, max(5, peer_repeats)), cpu_seconds(peer, peer_repeats)
+    print(f"{case:44} {mine:8.5f} s {theirs:8.5f} s {theirs / mine:7.2f}×", flush=True)
 
 
 def mixed_table(rows, rng):
@@ -38,14 +40,24 @@ def main():
         t = rng.integers(0, codes, rows)
         y = np.where(rng.random(rows) < 0.6, t % labels, rng.integers(0, labels, rows))
         case = f"{rows:,} rows, {codes} × {labels} codes"
-        compare(case, lambda t=t, y=y: ib.mutual_information(t, y), lambda t=t, y=y: mutual_info_score(t, y))
+        ours, peer = partial(ib.mutual_information, t, y), partial(mutual_info_score, t, y)
+        compare(case, ours, peer, peer_repeats=3 if rows > 10**5 else 200)
     for rows in (10**5, 2000):
         frame, label, matrix, y = mixed_table(rows, rng)
         compare(
             f"{rows:,} × 50 mixed columns",
             lambda frame=frame, label=label: ib.information_by_column(frame, label),
             lambda matrix=matrix, y=y: mutual_info_classif(matrix, y, discrete_features=np.arange(50) >= 25),
-            peer_repeats=1,
+            peer_repeats=1 if rows > 10**4 else 5,
+        )
+    for rows in (10**5, 2000):
+        X = rng.normal(size=(rows, 50))
+        y = X[:, 0] + X[:, 1] ** 2 + rng.normal(size=rows)
+        compare(
+            f"{rows:,} × 50 numbers, a numeric label",
+            lambda X=X, y=y: ib.information_by_column(X, y),
+            lambda X=X, y=y: mutual_info_regression(X, y),
+            peer_repeats=1 if rows > 10**4 else 5,
         )
 
 

@@ -24,7 +24,9 @@ from infobound.decoders.targets import Target
 
 MAX_FITTED_ROWS = 20_000
 _MOST_LEVELS = 96
-_LEVELS_TO_SEE_SPREAD = 4
+_LEVELS_TO_SEE_SPREAD = 3
+_UNDERSTATED = 1.2
+"""About how much more a smooth law finds than the decoders that are tried before it."""
 _CONTEXT = 2
 """A feature's law also reads the scores of so many other features, and the levels of the earlier ones."""
 _BENEFIT_OF_DOUBT = 5.0
@@ -204,9 +206,10 @@ def plan_smooth_number(
 
     def size_for(information: float) -> int:
         # A law that is not normal needs finer levels, as may one that the pilot rows were too few to show.
-        return choose_sizes(np.array([2 * math.expm1(2 * information) + 4 / rows]), rows, test_rows)[0]
+        [size] = choose_sizes(np.array([2 * math.expm1(2 * information) + 4 / rows]), rows, test_rows)
+        return max(size, _LEVELS_TO_SEE_SPREAD)
 
-    size = max(size_for(found), _LEVELS_TO_SEE_SPREAD)
+    size = size_for(_UNDERSTATED * found)
     for _ in range(3):
         plan, tried = attempt(normal_bins(target.values, size, target.counts)), size
         size = size_for(plan.forecast.estimate)

@@ -8,15 +8,16 @@ from scipy.special import ndtri_exp
 from infobound.betting.forecasts import Forecast
 
 
-def _margins(gains: list[float], sizes: list[int], budget: float) -> list[float]:
-    """max(gains + x, 0), for the x at which Σ sizes · margin² = budget. Gains do not fall."""
+def _shift(gains: list[float], edges: list[int], budget: float) -> float:
+    """The x at which Σ rows · max(gain + x, 0)² over the blocks equals the budget. Gains do not fall."""
     rows = first = second = shift = 0.0
-    for gain, size in zip(reversed(gains), reversed(sizes), strict=True):
+    for at in range(len(gains) - 1, -1, -1):
+        gain, size = gains[at], edges[at + 1] - edges[at]
         if rows and gain + shift <= 0:
             break
-        rows, first, second = rows + size, first + size * gain, second + size * gain**2
-        shift = (math.sqrt(max(first**2 - rows * (second - budget), 0)) - first) / rows
-    return [max(gain + shift, 0.0) for gain in gains]
+        rows, first, second = rows + size, first + size * gain, second + size * gain * gain
+        shift = (math.sqrt(max(first * first - rows * (second - budget), 0.0)) - first) / rows
+    return shift
 
 
 def _boldness(missing: float) -> float:
@@ -38,24 +39,20 @@ def choose_stake(
     little is staked while the decoder is still poor. With ``aim``, a floor and the log evidence so far,
     the bets are scaled so that the rows left would just supply the missing evidence.
     """
-    sizes = [stop - start for start, stop in pairwise(edges)]
     need = -math.log(delta)
     best = int(forecast.bounds(edges[-1] - edges[0], delta).argmax())
-    mean, variance, depth = (
-        forecast.means.item(best),
-        forecast.variances.item(best),
-        forecast.depths.item(best),
-    )
-    gains = [forecast.deficit * (1 - (forecast.rows / (start or 1)) ** 0.75) for start in edges[:-1]]
-    margins = _margins(gains, sizes, 2 * variance * need)
+    mean, variance = forecast.means.item(best), forecast.variances.item(best)
+    depth, deficit, known = forecast.depths.item(best), forecast.deficit, forecast.rows
+    gains = [deficit * (1 - (known / (start or 1)) ** 0.75) for start in edges[:-1]]
+    shift = _shift(gains, edges, 2 * variance * need)
+    margin = max(gains[block] + shift, 0.0)
     if aim is None:
-        level, rate = mean + gains[block] - margins[block], margins[block] / variance
+        level, rate = mean + gains[block] - margin, margin / variance
     else:
         level, evidence = aim
         second_moment = variance + (mean - level) ** 2
-        left = max(
-            sum(size * margin**2 for size, margin in zip(sizes[block:], margins[block:], strict=True)), 1e-300
-        )
-        rate = margins[block] * _boldness(need - evidence) / math.sqrt(second_moment * left)
+        later = zip(pairwise(edges[block:]), gains[block:], strict=True)
+        left = sum((stop - start) * max(gain + shift, 0.0) ** 2 for (start, stop), gain in later)
+        rate = margin * _boldness(need - evidence) / math.sqrt(second_moment * max(left, 1e-300))
     rate = min(rate / forecast.mean_weight, forecast.max_loss / (depth + max(level, 0)))
     return min(rate / (1 - rate * level), forecast.max_loss / depth), forecast.mixes.item(best)

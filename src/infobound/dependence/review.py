@@ -105,9 +105,8 @@ def passes_as_it_is(name: str, codes: Array, labels: Array) -> bool:
     """
     if len(codes) > _MOST_ROWS_OF_A_CODE:
         return False
-    return (
-        _examine_sample(CodedRows((CodedColumn(name, "number", codes),), classes_of_numbers(labels))) is None
-    )
+    sample = CodedRows((CodedColumn(name, "number", codes),), classes_of_numbers(labels))
+    return _examine_sample(sample) is None
 
 
 def review_rows(

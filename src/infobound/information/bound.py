@@ -186,9 +186,8 @@ def sample_of_rows(
     rows = same_rows(t=t, y=y, given=given, groups=groups, weights=weights)
     plain = given is None and groups is None and weights is None and independent is False
     if plain and (pairs := _pairs_of_integers(t, y)) is not None:
-        return sample_of_pairs(
-            pairs, rng, method, check_choice(target_type, TARGET_TYPES, "target_type"), Sampling(unit=unit)
-        )
+        check_choice(target_type, TARGET_TYPES, "target_type")
+        return sample_of_pairs(pairs, rng, method, target_type, Sampling(unit=unit))
     inputs, labels = as_frame(t, "t"), label_frame(y)
     strata = None if given is None else _discrete_codes(as_frame(given, "given"), "given")
     check_target_type(labels, target_type)

@@ -115,10 +115,9 @@ def fit_tables(cells: Cells, tallies: Sequence[Tally], to_bet: int = 0) -> list[
     counts, squares = stacked(tallies)
     by_label = _sums(cells.label, counts, len(cells.stratum))
     cell_rows, code_rows, label_rows, spread = _pooled(cells, counts, by_label)
-    strata = cells.stratum[cells.label]
-    stratum_rows = _sums(cells.stratum, by_label, int(cells.stratum.max()) + 1).take(strata, axis=1)
-    marginal = label_rows / np.maximum(stratum_rows, 1e-300)
-    totals = np.maximum(counts.sum(axis=1, keepdims=True), 1e-300)
+    by_stratum = np.maximum(_sums(cells.stratum, by_label, int(cells.stratum.max()) + 1), 1e-300)
+    stratum_rows = by_stratum.take(cells.stratum[cells.label], axis=1)
+    marginal, totals = label_rows / stratum_rows, by_stratum.sum(axis=1, keepdims=True)
     strengths = _STRENGTHS * np.maximum(squares.sum(axis=1, keepdims=True) / totals, 1e-12)
 
     met = cells_met(counts)

@@ -217,3 +217,37 @@ def test_help_loads_nothing_heavy():
     assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout.endswith(
         "set()\n"
     )
+
+
+@pytest.mark.parametrize(
+    ("job", "flag", "name"),
+    [
+        (["compress", "--target", "y", "--max-size", 2], "--hide", "sex"),
+        (["compress", "--target", "y", "--max-size", 2], "--baseline", "score"),
+        (["compress", "--target", "y", "--by", "scorecard", "--max-size", 2], "--monotone", "score=-1"),
+        (["gap", "--code", "town"], "--hide", "sex"),
+        (["posterior", "--target", "y"], "--offset", "score"),
+        (["select", "--target", "y", "--floor", "10%"], "--baseline", "sex"),
+        (["select", "--target", "y", "--keep", "score"], "--cost", "score=3"),
+    ],
+)
+def test_a_position_counts_the_files_columns(command, tmp_path, job, flag, name):
+    rng = np.random.default_rng(0)
+    score = rng.random(300).round(2)
+    columns = {"y": (rng.random(300) < score).astype(int), "score": score, "sex": rng.choice(["f", "m"], 300)}
+    pd.DataFrame({**columns, "town": rng.choice(["a", "b", "c"], 300)}).to_csv(
+        tmp_path / "rows.csv", index=False
+    )
+    position = name.replace("score", "1").replace("sex", "2")
+    by_name, by_position = (command(*job, tmp_path / "rows.csv", flag, each) for each in (name, position))
+    assert by_name[0] != 2
+    assert by_position == by_name
+
+
+def test_apply_spells_a_predicted_truth_value_as_pandas_does(command, tmp_path):
+    x = np.random.default_rng(0).random(400).round(2)
+    rows, out = tmp_path / "rows.csv", tmp_path / "out.csv"
+    pd.DataFrame({"x": x, "y": x > 0.5}).to_csv(rows, index=False)
+    command("compress", rows, "--target", "y", "--floor", 0.1, "--out", tmp_path / "code")
+    command("apply", tmp_path / "code", rows, "--out", out)
+    assert set(pd.read_csv(out, dtype=str)["prediction"]) == {"True", "False"}

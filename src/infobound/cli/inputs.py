@@ -1,6 +1,6 @@
 """Read a command's FILE, say what was read, and split it into features, target and groups."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -32,6 +32,22 @@ class FileColumns:
     reading: dict[str, Any]
     vectors: dict[str, list[str]]
     """The columns of X that came from each 2-D array or list column."""
+    source: str
+    names: list[str]
+    """All that the file has, in its order, since a flag may give a column's position there."""
+
+    def find(self, wanted: str, among: Collection[str]) -> str:
+        """The column that a flag names, which must be among these inputs."""
+        name = find_column(wanted, self.names, self.source)
+        if name not in among:
+            raise InputError(f"Column {name!r} is not among the inputs: it is left out or has another role.")
+        return name
+
+    def find_all(self, wanted: Sequence[str] | None) -> list[str]:
+        """The columns of X that a flag names, with vectors spread out."""
+        names = find_columns(wanted or (), self.names, self.source)
+        columns = (column for name in names for column in self.vectors.get(name, [name]))
+        return [self.find(column, self.X.columns) for column in columns]
 
 
 def read_file(file: Path, flags: ReadFlags) -> "Table":
@@ -146,6 +162,8 @@ def split_table(
             for name, columns in table.vectors.items()
             if kept.intersection(columns)
         },
+        source=table.source,
+        names=names,
     )
 
 

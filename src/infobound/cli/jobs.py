@@ -1,6 +1,6 @@
 """What the commands that end in a certificate share: workers, costs and the ending."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,11 +9,11 @@ from typing import Annotated, Any, Literal
 import typer
 from typer import Option
 
+from infobound.cli.inputs import FileColumns
 from infobound.cli.options import Delta, Force, Independent, Seed
 from infobound.cli.output import note, print_json, print_sections, print_text, progress_bar
 from infobound.data.errors import InputError, needs_extra
 from infobound.files.folder import check_free
-from infobound.files.names import find_column
 from infobound.results.base import Result
 from infobound.results.page import Section
 
@@ -108,6 +108,8 @@ def parse_pairs(given: Sequence[str] | None, flag: str, example: str) -> dict[st
     return pairs or None
 
 
-def parse_costs(given: Sequence[str] | None, names: Sequence[str], source: str) -> dict[str, float] | None:
+def parse_costs(
+    given: Sequence[str] | None, data: FileColumns, among: Collection[str]
+) -> dict[str, float] | None:
     costs = parse_pairs(given, "--cost", "age=1,income=2.5")
-    return costs and {find_column(name, list(names), source): cost for name, cost in costs.items()}
+    return costs and {data.find(name, among): cost for name, cost in costs.items()}

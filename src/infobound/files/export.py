@@ -18,7 +18,7 @@ import pyarrow.compute as pc
 from infobound.data.checks import Array
 from infobound.data.errors import InputError
 from infobound.files.arrays import array_table
-from infobound.files.cells import is_usable
+from infobound.files.cells import as_labels, is_usable
 from infobound.files.names import quoted
 from infobound.files.source import TEXT, UNTYPED, is_list, spread, text_bytes, try_cast
 from infobound.files.writing import atomic_file, check_file_free
@@ -106,7 +106,7 @@ def _text_cells(values: pa.Array, separator: str, alone: bool) -> pa.Array:
     """Cells quoted where they need it, with an apostrophe before what a spreadsheet would run."""
     if pa.types.is_floating(values.type):
         values = pc.if_else(pc.is_nan(values), None, values)
-    cells = values.cast(TEXT).fill_null("")
+    cells = (as_labels(values) if pa.types.is_boolean(values.type) else values.cast(TEXT)).fill_null("")
     raw = text_bytes(cells)
     signed = any(sign in raw for sign in b"-=+@")
     numeric = pa.types.is_integer(values.type) or pa.types.is_floating(values.type)

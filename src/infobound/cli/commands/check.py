@@ -33,7 +33,7 @@ def check(
 
     It holds (exit 0), fails (exit 3) or is undecided (exit 4).
     """
-    from infobound.compression.watching.check import baseline_columns
+    from infobound.compression.watching.check import columns_of_saved_baseline
     from infobound.files.folder import read_folder
 
     saved = read_folder(folder)
@@ -43,7 +43,9 @@ def check(
         )
     else:
         result = open_compression(saved, given.choose)
-        rows = read_new_rows(result, file, flags, given, baseline=baseline_columns(result), hide=hide or ())
+        rows = read_new_rows(
+            result, file, flags, given, baseline=columns_of_saved_baseline(result), hide=hide or ()
+        )
         found = result.check(**rows, delta=delta)
     ending.finish(
         found, [each for each in found.sections() if each.leads], certified=found.verdict != "fails"

@@ -12,7 +12,6 @@ from infobound.cli.options import Costs, File, Floor, Labels, TableFlags, bundle
 from infobound.cli.output import note
 from infobound.cli.search import SearchFlags
 from infobound.data.errors import InputError
-from infobound.files.names import find_column, find_columns
 
 
 def _vectors(data: FileColumns, flags: TableFlags, predicted: list[str]) -> Any:
@@ -107,11 +106,9 @@ def compress(
     margins = parse_pairs(within, "--within", "auc=0.01")
     directions = parse_pairs(monotone, "--monotone", "age=-1,income=1")
     data = read_inputs(file, target, flags, time, {"--hide": hide, "--baseline": baseline})
-    hidden = find_columns(hide or (), list(data.X.columns), file.name)
-    predicted = find_columns(baseline or (), [*data.X.columns, *data.vectors], file.name)
-    predicted = [column for name in predicted for column in data.vectors.get(name, [name])]
+    hidden, predicted = data.find_all(hide), data.find_all(baseline)
     X = _vectors(data, flags, predicted) if family.reads_vectors else data.X
-    costs = parse_costs(cost, list(X.columns), file.name)
+    costs = parse_costs(cost, data, X.columns)
     with workers.started() as running:
         result = library.compress(
             X,
@@ -124,8 +121,7 @@ def compress(
             cost=costs and dict.fromkeys(X.columns, 1.0) | costs,
             max_size=max_size,
             min_share=min_share,
-            monotone=directions
-            and {find_column(name, list(X.columns), file.name): sign for name, sign in directions.items()},
+            monotone=directions and {data.find(name, X.columns): sign for name, sign in directions.items()},
             tiers=tiers,
             hide=X[hidden] if hidden else None,
             max_gap=max_gap,

@@ -19,7 +19,6 @@ from infobound.cli.options import (
     Weights,
     bundled,
 )
-from infobound.files.names import find_columns
 
 
 @app.command()
@@ -42,7 +41,7 @@ def gap(
 
     used = TableFlags(**vars(flags), keep=code, groups=groups, weights=weights, drop_missing=drop_missing)
     data = read_inputs(file, None, used, roles={"--hide": hide})
-    codes, hidden = (data.X[find_columns(names, list(data.X.columns), file.name)] for names in (code, hide))
+    codes, hidden = (data.X[data.find_all(names)] for names in (code, hide))
     result = group_gap(
         codes,
         hidden,

@@ -13,7 +13,6 @@ from infobound.cli.jobs import Ending, Guarantee
 from infobound.cli.options import File, TableFlags, Target, bundled
 from infobound.cli.output import progress_bar
 from infobound.data.errors import InputError
-from infobound.files.names import find_column
 from infobound.results.page import Section
 
 
@@ -22,7 +21,7 @@ def _read(
 ) -> tuple[FileColumns, dict[str, Any]]:
     """The inputs, and apart from them the column for each role."""
     data = read_inputs(file, target, replace(flags, keep=flags.keep and [*flags.keep, *roles.values()]))
-    found = {role: find_column(name, list(data.X.columns), file.name) for role, name in roles.items()}
+    found = {role: data.find(name, data.X.columns) for role, name in roles.items()}
     features = data.X.drop(columns=list(found.values()))
     return replace(data, X=features), {role: data.X[name] for role, name in found.items()}
 

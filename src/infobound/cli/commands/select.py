@@ -9,7 +9,6 @@ from infobound.cli.inputs import read_inputs
 from infobound.cli.jobs import Ending, Guarantee, Workers, parse_costs
 from infobound.cli.options import Costs, File, Method, TableFlags, bundled, parse_floor
 from infobound.data.errors import InputError
-from infobound.files.names import find_column
 
 
 def _scores(name: str, values: Any, low: float, high: float) -> Any:
@@ -73,9 +72,9 @@ def select(
     candidates = variables_of(data.X, data.vectors)
     if scores:
         candidates = {name: _scores(name, values, low, high) for name, values in candidates.items()}
-    costs, reference = parse_costs(cost, list(candidates), file.name), None
+    costs, reference = parse_costs(cost, data, candidates), None
     if baseline is not None:
-        name = find_column(baseline, list(candidates), file.name)
+        name = data.find(baseline, candidates)
         reference = candidates.pop(name)
         costs = costs and {each: amount for each, amount in costs.items() if each != name}
     with workers.started() as running:

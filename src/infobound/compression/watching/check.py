@@ -171,7 +171,7 @@ class Check(Sampled):
         return super().from_dict({**record, **rebuilt})
 
 
-def baseline_columns(result: "Compression") -> Sequence[Column]:
+def columns_of_saved_baseline(result: "Compression") -> Sequence[Column]:
     """What the new rows need, besides the winner's columns, for every requirement to be retested."""
     asked = any(each.binding and (each.is_share or each.relative) for each in result.selection.requirements)
     baseline = result.reference.baseline if result.reference and asked else None
@@ -284,7 +284,7 @@ def check(result: "Compression", X: Any, y: Any, *, hide: Any, delta: float | No
         raise InputError(f"check needs y, the new rows' label {result.label.name!r}.")
     asked = [each for each in selection.requirements if each.binding]
     hidden = _hidden(asked, X, hide)
-    wanted = baseline_columns(result)
+    wanted = columns_of_saved_baseline(result)
     lacking = _lacking(result, X, wanted)
     rows = NewRows.read(result, X, y, more=() if lacking else wanted, **reading)
     floor = next((each.floor for each in asked if each.metric == "information"), None)

@@ -13,7 +13,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
-    epilog="Exit status: 0 done, 2 bad input, 3 nothing certified, a failed check or an alarm, 4 undecided.",
+    epilog="Exit status: 0 done; 2 bad input; 3 nothing certified, a failed check or an alarm; 4 undecided.",
 )
 reproduce = typer.Typer(
     help="Run an experiment from the papers.", no_args_is_help=True, rich_markup_mode=None
@@ -33,4 +33,8 @@ def _root(
         bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
     ] = False,
 ) -> None:
-    """The smallest representation that provably keeps what matters, and the proof."""
+    """The smallest representation that provably keeps what matters, and the proof.
+
+    Try `infobound demo`, then `infobound compress FILE --target COL --floor 90%` on a table of your own.
+    `infobound COMMAND --help` explains a command.
+    """

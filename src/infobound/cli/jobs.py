@@ -36,9 +36,9 @@ class Guarantee:
 
 @dataclass(frozen=True)
 class Workers:
-    jobs: Annotated[int, Option(help="Parallel workers; -1 uses every core.")] = 1
+    jobs: Annotated[int, Option(help="How many processes share the work; -1 uses every core.")] = 1
     scheduler: Annotated[
-        str | None, Option(metavar="ADDRESS", help="Run the sweep on this Dask scheduler.")
+        str | None, Option(metavar="ADDRESS", help="Share the work among the workers of this Dask scheduler.")
     ] = None
 
     @contextmanager

@@ -21,7 +21,11 @@ if TYPE_CHECKING:
 KINDS = ("student", "variational")
 TextColumn = Annotated[
     str | None,
-    Option("--column", metavar="COL", help="For a student: the column of texts, if not as fitted."),
+    Option(
+        "--column",
+        metavar="COL",
+        help="For a result of distill: the column of texts, if its name has changed.",
+    ),
 ]
 _BATCH = 4096
 

@@ -22,9 +22,12 @@ from infobound.files.options import ReadOptions
 
 File = Annotated[
     Path,
-    Argument(metavar="FILE", help="CSV, Excel, Parquet, JSON lines, NumPy and more; - is standard input."),
+    Argument(
+        metavar="FILE",
+        help="A table: CSV, Excel, Parquet, JSON lines, NumPy and more, or - for standard input.",
+    ),
 ]
-Folder = Annotated[Path, Argument(metavar="DIR", help="A saved result.")]
+Folder = Annotated[Path, Argument(metavar="DIR", help="A folder that was saved with --out.")]
 Target = Annotated[
     str, Option("--target", metavar="COL", help="The outcome: a column's name, or its position from 0.")
 ]
@@ -33,26 +36,32 @@ Floor = Annotated[
     Option(
         "--floor",
         metavar="FLOOR",
-        help="What to keep: a share of the full model's information (90%), or an amount.",
+        help="How much information about the outcome to keep: an amount such as 0.2, or a share such "
+        "as 90% of what a model of all columns knows.",
     ),
 ]
 Delta = Annotated[float, Option("--delta", help="The largest chance that the guarantee is false.")]
-Seed = Annotated[int, Option("--seed", min=0, help="Seed of all random choices.")]
+Seed = Annotated[int, Option("--seed", metavar="N", min=0, help="The seed of all random choices.")]
 OutFile = Annotated[
     Path,
     Option("--out", metavar="FILE", help="The file to write: .csv, .tsv, .csv.gz, .parquet, .xlsx or .npy."),
 ]
-Force = Annotated[bool, Option("--force", help="Replace an earlier result.")]
+Force = Annotated[bool, Option("--force", help="Replace what --out names, if it exists.")]
 Labels = Annotated[
     Path | None,
     Option("--labels", metavar="FILE", help="The outcome as a file of one column, in place of --target."),
 ]
 Method = Annotated[
-    Literal["betting", "stefani"], Option("--method", help="stefani is the paper's far weaker bound.")
+    Literal["betting", "stefani"],
+    Option("--method", help="How the bound is proved. stefani, the test of the IB-MHT paper, is far weaker."),
 ]
 Costs = Annotated[
     list[str] | None,
-    Option("--cost", metavar="NAME=NUMBER", help="What columns cost (a=1,b=2.5 or repeated)."),
+    Option(
+        "--cost",
+        metavar="NAME=NUMBER",
+        help="What each column costs, so that the cheapest choice wins (a=1,b=2.5 or repeated).",
+    ),
 ]
 Drop = Annotated[
     list[str] | None, Option("--drop", metavar="COLS", help="Leave these columns out (a,b or repeated).")
@@ -62,20 +71,35 @@ Keep = Annotated[
 ]
 Groups = Annotated[
     list[str] | None,
-    Option("--groups", metavar="COLS", help="Rows that agree in all these columns are dependent."),
+    Option(
+        "--groups",
+        metavar="COLS",
+        help="Columns that mark related rows, such as a customer's id. Rows that agree in all of them "
+        "count as one group, and not as independent.",
+    ),
 ]
 Weights = Annotated[
-    str | None, Option("--weights", metavar="COL", help="Sampling weights, which describe a population.")
+    str | None,
+    Option(
+        "--weights",
+        metavar="COL",
+        help="A column of sampling weights. The guarantee is then about the population that they describe.",
+    ),
 ]
 TargetType = Annotated[
     Literal["auto", "class", "numeric"],
-    Option("--target-type", help="Take the target as classes or numbers."),
+    Option("--target-type", help="Take the outcome as classes or as numbers."),
 ]
 Independent = Annotated[
     bool, Option("--independent", help="Vouch that the rows are independent, and skip the check for that.")
 ]
 DropMissing = Annotated[
-    bool, Option("--drop-missing", help="Drop the rows that lack a target, group, weight, time or baseline.")
+    bool,
+    Option(
+        "--drop-missing",
+        help="Leave out the rows that lack an outcome, group, weight, time or baseline, which are "
+        "otherwise an error.",
+    ),
 ]
 
 
@@ -86,27 +110,41 @@ class ReadFlags:
     header: Annotated[
         bool | None, Option("--header/--no-header", help="Whether the first row names the columns.")
     ] = None
-    separator: Annotated[str | None, Option(metavar="CHAR", help="Between cells: a character, or tab.")] = (
-        None
-    )
-    decimal: Annotated[str | None, Option(metavar="MARK", help="The decimal mark: . or ,")] = None
-    encoding: Annotated[str | None, Option(metavar="NAME", help="Such as utf-8 or shift_jis.")] = None
+    separator: Annotated[
+        str | None, Option(metavar="CHAR", help="What stands between cells: a character, tab or space.")
+    ] = None
+    decimal: Annotated[
+        str | None,
+        Option(metavar="MARK", help="The decimal mark ('.' or ','), where 1,234 could be read two ways."),
+    ] = None
+    encoding: Annotated[
+        str | None,
+        Option(
+            metavar="NAME",
+            help="The text encoding, such as shift_jis. UTF-8, UTF-16 and Windows-1252 are recognised.",
+        ),
+    ] = None
     sheet: Annotated[str | None, Option(metavar="NAME", help="The sheet of a workbook.")] = None
     day_first: Annotated[
         bool | None, Option("--day-first/--month-first", help="How to read a date such as 01/02/2024.")
     ] = None
     skip_rows: Annotated[int | None, Option(metavar="N", help="The number of lines above the table.")] = None
     header_rows: Annotated[
-        int | None, Option(metavar="N", help="The rows of the header, of which the first names the columns.")
+        int | None,
+        Option(metavar="N", help="The number of header rows, of which the first names the columns."),
     ] = None
     skip_footer: Annotated[int, Option(metavar="N", help="The number of filled lines below the table.")] = 0
     row_names: Annotated[
         bool, Option("--row-names", help="Each row starts with a label that the header does not name.")
     ] = False
     last_year: Annotated[
-        int | None, Option(metavar="YEAR", help="The latest year that a date such as 03/25/68 may have.")
+        int | None,
+        Option(metavar="YEAR", help="The latest year that a two-digit one may mean, as in 03/25/68."),
     ] = None
-    text: Annotated[list[str] | None, Option(metavar="COLS", help="Keep these columns as text.")] = None
+    text: Annotated[
+        list[str] | None,
+        Option(metavar="COLS", help="Read these columns as categories, even if they hold numbers or dates."),
+    ] = None
     missing: Annotated[
         list[str] | None, Option(metavar="WORD", help="A cell spelled so is a missing value (repeatable).")
     ] = None
@@ -161,7 +199,10 @@ def parse_floor(text: str | None) -> float | str | None:
         ) from None
 
 
-DeviceName = Annotated[str | None, Option(metavar="NAME", help="Such as cpu or cuda; chosen if left out.")]
+DeviceName = Annotated[
+    str | None,
+    Option(metavar="NAME", help="Where to train, such as cpu or cuda; by default a GPU if there is one."),
+]
 
 
 @dataclass(frozen=True)
@@ -172,14 +213,18 @@ class StudentFlags:
         list[int] | None, Option(metavar="N", help="Cut each student to its first N layers (repeatable).")
     ] = None
     mode: Annotated[
-        Literal["fast", "full"], Option(help="Train heads on the frozen student, or fine-tune it for each λ.")
+        Literal["fast", "full"],
+        Option(help="fast trains only a last layer on top of the student; full fine-tunes all of it."),
     ] = "fast"
     teacher_pooling: Annotated[
-        Literal["cls", "mean"] | None, Option(help="In place of the teacher's own.")
+        Literal["cls", "mean"] | None,
+        Option(help="How the teacher's token vectors become one, if not in its own way."),
     ] = None
-    epochs: Annotated[int, Option(min=1, help="Passes over the data in each stage.")] = 3
+    epochs: Annotated[int, Option(metavar="N", min=1, help="Passes over the data in each stage.")] = 3
     cache: Annotated[
         Path | None,
-        Option(metavar="DIR", help="For vectors and checkpoints; by default ~/.cache/infobound/text."),
+        Option(
+            metavar="DIR", help="Where vectors and checkpoints are kept; by default ~/.cache/infobound/text."
+        ),
     ] = None
     device: DeviceName = None

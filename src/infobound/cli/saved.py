@@ -19,7 +19,12 @@ if TYPE_CHECKING:
 
 Encoder = TypeVar("Encoder", bound="CertifiedEncoder")
 Choose = Annotated[
-    str | None, Option("--choose", metavar="NAME", help="Use this certified candidate; a menu needs one.")
+    str | None,
+    Option(
+        "--choose",
+        metavar="NAME",
+        help="Use this certified code and not the winner. A menu has no winner, so needs this.",
+    ),
 ]
 AllowChanges = Annotated[
     bool, Option("--allow-changes", help="Go on even if a column seems to be in another unit or spelling.")

@@ -11,7 +11,8 @@ from infobound.cli.options import ReadFlags, TableFlags
 from infobound.data.errors import InputError
 
 Neighbours = Annotated[
-    int | None, Option("--k", min=1, help="How many neighbours a query asks for; 10 by default.")
+    int | None,
+    Option("--k", metavar="N", min=1, help="How many nearest neighbours a search asks for; 10 by default."),
 ]
 
 
@@ -31,12 +32,15 @@ class SearchFlags:
     ] = None
     metric: Annotated[
         str | None,
-        Option(metavar="NAME", help="Of the search: euclidean (the default), cosine or inner-product."),
+        Option(
+            metavar="NAME",
+            help="With --by bytes: search by euclidean (the default), cosine or inner-product.",
+        ),
     ] = None
     k: Neighbours = None
     codec: Annotated[
         str | None,
-        Option(metavar="KIND", help="Try only one kind of bytes: product, residual, scalar or label."),
+        Option(metavar="KIND", help="With --by bytes: try only product, residual, scalar or label codes."),
     ] = None
 
     def arguments(self, flags: ReadFlags) -> dict[str, Any]:

@@ -86,16 +86,20 @@ def apply(
     choose: Choose = None,
     predictions: Annotated[
         bool | None,
-        Option(help="Write the prediction beside the code. By default for all but columns and bytes."),
+        Option(
+            help="Write the prediction beside the code. That is the default, except for codes made with "
+            "--by columns or --by bytes."
+        ),
     ] = None,
     column: networks.TextColumn = None,
     allow_changes: AllowChanges = False,
     force: Force = False,
 ) -> None:
-    """Encode new rows with a saved code, in bounded memory.
+    """Encode new rows with a saved result.
 
-    The code and its prediction follow the file's own columns. But columns keeps only the certified ones,
-    bytes takes the place of the vectors, and an .npy file gets the codes alone.
+    Every row is written with its code and prediction after the file's own columns. A result of --by columns
+    keeps only the chosen columns, one of --by bytes replaces the vectors, and an .npy file gets the codes
+    alone. A posterior gives its predictions, and a distilled student its vectors.
     """
     from infobound.files.export import check_table_free, write_table
     from infobound.files.folder import read_folder

@@ -18,20 +18,21 @@ def check(
     folder: Folder,
     file: File,
     flags: ReadFlags,
-    ending: Ending,
     given: NewRowFlags,
+    ending: Ending,
     hide: Annotated[
         list[str] | None,
-        Option(metavar="COLS", help="The hidden column of a certified gap; by default as fitted."),
+        Option(metavar="COLS", help="The column that compress was told to hide, if its name has changed."),
     ] = None,
     column: networks.TextColumn = None,
     delta: Annotated[
-        float | None, Option(help="The chance of a false verdict; by default as fitted.")
+        float | None, Option(help="The largest chance of a false verdict; by default as fitted.")
     ] = None,
 ) -> None:
-    """Retest a saved code's predictions and requirements on new labelled rows.
+    """Test a saved guarantee again on new rows.
 
-    It holds (exit 0), fails (exit 3) or is undecided (exit 4).
+    The rows need their outcomes. The guarantee holds (exit status 0), fails (3), or is undecided (4) if the
+    rows show neither.
     """
     from infobound.compression.watching.check import columns_of_saved_baseline
     from infobound.files.folder import read_folder

@@ -31,20 +31,25 @@ def _vectors(data: FileColumns, flags: TableFlags, predicted: list[str]) -> Any:
 @bundled
 def compress(
     file: File,
+    search: SearchFlags,
     flags: TableFlags,
     ending: Ending,
     guarantee: Guarantee,
     workers: Workers,
-    search: SearchFlags,
     target: Annotated[
         str | None, Option(metavar="COL", help="The outcome: a column's name, or its position from 0.")
     ] = None,
     floor: Floor = None,
     by: Annotated[
-        str, Option(metavar="KIND", help="segments, rules, scorecard, columns or bytes.")
+        str,
+        Option(
+            metavar="KIND",
+            help="The kind of code: segments of like rows, a list of rules, a scorecard of points, a few "
+            "of the columns, or a vector packed into bytes.",
+        ),
     ] = "segments",
     max_size: Annotated[
-        int | None, Option(min=1, help="The most segments, rules, cuts, columns or bytes.")
+        int | None, Option(metavar="N", min=1, help="The most segments, rules, cuts, columns or bytes.")
     ] = None,
     min_share: Annotated[
         float | None, Option(help="The least share of rows in a segment, tier or bin.")
@@ -58,10 +63,14 @@ def compress(
     ] = None,
     hide: Annotated[
         list[str] | None,
-        Option(metavar="COLS", help="Do not read this column, and bound the code's gap between its groups."),
+        Option(
+            metavar="COLS",
+            help="Keep this column, such as sex, out of the code, and bound the gap: how much more often a "
+            "rule on the code can select one of its groups than another.",
+        ),
     ] = None,
     max_gap: Annotated[
-        float | None, Option(help="Certify that no rule on the code favours a group of --hide by more.")
+        float | None, Option(help="With --hide: certify that the gap is at most this, such as 0.1.")
     ] = None,
     cost: Costs = None,
     labels: Labels = None,
@@ -69,29 +78,43 @@ def compress(
         list[str] | None,
         Option(
             metavar="COLS",
-            help="Your own model's predictions, in place of the full model: one column, or one for each "
-            "class in sorted order.",
+            help="Compare with your own model's predictions, and not with a model fitted here: one column, "
+            "or one for each class in sorted order.",
         ),
     ] = None,
     within: Annotated[
         list[str] | None,
         Option(
             metavar="METRIC=MARGIN",
-            help="Be no worse than the full model by more: auc, accuracy, brier, log_loss or mae.",
+            help="Certify predictions at most this much worse than those from all columns, such as "
+            "auc=0.01. The metrics are auc, accuracy, brier, log_loss and mae.",
         ),
     ] = None,
-    min_accuracy: Annotated[float | None, Option(help="Certify this accuracy.")] = None,
-    min_auc: Annotated[float | None, Option(help="Certify this AUC, for two classes.")] = None,
-    min_recall: Annotated[float | None, Option(help="With --by bytes: certify this recall.")] = None,
+    min_accuracy: Annotated[float | None, Option(help="Certify at least this accuracy, such as 0.8.")] = None,
+    min_auc: Annotated[float | None, Option(help="Certify at least this AUC, for two classes.")] = None,
+    min_recall: Annotated[
+        float | None,
+        Option(
+            help="With --by bytes: certify that a search finds this share of the true nearest neighbours."
+        ),
+    ] = None,
     time: Annotated[
         str | None,
-        Option(metavar="COL", help="Set the latest fifth aside, and show what the code keeps on it."),
+        Option(
+            metavar="COL",
+            help="A column of dates or numbers. The latest fifth of the rows is set aside, to show what "
+            "the code keeps there.",
+        ),
     ] = None,
-    keep_ids: Annotated[bool, Option("--keep-ids", help="Use columns that look like row ids.")] = False,
+    keep_ids: Annotated[
+        bool, Option("--keep-ids", help="Use columns that look like row ids, which are otherwise left out.")
+    ] = False,
 ) -> None:
-    """Find the smallest code of a table that provably keeps what you ask.
+    """Find a table's smallest code that keeps what you ask.
 
-    With no requirement, print a menu of codes whose lower bounds hold together.
+    A code is a short stand-in for a row, such as its segment. Say what it must keep with --floor, --within
+    or a --min- flag, and the smallest code that provably does so wins. With no requirement you get a menu:
+    several codes with lower bounds that all hold together, so that you may pick after looking.
     """
     from infobound.compression import compress as library
     from infobound.compression.families.catalogue import FAMILIES

@@ -9,7 +9,10 @@ from infobound.cli.output import note, progress_bar
 @app.command()
 @bundled
 def demo(ending: Ending, guarantee: Guarantee, floor: Floor = "90%") -> None:
-    """Compress handwritten digits into certified segments."""
+    """Try it out on images of handwritten digits.
+
+    Sorts the images into as few segments as provably keep what they say about the digit. Needs no file.
+    """
     from sklearn.datasets import load_digits
 
     from infobound.compression.compress import compress

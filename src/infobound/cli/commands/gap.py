@@ -25,8 +25,12 @@ from infobound.cli.options import (
 @bundled
 def gap(
     file: File,
-    code: Annotated[list[str], Option(metavar="COLS", help="Your tiers, segments or decisions.")],
-    hide: Annotated[list[str], Option(metavar="COLS", help="The column of groups, such as sex.")],
+    code: Annotated[
+        list[str], Option(metavar="COLS", help="The column(s) of your tiers, segments or decisions.")
+    ],
+    hide: Annotated[
+        list[str], Option(metavar="COLS", help="The column(s) whose groups are compared, such as sex.")
+    ],
     flags: ReadFlags,
     ending: Ending,
     groups: Groups = None,
@@ -36,7 +40,11 @@ def gap(
     seed: Seed = 0,
     independent: Independent = False,
 ) -> None:
-    """Bound how much any rule that reads your code can favour one group."""
+    """Bound how far your tiers or decisions can favour a group.
+
+    The gap is the most by which any rule that reads only the --code columns can select one group of --hide
+    at a higher rate than another.
+    """
     from infobound.compression.group_gap import group_gap
 
     used = TableFlags(**vars(flags), keep=code, groups=groups, weights=weights, drop_missing=drop_missing)

@@ -17,7 +17,11 @@ def mi(
     workers: Workers,
     method: Method = "betting",
 ) -> None:
-    """Bound the information that each column holds about the target."""
+    """Bound how much each column tells about the outcome.
+
+    Gives an estimate of each column's mutual information with --target, and lower bounds that all hold
+    together.
+    """
     from infobound.information.by_column import information_by_column
 
     data = read_inputs(file, target, flags)

@@ -17,27 +17,41 @@ from infobound.data.errors import InputError
 @bundled
 def monitor(
     folder: Folder,
-    log: Annotated[Path, Option("--log", metavar="LOG", help="The file that keeps the monitor's state.")],
+    log: Annotated[
+        Path,
+        Option("--log", metavar="LOG", help="The file that remembers the batches. The first run makes it."),
+    ],
     flags: ReadFlags,
-    ending: Ending,
     given: NewRowFlags,
+    ending: Ending,
     file: Annotated[
-        Path | None, Argument(metavar="[FILE]", help="The next batch. Without one, the log is only shown.")
+        Path | None,
+        Argument(
+            metavar="FILE", help="A table with the next batch of rows. Without one, the log is only shown."
+        ),
     ] = None,
-    name: Annotated[str | None, Option(metavar="TEXT", help="For the batch; by default the file's.")] = None,
+    name: Annotated[
+        str | None, Option(metavar="TEXT", help="The batch's name in the log; by default the file's name.")
+    ] = None,
     no_labels: Annotated[
-        bool, Option("--no-labels", help="The outcomes are not known yet: watch only the tiers' sizes.")
+        bool,
+        Option(
+            "--no-labels",
+            help="The outcomes are not known yet: watch only how the rows spread over the code's values.",
+        ),
     ] = False,
     allow_repeats: Annotated[
         bool, Option("--allow-repeats", help="Take the rows even if they seem to be an earlier batch's.")
     ] = False,
     delta: Annotated[
-        float | None, Option(help="The chance of ever raising a false alarm; by default as fitted.")
+        float | None, Option(help="The largest chance of ever raising a false alarm; by default as fitted.")
     ] = None,
 ) -> None:
-    """Add a batch of new rows to a log, and raise an alarm if the predictions have decayed.
+    """Watch batches of new rows, and raise an alarm on decay.
 
-    There is no alarm (exit 0) or an alarm (exit 3), or the batch's rows are too dependent to count (exit 4).
+    Each run adds a batch to the log, and tests whether the saved predictions have got worse than was
+    certified. The exit status is 0 without an alarm, 3 with one, and 4 if the batch's rows are too dependent
+    to count.
     """
     from infobound.files.folder import read_folder
     from infobound.files.packing import STANDARD_INPUT

@@ -51,42 +51,72 @@ def posterior(
     family: Annotated[
         FamilyName | None,
         Option(
-            help="By default logistic for two values, linear for other numbers, and multinomial for text."
+            help="The kind of regression: by default logistic for two values, linear for other numbers, "
+            "and multinomial for text."
         ),
     ] = None,
     temperature: Annotated[
-        str, Option(help="The power on the likelihood; 1 is ordinary Bayes. auto is 0.5, or less if needed.")
+        str,
+        Option(
+            metavar="NUMBER",
+            help="The power on the likelihood; 1 is ordinary Bayes. auto is 0.5, or less if needed.",
+        ),
     ] = "auto",
     offset: Annotated[
         str | None, Option(metavar="COL", help="Add this column to the linear predictor.")
     ] = None,
     exposure: Annotated[
-        str | None, Option(metavar="COL", help="Use this column's log as the offset.")
+        str | None,
+        Option(metavar="COL", help="For counts: the time or size at risk, whose logarithm is the offset."),
     ] = None,
     trials: Annotated[
-        str | None, Option(metavar="COL", help="The target counts successes among these.")
+        str | None,
+        Option(metavar="COL", help="The number of trials in each row, if the outcome counts successes."),
     ] = None,
     holdout: Annotated[
         float | None,
         Option(metavar="SHARE", help="Set this share of rows aside, and certify the predictions."),
     ] = None,
-    prior_scale: Annotated[float, Option(help="The prior's sd for each standardised coefficient.")] = 1.0,
-    covariance: Annotated[Literal["full", "diagonal"], Option(help="diagonal is mean-field.")] = "full",
-    noise: Annotated[float | None, Option(help="The sd of a linear model's noise, if known.")] = None,
+    prior_scale: Annotated[
+        float, Option(help="The prior's standard deviation for each standardised coefficient.")
+    ] = 1.0,
+    covariance: Annotated[
+        Literal["full", "diagonal"],
+        Option(
+            help="Of the Gaussian that is fitted to the posterior. diagonal (mean-field) leaves out "
+            "correlations."
+        ),
+    ] = "full",
+    noise: Annotated[
+        float | None, Option(help="The standard deviation of a linear model's noise, if known.")
+    ] = None,
     loss: Annotated[
         Literal["zero-one", "brier", "absolute"] | None,
         Option(help="What the risk certificate bounds: by default zero-one for classes, else absolute."),
     ] = None,
-    scale: Annotated[float | None, Option(help="Cap the absolute error here.")] = None,
+    scale: Annotated[
+        float | None, Option(help="With the absolute loss: count no error as larger than this.")
+    ] = None,
     assume_model: Annotated[
-        bool, Option("--assume-model", help="Add the divergence certificate, which needs a true model.")
+        bool,
+        Option(
+            "--assume-model",
+            help="Also bound the fit's divergence from the truth. That holds only if the data do come from "
+            "such a regression.",
+        ),
     ] = False,
-    order: Annotated[float, Option(help="The order of that certificate's Rényi divergence.")] = 0.5,
+    order: Annotated[
+        float, Option(help="With --assume-model: the order of the Rényi divergence, between 0 and 1.")
+    ] = 0.5,
     check_fit: Annotated[
         bool, Option("--check-fit", help="Check the Gaussian fit by importance sampling (Pareto k).")
     ] = False,
 ) -> None:
-    """Fit a tempered Bayesian regression, and certify its error on new rows."""
+    """Fit a Bayesian regression, and certify its error.
+
+    The posterior is tempered: it trusts the data less than ordinary Bayes does. The certificate bounds its
+    error on new rows.
+    """
     from infobound.bayes.models.outcomes import offset_from
     from infobound.bayes.regression.fitting import tempered_posterior
     from infobound.data.checks import check_fraction

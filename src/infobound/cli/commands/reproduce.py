@@ -12,8 +12,8 @@ from infobound.cli.output import note, progress_bar
 from infobound.data.errors import needs_extra
 
 
-@reproduce.command("mnist-deterministic", help="IB-MHT section 4.3: categorical codes on a (γ, β) grid.")
-@reproduce.command("mnist", help="IB-MHT section 4.2: certify one of 100 Gaussian encoders of MNIST.")
+@reproduce.command("mnist-deterministic", help="Certify a categorical code of MNIST (IB-MHT, 4.3).")
+@reproduce.command("mnist", help="Certify a Gaussian encoder of MNIST (IB-MHT, 4.2).")
 @bundled
 def mnist(
     context: Context,
@@ -26,9 +26,10 @@ def mnist(
         list[float] | None,
         Option(help="In nats, repeatable. By default 2.1, 2.2, 2.25 and the paper's 2.28."),
     ] = None,
-    trials: Annotated[int, Option(min=1, help="How many samples each rule chooses from.")] = 50,
+    trials: Annotated[int, Option(metavar="N", min=1, help="How many samples each rule chooses from.")] = 50,
     epochs: Annotated[
-        int | None, Option(min=1, help="Passes over the images: by default 50, or 25 if deterministic.")
+        int | None,
+        Option(metavar="N", min=1, help="Passes over the images: by default 50, or 25 if deterministic."),
     ] = None,
     checkpoint: Annotated[
         Path | None, Option(metavar="FILE", help="Save training here after each epoch, and resume from it.")
@@ -55,8 +56,8 @@ def mnist(
     ending.finish(result, [result.parts["summary"]])
 
 
-@reproduce.command("msmarco", help="IB-MHT section 5: certify one of 100 distilled students on MS MARCO.")
-@reproduce.command("sts", help="IB-MHT section 5: certify one of 100 distilled students on STS-B.")
+@reproduce.command("msmarco", help="Certify a text encoder on MS MARCO (IB-MHT, 5).")
+@reproduce.command("sts", help="Certify a text encoder on STS-B (IB-MHT, 5).")
 @bundled
 def text(
     context: Context,
@@ -71,11 +72,11 @@ def text(
         list[str] | None,
         Option(metavar="NAME", help="Repeatable; by default the paper's TinyBERT and MiniLM."),
     ] = None,
-    width: Annotated[int, Option(min=1, help="The length of a student's vector.")] = 32,
+    width: Annotated[int, Option(metavar="N", min=1, help="The length of a student's vector.")] = 32,
     floor: Annotated[
         list[float] | None, Option(help="In nats, repeatable. By default set on texts that no trial draws.")
     ] = None,
-    trials: Annotated[int, Option(min=1, help="How many samples to choose from.")] = 50,
+    trials: Annotated[int, Option(metavar="N", min=1, help="How many samples to choose from.")] = 50,
     seed: Seed = 0,
 ) -> None:
     from infobound.experiments.datasets import MsMarco, StsBenchmark
@@ -108,7 +109,10 @@ def rates(
     delta: Delta = 0.05,
     seed: Seed = 0,
 ) -> None:
-    """Khribch and Alquier: the truth, the information bounds and the certificates as n grows."""
+    """Show posteriors' bounds as the sample grows.
+
+    After Khribch and Alquier: the true error, their information bounds, and the certificates.
+    """
     from infobound.experiments.rates import reproduce_rates
 
     with progress_bar() as progress:

@@ -29,36 +29,43 @@ def select(
     guarantee: Guarantee,
     workers: Workers,
     target: Annotated[
-        str | None, Option(metavar="COL", help="The outcome that the codes should keep.")
+        str | None, Option(metavar="COL", help="The outcome that the candidates should tell about.")
     ] = None,
     scores: Annotated[
-        bool, Option("--scores", help="Each column holds a score for each row, and there is no target.")
+        bool,
+        Option(
+            "--scores", help="Each column holds one candidate's score on each row, and there is no --target."
+        ),
     ] = False,
     floor: Annotated[
         str | None,
         Option(
             "--floor",
             metavar="FLOOR",
-            help="A share of what the baseline or the best code knows (90%), an amount, or a mean score.",
+            help="What the winner must reach: an amount of information, a share such as 90% of what the "
+            "baseline or the best candidate knows, or with --scores a mean score.",
         ),
     ] = None,
     baseline: Annotated[
         str | None, Option(metavar="COL", help="What a percentage or --within is measured against.")
     ] = None,
     within: Annotated[
-        float | None, Option(help="By how much a mean score may fall short of the baseline's.")
+        float | None, Option(help="With --scores: by how much the mean may fall short of the baseline's.")
     ] = None,
-    low: Annotated[float, Option(help="The lowest score that could occur.")] = 0.0,
-    high: Annotated[float, Option(help="The highest score that could occur.")] = 1.0,
+    low: Annotated[float, Option(help="With --scores: the lowest that could occur.")] = 0.0,
+    high: Annotated[float, Option(help="With --scores: the highest that could occur.")] = 1.0,
     cost: Costs = None,
     method: Method = "betting",
     procedure: Annotated[
-        Literal["fixed-sequence", "multi-start", "holm", "bonferroni"], Option(help="How the tests share δ.")
+        Literal["fixed-sequence", "multi-start", "holm", "bonferroni"],
+        Option(help="How the candidates' tests share --delta."),
     ] = "fixed-sequence",
 ) -> None:
-    """Pick the cheapest of your own codes, or of your settings by their scores, that keeps a floor.
+    """Pick the cheapest of your own candidates that is good enough.
 
-    Each other column, or array of an .npz, is a candidate. None may have been trained on these rows.
+    Each column but the outcome, or each array of an .npz file, is a candidate: an encoder's output on every
+    row or, with --scores, a setting's score on it. None may have been trained or tuned on these rows.
+    Without --floor or --within you get a menu of lower bounds that all hold together.
     """
     from infobound.information.by_column import variables_of
     from infobound.selection import select as library

@@ -121,15 +121,39 @@ def test_na_among_classes_is_a_question(command, save):
         assert json.loads(command("mi", path, "--target", "y", "--json", *flags.split())[1])["rows"] == rows
 
 
-def test_a_title_above_new_rows_without_a_header(save):
-    reading = read_table(save("39, State-gov, 7\n50, Private, 8\n")).reading
-    [batch] = stream_table(
-        save("|1x3 Cross validator\n25, Private, 9\n38, Private, 6\n"),
-        None,
-        [Column("x0", "number")],
-        reading,
-    )
-    assert batch.frame.x0.tolist() == [25, 38]
+def second_column(save, fitted, new):
+    """Of new rows without a header, after a fit whose target came first."""
+    reading = {**read_table(save(fitted * 3)).reading, "target": ["x0"]}
+    [batch] = stream_table(save(new), None, [Column("x1", "number")], reading)
+    return batch.frame.x1.fillna(0).tolist()
+
+
+@pytest.mark.parametrize("title", ["|1x3 Cross validator\n", "sep=,\n", "Report,,\n", "Report,,\n,,\n"])
+def test_a_title_above_new_rows_without_a_header(save, title):
+    assert second_column(save, "1,39,7\n", title + "1,25,9\n0,38,6\n") == [25, 38]
+
+
+def test_a_sparse_first_row_is_no_title(save):
+    assert second_column(save, "1,39,7\n", "1,,\n,,\n1,25,9\n0,38,6\n") == [0, 0, 25, 38]
+
+
+@pytest.mark.parametrize(
+    ("fitted", "new"),
+    [
+        ("1,39,7,4\n", "1,25,9,5,\n"),
+        ("1,39,7,4,\n", "1,25,9,5\n"),
+        ("1,39,7,4,\n", "1,25,9,5,\n"),
+        ("1,39,7,4,\n", "25,9,5\n"),
+        ("1,39,7,4,\n", "25,9,5,\n"),
+    ],
+)
+def test_a_separator_at_the_end_of_each_line_shifts_no_column(save, fitted, new):
+    assert second_column(save, fitted, new * 2) == [25, 25]
+
+
+def test_a_last_separator_that_may_mean_a_blank_column_is_a_question(save):
+    with pytest.raises(ib.InputError, match="end in a separator"):
+        second_column(save, "1,39,7,4\n", "25,9,5,\n" * 2)
 
 
 def test_the_century_is_that_of_the_fit(save):

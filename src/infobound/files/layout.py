@@ -158,10 +158,17 @@ def _check_one_header(name: str, numbers: list[int], body: list[Row]) -> None:
         )
 
 
-def _first_of_several_cells(rows: dict[int, Row]) -> int:
-    """Even in a file without a header, a lone cell above rows of several is a title."""
-    wide = [number for number, row in rows.items() if len(row) > 1]
-    return wide[0] if len(wide) > len(rows) / 2 and len(rows[wide[0]]) > 2 else min(rows)
+def _below_titles(rows: dict[int, Row]) -> int:
+    """Where a table without a header starts. A row that may be sparse data is not taken for a title."""
+    numbers, cells = list(rows), list(rows.values())
+    width = len(cells[len(cells) // 2])
+    for i in range(len(cells) if width > 2 else 0):
+        if _filled(cells[i]) != {0} or i == len(cells) - 1:
+            return numbers[i]
+        found, above_gap = _evidence(cells[i], cells[i + 1 :]), numbers[i + 1] > numbers[i] + 1
+        if len(cells[i]) == width and not (found["word"] or (found["new"] and above_gap)):
+            return numbers[i]
+    return numbers[0]
 
 
 def _name_row_labels(rows: dict[int, Row]) -> None:
@@ -189,7 +196,7 @@ def find_layout(name: str, sample: Sequence[Row], options: ReadOptions, expected
     elif options.skip_rows is not None:
         start = min(rows)
     elif header is False or expected.header is False:
-        start = _first_of_several_cells(rows)
+        start = _below_titles(rows)
     else:
         start = _find_start(rows)
     numbers = [number for number in rows if number >= start]

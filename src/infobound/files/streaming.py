@@ -8,13 +8,14 @@ from typing import Any
 
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from infobound.data.changes import ChangeWatch
 from infobound.data.errors import InputError
 from infobound.data.schema import Column
 from infobound.files.cells import is_usable, plain, tidy, to_frame
 from infobound.files.filler import data_rows
-from infobound.files.fitted import Reading, RowReader, find_by_name
+from infobound.files.fitted import Reading, RowReader, find_by_name, rule_of
 from infobound.files.formats import open_source
 from infobound.files.layout import Expected
 from infobound.files.names import column_names, listing, quoted
@@ -74,7 +75,7 @@ def stream_table(
         for cells in _tables(source, reader.missing, skip_filler, tell):
             found, origins = _single_values(cells, names)
             if places is None:
-                places = _find_places(file.name, source, list(found), names, reading)
+                places = _find_places(file.name, source, found, names, reading)
             if lost := [p for p in places.values() if p not in found or not is_usable(found[p].type)]:
                 raise InputError(
                     f"{file.name} has no single value for {listing(lost)} in some rows after row "
@@ -165,24 +166,43 @@ def _surprises(frame: pd.DataFrame, columns: Sequence[Column]) -> list[str]:
 
 
 def _find_places(
-    file: str, source: Source, found: list[str], fitted: list[str], reading: Reading
+    file: str, source: Source, columns: dict[str, Any], fitted: list[str], reading: Reading
 ) -> dict[str, str]:
-    if source.named and (reading.get("header", True) or not set(found).isdisjoint(fitted)):
-        return find_by_name(file, found, fitted, reading)
-    return _find_by_position(file, [name for name in found if name not in source.row_labels], fitted, reading)
+    if source.named and (reading.get("header", True) or not set(columns).isdisjoint(fitted)):
+        return find_by_name(file, list(columns), fitted, reading)
+    found = [name for name in columns if name not in source.row_labels]
+    ends_blank = source.separator is not None and not pc.count(tidy(columns[found[-1]])).as_py()
+    return _find_by_position(file, found, ends_blank, fitted, reading)
 
 
-def _find_by_position(source: str, found: list[str], fitted: list[str], reading: Reading) -> dict[str, str]:
-    """Without names, a file must be laid out as the fitted one, with or without its target."""
+def _find_by_position(
+    source: str, found: list[str], ends_blank: bool, fitted: list[str], reading: Reading
+) -> dict[str, str]:
+    """Without names, a file must be laid out as the fitted one, with or without its target.
+
+    In either file, a blank last column may be no more than a separator at the end of each line.
+    """
     recorded = list(reading.get("columns", ()))
+    meanings = [found, found[:-1]] if ends_blank else [found]
+    fitted_blank = bool(recorded) and rule_of(reading, recorded[-1]).get("kind") == "blank"
+    if fitted_blank and (ends_blank or len(recorded) > len(found)):
+        recorded, meanings = recorded[:-1], meanings[-1:]
     unlabelled = [name for name in recorded if name not in reading.get("target", ())]
     layouts = [names for names in (recorded, unlabelled, fitted) if set(fitted) <= set(names)]
-    for names in layouts:
-        if len(names) == len(found):
-            places = dict(zip(names, found, strict=True))
-            return {name: places[name] for name in fitted}
-    widths = " or ".join(map(str, dict.fromkeys(map(len, layouts))))
+    by_width = {len(names): {name: at for at, name in enumerate(names)} for names in reversed(layouts)}
+    matches = {
+        tuple(columns[by_width[len(columns)][name]] for name in fitted)
+        for columns in meanings
+        if len(columns) in by_width
+    }
+    if len(matches) == 1:
+        return dict(zip(fitted, matches.pop(), strict=True))
+    if matches:
+        raise InputError(
+            f"The lines of {source} end in a separator, which may or may not leave a blank last column: "
+            f"remove it, or add a header that names {listing(fitted)}."
+        )
     raise InputError(
-        f"{source} has {len(found):,} column(s) without the fitted names, but the model needs {widths}, "
-        f"or a header that names {listing(fitted)}."
+        f"{source} has {len(found):,} column(s) without the fitted names, but the model needs "
+        f"{' or '.join(map(str, reversed(by_width)))}, or a header that names {listing(fitted)}."
     )

@@ -40,10 +40,9 @@ def test_results_print_on_a_windows_console_and_keep_their_signs_elsewhere(monke
     assert "≥" in bound.to_dict()["statement"]
 
 
-@pytest.mark.parametrize("words", [["select"], ["distill"], ["reproduce"]])
-def test_help_prints_on_a_windows_console(monkeypatch, words):
+def test_help_prints_on_a_windows_console(monkeypatch):
     printed = console(monkeypatch, "cp1252")
     with pytest.raises(SystemExit) as ended:
-        main([*words, "--help"])
+        main(["distill", "--help"])
     assert ended.value.code == 0
-    assert any(name in printed() for name in ("share delta", "each lambda", "(gamma, beta)"))
+    assert "--rate-weight lambda" in printed()

@@ -77,6 +77,12 @@ def _read_texts(
     column = find_column(column, names, path.name)
     table.require(groups)
     frame = _as_written(path, options, [column]).frame
+    for name in groups:
+        if (gaps := frame[name].isna()).any():
+            raise InputError(
+                f"Column {name!r} is blank in {gaps.sum():,} row(s), first data row {gaps.argmax() + 1:,}: "
+                "fill them in or delete them."
+            )
     return frame[column].astype(object), frame[groups].squeeze("columns") if groups else None
 
 

@@ -55,3 +55,9 @@ def test_triples_come_by_name_by_position_or_from_lines(tmp_path):
         read_triples(write(tmp_path, "t.txt", "a\tb\tc\na\tb\n"))
     with pytest.raises(InputError, match="needs the columns"):
         read_triples(write(tmp_path, "t.csv", "query,n\na,1\nb,2\n"))
+
+
+def test_a_text_without_its_group_is_named(tmp_path):
+    path = write(tmp_path, "texts.csv", b"page,body\n1,one text\n,another\n2,a third\n")
+    with pytest.raises(InputError, match=r"'page' is blank in 1 row.*data row 2"):
+        read_texts(path, groups=["page"])

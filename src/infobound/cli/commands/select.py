@@ -12,7 +12,7 @@ from infobound.data.errors import InputError
 
 
 def _scores(name: str, values: Any, low: float, high: float) -> Any:
-    from infobound.selection.candidates import Scores
+    from infobound.selection.supplied import Scores
 
     try:
         return Scores(values, low, high)

@@ -2,9 +2,9 @@ import numpy as np
 import pandas as pd
 
 import infobound as ib
-from infobound.compression.families.conditions import Grid
+from infobound.compression.families.conditions import SLOTS, Grid, slot_sums
 from infobound.compression.families.rules.laws import RowLaws
-from infobound.compression.families.rules.search import RuleList, RuleProblem
+from infobound.compression.families.rules.search import RuleList, RuleProblem, _box_sums
 from infobound.compression.families.rules.twins import find_twins
 
 
@@ -67,6 +67,18 @@ def test_a_growing_list_keeps_its_table_and_its_least_mass():
         rules = rules.grown()
     np.testing.assert_allclose(rules.table, laws.pooled(rules.codes, 41), atol=1e-9)
     assert np.bincount(rules.codes).min() >= 20
+
+
+def test_a_column_is_summed_over_the_rows_that_meet_every_other_condition():
+    rng = np.random.default_rng(0)
+    slots, rows = rng.integers(SLOTS, size=(900, 5), dtype=np.uint8), np.arange(0, 900, 2)
+    benefits, columns, masks = rng.normal(size=450), np.array([3, 0, 2]), rng.random((3, SLOTS)) < 0.7
+    met = np.array([mask[slots[rows, column]] for column, mask in zip(columns, masks, strict=True)])
+    sums, total = _box_sums(slots, rows, benefits, columns, masks)
+    np.testing.assert_allclose(total, benefits[met.all(axis=0)].sum())
+    for column in range(5):
+        others = met[columns != column].all(axis=0)
+        np.testing.assert_allclose(sums[column], slot_sums(slots[rows][others], benefits[others])[column])
 
 
 def test_a_column_of_mostly_zeros_has_many_edges_among_its_other_values():

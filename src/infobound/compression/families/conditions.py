@@ -1,7 +1,7 @@
 """Readable conditions on one column, and the grid of slots on which good ones are found."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Self
 
@@ -21,6 +21,19 @@ def comparable(column: Column, values: pd.Series) -> Array:
     """The numbers that conditions compare. Dates count in whole days, as SQL's date() does."""
     numbers = column.encode(values)
     return np.floor(numbers) if column.kind == "date" else numbers
+
+
+@dataclass(frozen=True)
+class ComparedRows:
+    """Rows whose columns are each read once, however many cards or lists of rules compare them."""
+
+    frame: pd.DataFrame
+    _read: dict[str, Array] = field(default_factory=dict)
+
+    def values(self, column: Column) -> Array:
+        if column.name not in self._read:
+            self._read[column.name] = comparable(column, self.frame[column.name])
+        return self._read[column.name]
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ import pandas as pd
 from infobound.betting.forecasts import Tally
 from infobound.betting.games import cut
 from infobound.compression.families.base import DESCRIBED_ROWS, Details, Encoder, Family, Study, these
-from infobound.compression.families.conditions import Grid, best_masks, slot_sums
+from infobound.compression.families.conditions import ComparedRows, Grid, best_masks, slot_sums
 from infobound.compression.families.model import TableModel
 from infobound.compression.families.ratings import is_rating, rating_values
 from infobound.compression.families.tiers import TierSums, finite_or_none, watched_classes
@@ -43,6 +43,11 @@ class Profiler:
         rows = slice(max(5000, 2 * _PROFILED_CELLS // calibration.bounds()[0].size))
         weights = Tally.of_rows(len(rank), rank.weights).mass[rows, None]
         return calibration.laws(self.baseline.output(rank)[rows]) * weights
+
+    @cached_by_part
+    def rows(self, part: Part) -> ComparedRows:
+        """For the conditions of a single grid."""
+        return ComparedRows(self.model.study.inputs(part))
 
     @cached_property
     def _profile(self) -> tuple[Grid, Array, Array]:

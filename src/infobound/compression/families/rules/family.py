@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from infobound.compression.families.base import Encoder, Proposal, Study, counted
-from infobound.compression.families.conditions import Condition, Grid, comparable
+from infobound.compression.families.conditions import ComparedRows, Condition, Grid
 from infobound.compression.families.hiding.cells import fit_proxy, numbered
 from infobound.compression.families.hiding.rules import laws_to_follow, shared_codes
 from infobound.compression.families.model import TableModel, UsersModel
@@ -44,6 +44,17 @@ _SHARED = "shared-codes.json"
 
 def _text(rule: Rule) -> str:
     return " and ".join(map(str, rule)) or "otherwise"
+
+
+def _first_met(rows: ComparedRows, rules: Sequence[Rule]) -> Array:
+    places = np.zeros(len(rows.frame), np.int64)
+    for place, rule in reversed(list(enumerate(rules))):
+        places[np.all([each.holds(rows.values(each.column)) for each in rule], axis=0)] = place
+    return places
+
+
+def _first_met_in(profiler: Profiler, rules: Sequence[Rule], part: Part) -> Array:
+    return _first_met(profiler.rows(part), rules)
 
 
 def _searched_rows(model: TableModel) -> pd.DataFrame:
@@ -113,7 +124,7 @@ class Rules(Partitions):
             family.lists[name] = rules
             candidate = TwinnedRules(
                 profiler,
-                partial(family._on, study, rules),
+                partial(_first_met_in, profiler, rules),
                 len(rules),
                 "rule",
                 [*map(_text, rules)],
@@ -136,25 +147,13 @@ class Rules(Partitions):
         lists = lists[1:] or lists  # a single rule says nothing
         step = 1 + len(lists) // _MENU_LISTS if study.terms.is_menu else 1
         for rules in lists[(len(lists) - 1) % step :: step]:
-            first_met, added = partial(self._on, study, rules), []
+            first_met, added = partial(_first_met_in, profiler, rules), []
             for place, (codes, candidate) in enumerate(shared_codes(profiler, proxy, first_met, len(rules))):
                 name = numbered(counted(len(rules), "rule"), place)
                 self.lists[name], self.shared[name] = rules, codes.tolist()
                 added.append(ranking.add(name, candidate, len(rules)))
             if any(map(ranking.suffices, added)):
                 break
-
-    def _on(self, study: Study, rules: Sequence[Rule], part: Part) -> Array:
-        return self._first_met(study.inputs(part), rules)
-
-    def _first_met(self, data: Any, rules: Sequence[Rule]) -> Array:
-        columns = {condition.column.name: condition.column for rule in rules for condition in rule}
-        frame = self.schema.match(data, sorted(columns))
-        values = {name: comparable(column, frame[name]) for name, column in columns.items()}
-        places = np.zeros(len(frame), np.int64)
-        for place, rule in reversed(list(enumerate(rules))):
-            places[np.all([each.holds(values[each.column.name]) for each in rule], axis=0)] = place
-        return places
 
     def _codes(self, name: str) -> list[int]:
         return self.shared.get(name) or list(range(len(self.lists[name])))
@@ -164,7 +163,8 @@ class Rules(Partitions):
         return [column for column in self.schema.names if column in used]
 
     def encode(self, data: Any, name: str) -> Array:
-        return np.take(self._codes(name), self._first_met(data, self.lists[name]))
+        rows = ComparedRows(self.schema.match(data, self.needs(name)))
+        return np.take(self._codes(name), _first_met(rows, self.lists[name]))
 
     def sections(self, name: str) -> list[Section]:
         if name not in self.shared:

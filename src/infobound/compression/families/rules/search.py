@@ -9,9 +9,10 @@ import numpy as np
 from scipy import sparse
 from scipy.special import xlogy
 
-from infobound.compression.families.conditions import SLOTS, best_masks, slot_sums
+from infobound.compression.families.conditions import SLOTS, best_masks
 from infobound.compression.families.rules.laws import RowLaws
 from infobound.data.checks import Array
+from infobound.data.compiled import exact
 
 Box = dict[int, Array]
 """For each column that a rule tests, the slots that it accepts."""
@@ -24,6 +25,29 @@ _REDRAWN = 6
 
 Split = tuple[float, int, Array]
 """A gain, a column, and the slots on one side."""
+
+
+@exact
+def _box_sums(
+    slots: Array, rows: Array, benefits: Array, columns: Array, masks: Array
+) -> tuple[Array, float]:
+    """The benefits of the rows inside a box, in each slot of each column, and their total.
+
+    A row that fails a single condition counts too, for that condition's column alone.
+    """
+    sums, total = np.zeros((slots.shape[1], SLOTS)), 0.0
+    for at in range(len(rows)):
+        row, failures, failed = rows[at], 0, 0
+        for place in range(len(columns)):
+            fails = not masks[place, slots[row, columns[place]]]
+            failures, failed = failures + fails, failed + fails * columns[place]
+        if failures == 0:
+            total += benefits[at]
+            for column in range(slots.shape[1]):
+                sums[column, slots[row, column]] += benefits[at]
+        elif failures == 1:
+            sums[failed, slots[row, failed]] += benefits[at]
+    return sums, total
 
 
 @dataclass(frozen=True)
@@ -44,26 +68,20 @@ class RuleProblem:
 
     def climb(self, box: Box, rows: Array, benefits: Array) -> Box:
         """Change one condition at a time to raise the benefit summed over the rows inside the box."""
-        box, slots = dict(box), self.slots[rows]
+        box = dict(box)
         for step in range(2 * MAX_CONDITIONS + 1):
-            fails = {column: ~mask[slots[:, column]] for column, mask in box.items()}
-            failures = np.sum([np.zeros(len(rows), np.int8), *fails.values()], axis=0, dtype=np.int8)
-            inside = failures == 0
-            sums, total = slot_sums(slots[inside], benefits[inside]), benefits[inside].sum()
-            for column, failed in fails.items():  # a row that fails only here counts for this column alone
-                near = failed & (failures == 1)
-                sums[column] += np.bincount(slots[near, column], benefits[near], SLOTS)
+            columns, tested = np.array([*box], np.int64), np.array([*box.values()], bool).reshape(-1, SLOTS)
+            sums, total = _box_sums(self.slots, rows, benefits, columns, tested)
             worth = {column: total - sums[column].sum() for column in box}
             weakest = min(worth, key=worth.__getitem__, default=0)
             if len(box) > MAX_CONDITIONS or (len(box) > 1 and worth[weakest] < self.toll):
                 del box[weakest]
                 continue
             masks, values = best_masks(sums, self.nominal, self.toll / 2)
-            new = np.isin(np.arange(len(sums)), list(box), invert=True)
             full = len(box) == MAX_CONDITIONS
-            gains = (
-                values - total - np.where(new, max(self.toll, full * worth.get(weakest, 0)), self.toll / 20)
-            )
+            tolls = np.full(len(sums), max(self.toll, full * worth.get(weakest, 0)))
+            tolls[columns] = self.toll / 20
+            gains = values - total - tolls
             gains[~masks.any(axis=1) | masks.all(axis=1)] = 0
             best = int(gains.argmax())
             if gains[best] <= 0 or step >= 2 * MAX_CONDITIONS - 1:

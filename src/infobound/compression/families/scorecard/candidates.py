@@ -10,12 +10,12 @@ from scipy.special import expit
 from sklearn.isotonic import isotonic_regression
 
 from infobound.compression.families.base import Details, Encoder, Study, counted
-from infobound.compression.families.conditions import Grid
+from infobound.compression.families.conditions import ComparedRows, Grid
 from infobound.compression.families.model import TableModel
 from infobound.compression.families.partitions import Partition, Profiler
 from infobound.compression.families.ratings import last_class
 from infobound.compression.families.runs import best_cuts, least_share
-from infobound.compression.families.scorecard.card import Card, ScoredRows
+from infobound.compression.families.scorecard.card import Card
 from infobound.compression.families.scorecard.search import CardProblem, Steps, grow_steps
 from infobound.data.checks import Array
 from infobound.data.errors import InputError
@@ -57,7 +57,7 @@ class Total(Encoder):
     """A card whose code is its total."""
 
     baseline: TableModel
-    rows: Callable[[Part], ScoredRows]
+    rows: Callable[[Part], ComparedRows]
     card: Card
     cuts: int
     calibration: Calibration
@@ -114,10 +114,6 @@ class CardMaker:
         self.positive = last_class(self.study.labels) if self.logistic else 0
         self.profiler = Profiler(model, baseline)
 
-    @cached_by_part
-    def _rows(self, part: Part) -> ScoredRows:
-        return ScoredRows(self.study.inputs(part))
-
     def _target(self) -> Array:
         if self.logistic:
             observed = self.model.target.values == self.positive
@@ -132,7 +128,7 @@ class CardMaker:
         labels, target = self.study.labels, self.model.target
         scale = DOUBLING / math.log(2) if self.logistic else _SPREAD / (float(steps.sums.std()) or 1)
         card = Card.rounded(self.grid, steps, scale)
-        ranked = card.totals(self._rows(self.model.holdout.rank))
+        ranked = card.totals(self.profiler.rows(self.model.holdout.rank))
         calibration: Calibration
         if self.logistic:
             even = round(
@@ -149,7 +145,8 @@ class CardMaker:
             target = replace(target, fixed_bins=self.baseline.quantiser)
             calibration = calibrate(ranked.astype(float), target, self.model.holdout.test_rows)[0]
             meaning = f"The higher the total, the higher {labels.name} tends to be."
-        return Total(self.baseline, self._rows, replace(card, meaning=meaning), steps.cuts, calibration)
+        card = replace(card, meaning=meaning)
+        return Total(self.baseline, self.profiler.rows, card, steps.cuts, calibration)
 
     def _in_tiers(self, total: Total, count: int) -> tuple[Card, Tiers]:
         joint = self.model.laws * (self.model.target.tally.mass[:, None] + 1e-12)

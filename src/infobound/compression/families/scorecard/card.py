@@ -1,13 +1,12 @@
 """A card: the points that each bin of each column earns, and the tiers of their total."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
-import pandas as pd
 
-from infobound.compression.families.conditions import Condition, Grid, comparable
+from infobound.compression.families.conditions import ComparedRows, Condition, Grid
 from infobound.compression.families.scorecard.search import Steps
 from infobound.data.checks import Array
 from infobound.data.schema import Column
@@ -24,19 +23,6 @@ def _bin_text(condition: Condition) -> str:
     if not condition.negated:
         return ", ".join(own)
     return ", ".join([*(own if len(own) <= _NAMED_BESIDE_OTHERS else ()), "any other value"])
-
-
-@dataclass(frozen=True)
-class ScoredRows:
-    """Rows whose columns are each read once, however many cards score them."""
-
-    frame: pd.DataFrame
-    _read: dict[str, Array] = field(default_factory=dict)
-
-    def values(self, column: Column) -> Array:
-        if column.name not in self._read:
-            self._read[column.name] = comparable(column, self.frame[column.name])
-        return self._read[column.name]
 
 
 @dataclass(frozen=True)
@@ -113,7 +99,7 @@ class Card:
     def most(self) -> int:
         return sum(max(each.points) for each in self.characteristics)
 
-    def totals(self, rows: ScoredRows) -> Array:
+    def totals(self, rows: ComparedRows) -> Array:
         earned = (each.earned(rows.values(each.column)) for each in self.characteristics)
         return sum(earned, np.zeros(len(rows.frame), np.int64))
 

@@ -10,10 +10,11 @@ import pandas as pd
 
 from infobound.compression.families.base import Proposal, Study, counted
 from infobound.compression.families.borders import sizes_up_to
+from infobound.compression.families.conditions import ComparedRows
 from infobound.compression.families.model import TableModel, UsersModel
 from infobound.compression.families.partitions import Partitions
 from infobound.compression.families.scorecard.candidates import CardMaker
-from infobound.compression.families.scorecard.card import Card, ScoredRows
+from infobound.compression.families.scorecard.card import Card
 from infobound.data.checks import Array
 from infobound.data.errors import InputError
 from infobound.data.schema import Schema
@@ -74,7 +75,7 @@ class Scorecard(Partitions):
         return self.cards[name].codes(self.points(data, name))
 
     def points(self, data: Any, name: str) -> Array:
-        return self.cards[name].totals(ScoredRows(self.schema.match(data, self.needs(name))))
+        return self.cards[name].totals(ComparedRows(self.schema.match(data, self.needs(name))))
 
     def variables(self, name: str, codes: Array) -> pd.DataFrame:
         if self.cards[name].tier_ends is None:

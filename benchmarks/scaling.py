@@ -20,7 +20,7 @@ from benchmarks.cases.commands import write_inputs
 from benchmarks.timing import arguments, cpu_seconds
 
 QUICK = 0.5
-"""A call that takes less, in seconds, is run three more times, and its least time counts."""
+"""A call that takes less, in seconds, is run again, and its lesser time counts."""
 # A process inherits its parent's peak memory, so a command is started by this small one.
 _LAUNCHER = """
 import resource, subprocess, sys
@@ -47,7 +47,7 @@ def time_call(title):
             call()
         seconds = cpu_seconds(call, 1)[0]
         peak = _megabytes(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
-        runs.append((min(seconds, cpu_seconds(call)[0]) if seconds < QUICK else seconds, peak))
+        runs.append((min(seconds, cpu_seconds(call, 1)[0]) if seconds < QUICK else seconds, peak))
     return runs
 
 
@@ -66,7 +66,11 @@ def _in_folder(folder, function, *given):
 
 
 def in_fresh_process(folder, function, *given):
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+    context = multiprocessing.get_context("forkserver")
+    context.set_forkserver_preload(
+        ["benchmarks.cases", "infobound.compression.compress", "matplotlib.figure"]
+    )
+    with ProcessPoolExecutor(1, context) as pool:
         return pool.submit(_in_folder, folder, function, *given).result()
 
 

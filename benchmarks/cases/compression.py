@@ -17,7 +17,7 @@ def inputs(by, n, seed=0):
 def fitted(by):
     """On rows that no case uses again. A card cannot hold the table's interaction, hence the low floor."""
     if by == "bytes":
-        return ib.compress(*inputs(by, 3000, seed=1), by=by, floor="60%", min_recall=0.5)
+        return ib.compress(*inputs(by, 3000, seed=1), by=by, floor="60%", min_recall=0.5, codec="product")
     return ib.compress(*inputs(by, 10_000, seed=1), by=by, floor="40%")
 
 

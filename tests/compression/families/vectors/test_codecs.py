@@ -73,6 +73,15 @@ def test_the_unit_of_the_vectors_does_not_matter(scale):
     assert error(scale) == pytest.approx(error(1.0), rel=0.1)
 
 
+@pytest.mark.parametrize("width", [1, 3, 4, 5, 8, 13])
+def test_distances_are_summed_column_by_column_in_single_precision(width):
+    """Centres a rounding error apart, so that any other arithmetic would change saved codes."""
+    rng = np.random.default_rng(width)
+    rows, centres = rng.normal(size=(300, width)).astype("f4"), rng.normal(1, 2e-7, (256, width)).astype("f4")
+    distances = np.cumsum((rows[:, None] - centres) ** 2, axis=2)[:, :, -1]
+    np.testing.assert_array_equal(nearest(rows, centres), distances.argmin(axis=1))
+
+
 def test_the_nearest_centre_is_the_first_of_equals():
     rows, centres = vectors(333), np.tile(vectors(128, seed=1), (2, 1))
     np.testing.assert_array_equal(nearest(rows, centres), ((rows[:, None] - centres) ** 2).sum(2).argmin(1))

@@ -17,40 +17,65 @@ from infobound.solvers.clusters import pool
 CENTRES = 256
 _LANES = 128
 """Rows that are compared with a centre side by side, which the compiler turns into vector instructions."""
+_GROUP = 4
+"""Columns that are added to a distance in one pass over those rows. Most slices need one pass or two."""
 _STEPS = 10
 _GROWING_WIDTHS = (8, 24, 64)
 
 
 @exact
+def _four(centres: Array, centre: int, group: int) -> tuple[np.float32, ...]:
+    """As a tuple, a group's values stay in registers."""
+    values = centres[centre, group]
+    return values[0], values[1], values[2], values[3]
+
+
+@exact
+def _with_group(
+    total: np.float32, lanes: Array, group: int, lane: int, values: tuple[np.float32, ...]
+) -> np.float32:
+    """A squared distance so far, with a group's columns added one by one."""
+    for column in range(_GROUP):
+        gap = lanes[group, column * _LANES + lane] - values[column]
+        total += gap * gap
+    return total
+
+
+@exact
 def _nearest(vectors: Array, centres: Array) -> Array:
-    rows, width = vectors.shape
-    found, lanes = np.empty(rows, np.uint8), np.zeros((width, _LANES), np.float32)
-    distances, least = np.empty(_LANES, np.float32), np.empty(_LANES, np.float32)
+    """``centres`` is (centres, groups, columns of a group), filled up with zeros."""
+    (rows, width), groups = vectors.shape, centres.shape[1]
+    found, lanes = np.empty(rows, np.uint8), np.zeros((groups, _GROUP * _LANES), np.float32)
+    distances, least = np.zeros(_LANES, np.float32), np.empty(_LANES, np.float32)
     nearest = np.empty(_LANES, np.int32)
     for start in range(0, rows, _LANES):
         count = min(_LANES, rows - start)
         for lane in range(count):
             for column in range(width):
-                lanes[column, lane] = vectors[start + lane, column]
+                lanes[column // _GROUP, column % _GROUP * _LANES + lane] = vectors[start + lane, column]
         least[:], nearest[:] = np.inf, 0
         for centre in range(len(centres)):
-            for lane in range(_LANES):
-                distances[lane] = 0
-            for column in range(width):
-                value = centres[centre, column]
+            for group in range(groups):
+                values = _four(centres, centre, group)
+                if group < groups - 1:
+                    for lane in range(_LANES):
+                        distances[lane] = _with_group(distances[lane], lanes, group, lane, values)
+                    continue
                 for lane in range(_LANES):
-                    gap = lanes[column, lane] - value
-                    distances[lane] += gap * gap
-            for lane in range(_LANES):
-                closer = distances[lane] < least[lane]
-                nearest[lane] = np.int32(centre) if closer else nearest[lane]
-                least[lane] = distances[lane] if closer else least[lane]
+                    distance = _with_group(distances[lane], lanes, group, lane, values)
+                    closer = distance < least[lane]
+                    nearest[lane] = np.int32(centre) if closer else nearest[lane]
+                    least[lane] = distance if closer else least[lane]
+                    distances[lane] = 0
         found[start : start + count] = nearest[:count]
     return found
 
 
 def nearest(vectors: Array, centres: Array) -> Array:
-    return _nearest(np.ascontiguousarray(vectors, np.float32), np.ascontiguousarray(centres, np.float32))
+    count, width = centres.shape
+    grouped = np.zeros((count, width + -width % _GROUP), np.float32)
+    grouped[:, :width] = centres
+    return _nearest(np.ascontiguousarray(vectors, np.float32), grouped.reshape(count, -1, _GROUP))
 
 
 def fit_centres(vectors: Array, rng: np.random.Generator, shrinkage: float = 0.0) -> Array:

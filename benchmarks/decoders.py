@@ -117,6 +117,11 @@ def main():
         print(f"| {name} | {truth:.2f} | {found.lower:.2f} | {found.estimate:.2f} |", flush=True)
     if folder is not None and (folder / "beyond-normal").is_dir():
         beyond_normal(folder / "beyond-normal")
+    else:
+        print(
+            "Skipped the tasks of benchmark-mi (Czyż and others). They need, under --data, the folder "
+            "beyond-normal, which `python benchmarks/peers/beyond_normal.py DIR` makes."
+        )
 
 
 if __name__ == "__main__":

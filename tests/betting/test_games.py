@@ -192,3 +192,9 @@ def test_the_lowest_score_cannot_ruin_a_bet(least):
     forecast = next(game.rounds(np.array([100, 103]))).forecast
     stake, _ = choose_stake(forecast, np.array([100, 103]), 0, 1e-9, (0.0, 0.0))
     assert 1 + stake * least >= 0.01
+
+
+def test_a_rare_miss_does_not_ruin_a_bound_and_a_steady_score_is_bet_on_boldly():
+    rng = np.random.default_rng(0)
+    assert np.mean([ScoreGame(rng.random(220) < 0.97, 20).lower(0.05) for _ in range(200)]) > 0.915
+    assert np.mean([ScoreGame(rng.uniform(0.88, 0.92, 220), 20).lower(0.05) for _ in range(20)]) > 0.885

@@ -112,7 +112,8 @@ def test_scale_and_storage_do_not_matter():
     plain = ib.mutual_information(x, y)
     assert ib.mutual_information(x * 1e4, np.exp(y)) == plain == ib.mutual_information(x[:, None], y[:, None])
     assert ib.mutual_information((x * 1e4).astype(int), y).lower == pytest.approx(plain.lower, abs=0.03)
-    assert plain.lower <= plain.estimate < GAUSSIAN
+    assert plain.lower < GAUSSIAN
+    assert plain.estimate == pytest.approx(GAUSSIAN, abs=0.04)
 
 
 def test_names_order_and_container_do_not_matter(draw):

@@ -143,6 +143,8 @@ class Forecast(Outlook):
     """How far the mean is expected to rise as the decoder learns."""
     least: float = 0.0
     max_loss: float = MAX_LOSS
+    max_unaimed_loss: float = MAX_LOSS
+    """The same for a bound, which unlike a test of one floor cannot stop while it is ahead."""
     ceiling: float = math.inf
     """The label's entropy, which leaving a row out can overshoot by a hair."""
 

@@ -21,6 +21,8 @@ _AIMED_SHARES = np.concatenate([np.arange(1, 23) / 24, 1 - 0.7 ** np.arange(1, 1
 _KEPT_SHARES = np.array([0.25, 0.5, 0.7, 0.85, 1.0])
 _SCORES_MAX_LOSS = 0.99
 """A score that keeps far from its lower limit deserves nearly the largest bet that the limit allows."""
+_MISSES_MAX_LOSS = 0.75
+"""For a bound on a score that now and then falls to that limit, as pass and fail do."""
 
 
 class Evidence(ABC):
@@ -140,8 +142,12 @@ class ScoreGame(Game):
 
     def _forecast(self, rows: int) -> Forecast:
         tally = Tally.of_rows(rows, cut(self.weights, slice(rows)))
-        forecast = Forecast.of_scores(self.scores[:rows], self.depth, tally, self.least)
-        return replace(forecast, max_loss=_SCORES_MAX_LOSS)
+        known = self.scores[:rows]
+        forecast = Forecast.of_scores(known, self.depth, tally, self.least)
+        # Scores that have all been equal are most likely passes, with a fail still to come.
+        low, high = known.min(initial=math.inf) - self.least, known.max(initial=self.least) - self.least
+        unaimed = _SCORES_MAX_LOSS if high / 4 < low < high else _MISSES_MAX_LOSS
+        return replace(forecast, max_loss=_SCORES_MAX_LOSS, max_unaimed_loss=unaimed)
 
     def rounds(self, edges: Array) -> Iterator[Round]:
         fitted = -1

@@ -54,5 +54,6 @@ def choose_stake(
         later = zip(pairwise(edges[block:]), gains[block:], strict=True)
         left = sum((stop - start) * max(gain + shift, 0.0) ** 2 for (start, stop), gain in later)
         rate = margin * _boldness(need - evidence) / math.sqrt(second_moment * max(left, 1e-300))
-    rate = min(rate / forecast.mean_weight, forecast.max_loss / (depth + max(level, 0)))
-    return min(rate / (1 - rate * level), forecast.max_loss / depth), forecast.mixes.item(best)
+    max_loss = forecast.max_loss if aim else min(forecast.max_loss, forecast.max_unaimed_loss)
+    rate = min(rate / forecast.mean_weight, max_loss / (depth + max(level, 0)))
+    return min(rate / (1 - rate * level), max_loss / depth), forecast.mixes.item(best)

@@ -118,6 +118,7 @@ def test_a_figure_is_drawn_by_its_name(menu):
         list(code.describe().rate)
     )
     assert code.plot().axes[0].get_xlabel() == "segments"
+    assert code.plot()._repr_png_().startswith(b"\x89PNG")  # for a notebook
     with pytest.raises(ib.InputError, match="no figure 'card'; it has: 'tiers', 'gains', 'plane'"):
         code.plot("card")
 

@@ -2,25 +2,21 @@
 
 from collections.abc import Mapping, Sequence
 from itertools import cycle
-from typing import TYPE_CHECKING
 
 import numpy as np
+from matplotlib.figure import Figure
 
 from infobound.data.checks import Array
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+from infobound.results.plots.style import blank
 
 _MOST_EFFECTS = 25
 _COLOURS = ("#000000", "#0072b2", "#d55e00", "#009e73", "#cc79a7")
 
 
-def effects_figure(names: Sequence[str], means: Array, sds: Array, label: str) -> "Figure":
+def effects_figure(names: Sequence[str], means: Array, sds: Array, label: str) -> Figure:
     """The largest coefficients, with 95% intervals."""
-    from matplotlib.figure import Figure
-
     shown = np.argsort(-np.abs(means), kind="stable")[:_MOST_EFFECTS][::-1]
-    figure = Figure(figsize=(7, 1 + 0.24 * len(shown)), layout="constrained")
+    figure = blank(7, 1 + 0.24 * len(shown))
     axes = figure.subplots()
     axes.axvline(0, color="grey", linewidth=1)
     axes.errorbar(
@@ -41,11 +37,9 @@ def _drawable(name: str) -> str:
     return "".join(letter if font.get_char_index(ord(letter)) else "?" for letter in short)
 
 
-def rates_figure(sizes: Sequence[int], panels: Mapping[str, Mapping[str, Sequence[float]]]) -> "Figure":
+def rates_figure(sizes: Sequence[int], panels: Mapping[str, Mapping[str, Sequence[float]]]) -> Figure:
     """Each series times n, against n, so that a rate of 1/n is flat. A panel's first series is the truth."""
-    from matplotlib.figure import Figure
-
-    figure = Figure(figsize=(9, 7), layout="constrained")
+    figure = blank(9, 7)
     for axes, (title, series) in zip(figure.subplots(2, 2).flat, panels.items(), strict=True):
         for (name, values), colour, marker in zip(
             series.items(), cycle(_COLOURS), cycle("os^Dv"), strict=False

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from infobound.data.checks import Array
-from infobound.results.plots.style import BLUE, GOLD, GREY, INK, RED, canvas, drawable
+from infobound.results.plots.style import BLUE, GOLD, GREY, INK, RED, blank, canvas, drawable
 
 Rows = Sequence[Mapping[str, Any]]
 
@@ -139,7 +139,7 @@ def actual_against_expected(tiers: Rows, heading: str, measure: str, rates: bool
 
 
 def over_time(batches: Rows, level: float, threshold: float, unit: str) -> Figure:
-    figure = Figure(figsize=(_WIDTH, 5.6), layout="constrained")
+    figure = blank(_WIDTH, 5.6)
     lead, evidence, stability = figure.subplots(3, sharex=True)
     places, alarms = np.arange(len(batches)), _column(batches, "alarm") > 0
     # Evidence grows without end after a change, so it is drawn only to a little beyond the threshold.

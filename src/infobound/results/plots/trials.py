@@ -9,6 +9,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from infobound.data.checks import Array
+from infobound.results.plots.style import blank
 
 _STYLES = (("#0072b2", "o"), ("#d55e00", "s"), ("#009e73", "^"), ("#cc79a7", "D"))
 _BINS = 30
@@ -24,7 +25,7 @@ def joint_figure(
     title: str = "",
 ) -> Figure:
     """Where each rule's answers fell, with both marginals. A rule's array has rows (information, cost)."""
-    figure = Figure(figsize=(6.4, 4.8), layout="constrained")
+    figure = blank(6.4, 4.8)
     axes = figure.subplot_mosaic([["top", "."], ["joint", "side"]], width_ratios=(5, 1), height_ratios=(1, 4))
     joint, top, side = axes["joint"], axes["top"], axes["side"]
     if title:
@@ -59,7 +60,7 @@ def sequence_figure(table: pd.DataFrame, true: Array, chosen: object, floor: flo
 
     ``table`` is that of a selection, and ``true`` has a row (information, cost) for each of its candidates.
     """
-    figure = Figure(figsize=(8, 3.6), layout="constrained")
+    figure = blank(8, 3.6)
     ranking, testing = figure.subplots(1, 2)
     (blue, _), (red, _), (green, _), _ = _STYLES
     front, passed = table["front"], table["passed"]

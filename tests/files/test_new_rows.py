@@ -133,6 +133,12 @@ def test_a_title_above_new_rows_without_a_header(save, title):
     assert second_column(save, "1,39,7\n", title + "1,25,9\n0,38,6\n") == [25, 38]
 
 
+def test_a_title_above_categories_is_a_word_that_they_lack(save):
+    rows = "yes,25,9\nno,38,6\n" * 2
+    assert second_column(save, rows, "Report,,\n" + rows) == [25, 38, 25, 38]
+    assert second_column(save, rows, "no,,\n" + rows) == [0, 25, 38, 25, 38]
+
+
 def test_a_sparse_first_row_is_no_title(save):
     assert second_column(save, "1,39,7\n", "1,,\n,,\n1,25,9\n0,38,6\n") == [0, 0, 25, 38]
 

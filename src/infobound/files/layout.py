@@ -165,8 +165,8 @@ def _below_titles(rows: dict[int, Row]) -> int:
     for i in range(len(cells) if width > 2 else 0):
         if _filled(cells[i]) != {0} or i == len(cells) - 1:
             return numbers[i]
-        found, above_gap = _evidence(cells[i], cells[i + 1 :]), numbers[i + 1] > numbers[i] + 1
-        if len(cells[i]) == width and not (found["word"] or (found["new"] and above_gap)):
+        found = _evidence(cells[i], cells[i + 1 :])
+        if len(cells[i]) == width and not (found["word"] or found["new"]):
             return numbers[i]
     return numbers[0]
 

@@ -2,6 +2,7 @@
 
 import io
 import json
+import os
 import re
 from collections.abc import Iterator
 from contextlib import redirect_stdout, suppress
@@ -9,6 +10,7 @@ from functools import cache
 from importlib import import_module
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 import griffe
 from typer.main import get_command
@@ -61,7 +63,11 @@ def _page(path: str) -> str:
 
 
 def _help(words: tuple[str, ...]) -> str:
-    with redirect_stdout(io.StringIO()) as printed, suppress(SystemExit):
+    with (
+        patch.dict(os.environ, COLUMNS="100"),
+        redirect_stdout(io.StringIO()) as printed,
+        suppress(SystemExit),
+    ):
         main([*words, "--help"])
     return f"```text\n{printed.getvalue()}```\n"
 

@@ -54,4 +54,6 @@ def on_page_content(content: str, page: Page, **_: Any) -> str:
             raise PluginError(f"{page.file.src_uri}: {error}") from None
         return f'<{tag} class="formula">{converted}{found[3]}</{tag}>'
 
+    content = content.replace("<code>--", '<code class="flag">--')
+    content = content.replace("<code>\\|</code>", "<code>|</code>")  # escaped for GitHub's tables
     return _FORMULA.sub(mathml, content)

@@ -29,11 +29,12 @@ def follow(pages, python, folder):
 def test_a_fresh_environment_runs_the_demo_and_the_manual(source, tmp_path, monkeypatch):
     monkeypatch.delenv("PYTHONPATH", raising=False)
     run(sys.executable, "-m", "venv", "env", cwd=tmp_path).check_returncode()
-    tools, package = tmp_path / "env/bin", f"git+{ROOT.as_uri()}"
+    # Python 3.11's own pip takes a URL with extras only if it has a host.
+    tools, url = tmp_path / "env/bin", ROOT.as_uri().replace("file://", "git+file://localhost")
     if source == "wheel":
         run(tools / "pip", "wheel", "--no-deps", ROOT, cwd=tmp_path).check_returncode()
-        package = next(tmp_path.glob("infobound-*.whl"))
-    run(tools / "pip", "install", package, cwd=tmp_path).check_returncode()
+        url = next(tmp_path.glob("infobound-*.whl")).as_uri()
+    run(tools / "pip", "install", url, cwd=tmp_path).check_returncode()
     demo = run(tools / "infobound", "demo", "--out", "demo", cwd=tmp_path)
     assert demo.stdout.startswith("Certified:")
     assert "Warning" not in demo.stderr
@@ -44,8 +45,7 @@ def test_a_fresh_environment_runs_the_demo_and_the_manual(source, tmp_path, monk
     assert "'neural' extra" in hint.stderr
     follow([page for page in PAGES if page.name not in NEED_AN_EXTRA], tools / "python", tmp_path)
 
-    with_extras = f"infobound[text,faiss] @ {package if source == 'git' else package.as_uri()}"
-    pins = ROOT / "constraints.txt"
+    with_extras, pins = f"infobound[text,faiss] @ {url}", ROOT / "constraints.txt"
     run(tools / "pip", "install", "--constraint", pins, with_extras, cwd=tmp_path).check_returncode()
     follow([page for page in PAGES if page.name in NEED_AN_EXTRA], tools / "python", tmp_path)
 

@@ -16,7 +16,7 @@ from infobound.neural import variational_ib
 from infobound.neural.sweep import Population
 from infobound.neural.training import Settings
 
-CHECKED_WEIGHTS = (0.001, 0.01, 0.03, 0.1, 0.3)
+CHECKED_WEIGHTS = (0.001, 0.03, 0.3)
 
 
 def _trained(digits: Digits, settings: Settings) -> tuple[float, Truth]:
@@ -26,7 +26,7 @@ def _trained(digits: Digits, settings: Settings) -> tuple[float, Truth]:
 
 
 def compare(digits: Digits, settings: Settings) -> None:
-    """Five candidates are trained alone, for as many epochs. Their mean time stands for all 100."""
+    """Three candidates are trained alone, for as many epochs. Their mean time stands for all 100."""
     together, shared = _trained(digits, settings)
     rates, informations = np.array(sorted((shared.cost[n], shared.information[n]) for n in shared.cost)).T
     print(f"\n{digits.name}: weight, rate alone, information alone, shared trunk at that rate, difference")

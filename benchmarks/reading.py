@@ -18,6 +18,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from benchmarks.public_data import ADULT, BANK, BIKES, MUSHROOMS
 from benchmarks.timing import cpu_seconds, data_folder
 from infobound.data.schema import Schema
 from infobound.files.export import write_table
@@ -26,10 +27,10 @@ from infobound.files.tables import read_table
 
 NAMES = [f"c{i}" for i in range(20)]
 REAL = {
-    "adult.data": {"header": None, "skipinitialspace": True},
-    "agaricus-lepiota.data": {"header": None},
-    "bank-full.csv": {"sep": ";"},
-    "hour.csv": {"parse_dates": ["dteday"]},
+    ADULT: {"header": None, "skipinitialspace": True},
+    MUSHROOMS: {"header": None},
+    BANK: {"sep": ";"},
+    BIKES: {"parse_dates": ["dteday"]},
 }
 
 
@@ -77,9 +78,12 @@ def cases(folder: Path, data: Path | None, fresh: ProcessPoolExecutor) -> Iterat
         if rows > 1000:
             yield reading("… with decimal commas", path.with_suffix(".eu"), repeats, sep=";", decimal=",")
             yield "… stream and write", partial(copy, path), partial(copy_with_pandas, path), 1
-    for name, told in REAL.items() if data else ():
-        (folder / name).write_bytes(gzip.decompress((data / "tables" / f"{name}.gz").read_bytes()))
-        yield reading(f"read {name}", folder / name, 9, **told)
+    for table, told in REAL.items():
+        if table.found(data, "a real table"):
+            source, plain = table.paths(data)[0], folder / Path(table.files[0]).name
+            content = source.read_bytes()
+            plain.write_bytes(gzip.decompress(content) if source.suffix == ".gz" else content)
+            yield reading(f"read {plain.name}", plain, 9, **told)
 
 
 def main() -> None:

@@ -87,7 +87,7 @@ def fine_tuning(sts: StsBenchmark, grid: tuple[float, ...] = (0.01, 0.05, 0.2, 1
         # A menu would bound its front alone. Here all get bounds, and share δ.
         candidate, labels = {name: Likelihoods(each.likelihoods)}, teacher_levels.labels[corpus.held_out]
         menu = ib.select(candidate, labels, delta=DELTA / len(scored), ranking_share=0.5)
-        spearman = sts.score(encoder(each.student.build()), texts[:0], TEST_ROWS)
+        spearman = sts.score(encoder(each.student.build()), texts[:0])
         rows.append(
             {"student": name, "lower": menu.candidates[0].lower, "HSIC": each.hsic, "Spearman": spearman}
         )

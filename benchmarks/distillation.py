@@ -109,6 +109,7 @@ def second_stage(marco: MsMarco) -> None:
         layers=2,
         rate_weights=0.01,
         mode="full",
+        cost="hsic",  # By size, the untrained student could push the trained one off the menu.
         batch_size=32,
         epochs=2,
         delta=DELTA,

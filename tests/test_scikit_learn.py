@@ -11,6 +11,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.base import clone
 from sklearn.cluster import KMeans
 from sklearn.pipeline import make_pipeline
 from sklearn.utils import estimator_checks
@@ -65,8 +66,14 @@ checks_of = partial(
 )
 
 
-@checks_of([*COMPRESSORS[:2], SEARCH])
+@checks_of(COMPRESSORS[:2])
 def test_conventions(estimator, check):
+    check(estimator)
+
+
+# Not strict: whether a few random rows certify anything is luck, and they vary with scikit-learn's version.
+@estimator_checks.parametrize_with_checks([SEARCH], expected_failed_checks=expected_failures)
+def test_conventions_of_a_search(estimator, check):
     check(estimator)
 
 
@@ -84,14 +91,18 @@ class ResamplingSearch(ib.CertifiedSearch):
         return super().fit(np.asarray(X)[rows], np.asarray(y)[rows])
 
 
+RESAMPLING = ResamplingSearch(CLUSTERS, {"n_clusters": [4, 8]}, floor=1e-3, independent=True)
+
+
 @pytest.mark.parametrize("name", TOO_FEW_ROWS)
 def test_the_checks_that_lacked_rows_pass_with_more(name):
-    search = ResamplingSearch(CLUSTERS, {"n_clusters": [4, 8]}, floor=1e-3, independent=True)
-    getattr(estimator_checks, name)("CertifiedSearch", search)
+    getattr(estimator_checks, name)("CertifiedSearch", clone(RESAMPLING))
 
 
 @pytest.mark.parametrize("name", ["check_transformer_get_feature_names_out", "check_set_output_transform"])
-@pytest.mark.parametrize("estimator", [*COMPRESSORS, SEARCH], ids=lambda each: getattr(each, "by", "search"))
+@pytest.mark.parametrize(
+    "estimator", [*COMPRESSORS, RESAMPLING], ids=lambda each: getattr(each, "by", "search")
+)
 def test_names_of_outputs(estimator, name):
     getattr(estimator_checks, name)(type(estimator).__name__, estimator)
 

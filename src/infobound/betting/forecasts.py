@@ -58,9 +58,10 @@ def stacked(tallies: Sequence[Tally]) -> tuple[Array, Array]:
 
 
 def cells_met(mass: Array) -> Array | slice:
-    """Selects at least the cells that have mass in some row. A slice spares the copy where few have none."""
-    met = mass.sum(axis=0).nonzero()[0]
-    return met if len(met) < 0.8 * mass.shape[1] else slice(None)
+    """Selects at least the cells that have mass in some row. Only a single, sparse row is worth a copy."""
+    if len(mass) > 1 or np.count_nonzero(mass) > 0.8 * mass.size:
+        return slice(None)
+    return mass[0].nonzero()[0]
 
 
 class Outlook(ABC):

@@ -103,8 +103,9 @@ def solve_bound(target: float, rows: Array, stakes: Array, least: float = 0.0) -
     value = least
     for _ in range(100):
         # The sum is concave, so Newton's steps approach the root from below, the safe side.
-        shortfall = target - float(rows @ np.log1p(stakes * value))
-        slope = float(rows @ (stakes / (1 + stakes * value)))
+        gains = stakes * value
+        shortfall = target - float(rows.dot(np.log1p(gains)))
+        slope = float(rows.dot(stakes / (1 + gains)))
         if slope <= 0 or shortfall < 1e-12 * slope:
             break
         value += shortfall / slope

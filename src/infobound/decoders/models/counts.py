@@ -123,7 +123,9 @@ def fit_tables(cells: Cells, tallies: Sequence[Tally], to_bet: int = 0) -> list[
     met = cells_met(counts)
     rows = counts[:, met]
     seen, shares = rows > 0, rows / totals
-    weight = np.divide(squares[:, met], rows, out=np.ones(rows.shape), where=seen)  # of a row left out
+    weight: Array | float = 1.0  # of a row that is left out
+    if squares is not counts:
+        weight = np.divide(squares[:, met], rows, out=np.ones(rows.shape), where=seen)
     own = weight * spread[met]
     others = np.maximum(code_rows[:, met] - weight, 0)
     prior = (label_rows[:, met] - own) / np.maximum(stratum_rows[:, met] - weight, weight)

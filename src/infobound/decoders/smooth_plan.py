@@ -49,8 +49,6 @@ class Entries(NamedTuple):
         """What the law of this feature may read. No later level is in it, so the laws multiply into one."""
         others = [other for other in range(self.levels.shape[1]) if other != feature][:_CONTEXT]
         earlier = [other for other in others if other < feature]
-        if not others:
-            return self.scores[:, feature]
         return np.hstack([self.scores[:, feature], self.scores[:, others, 0], self.levels[:, earlier]])
 
 
@@ -94,7 +92,7 @@ class Chain:
         each = [
             law.likelihoods(entries.context(at), entries.levels[:, at]) for at, law in enumerate(self.laws)
         ]
-        return math.prod(each[1:], start=each[0])
+        return np.prod(each, axis=0)
 
 
 class SmoothGame(Game):

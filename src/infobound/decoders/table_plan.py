@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -123,6 +124,43 @@ def _rose(so_far: list[_Attempt], rung: int) -> bool:
     return len(so_far) == rung and so_far[-1].promised > so_far[-2].promised
 
 
+def _attempt(
+    target: Target, test_rows: int, promise: Promise, group: list[View], rung: int, width: float = 0.0
+) -> list[_Attempt]:
+    """The views share one set of cells, so that their tables can be fitted together."""
+    quantiser, labels = target.ladder[rung]
+    cells, index = tabulate(
+        np.concatenate([codes for _, codes in group]),
+        np.concatenate([labels] * len(group)),
+        None if target.strata is None else np.concatenate([target.strata] * len(group)),
+    )
+    if width:
+        [(bins, codes)] = group
+        over_codes = None if bins is None else _kernel(bins, codes, target.counts, width)
+        cells = replace(cells, blur=(over_codes, _kernel(quantiser, labels, target.counts, width)))
+    each = index.reshape(len(group), -1)
+    tables = fit_tables(cells, [target.tally.merged(own, len(cells.code)) for own in each])
+    return [
+        _Attempt(promise(cells, table, test_rows), view, quantiser, table, own, cells.blur)
+        for view, table, own in zip(group, tables, each, strict=True)
+    ]
+
+
+def _climb(
+    views: list[View], target: Target, attempt: Callable[[list[View], int], list[_Attempt]]
+) -> list[_Attempt]:
+    """Each view tries ever finer levels of the label, for as long as that pays."""
+    climbs: list[list[_Attempt]] = [[] for _ in views]
+    for rung, (_, labels) in enumerate(target.ladder):
+        going = [at for at, so_far in enumerate(climbs) if rung < 3 or _rose(so_far, rung)]
+        most_codes = _CELLS_SHARED // (labels.max() + 1)
+        small = [at for at in going if views[at][1].max() < most_codes]
+        for group in filter(None, [small, *([at] for at in going if at not in small)]):
+            for at, tried in zip(group, attempt([views[at] for at in group], rung), strict=True):
+                climbs[at].append(tried)
+    return [tried for so_far in climbs for tried in so_far]
+
+
 def plan_table(
     values: Array, ordered: bool, target: Target, test_rows: int, promise: Promise = _betting_promise
 ) -> TablePlan:
@@ -136,35 +174,8 @@ def plan_table(
         ladder = fit_bins(values, counts, target.counts)
         views = [(bins, bins(values)) for bins in ladder] + (views if exact.max() < 0.7 * rows else [])
 
-    def attempt(group: list[View], rung: int, width: float = 0.0) -> list[_Attempt]:
-        """The views share one set of cells, so that their tables can be fitted together."""
-        quantiser, labels = target.ladder[rung]
-        cells, index = tabulate(
-            np.concatenate([codes for _, codes in group]),
-            np.concatenate([labels] * len(group)),
-            None if target.strata is None else np.concatenate([target.strata] * len(group)),
-        )
-        if width:
-            [(bins, codes)] = group
-            over_codes = None if bins is None else _kernel(bins, codes, target.counts, width)
-            cells = replace(cells, blur=(over_codes, _kernel(quantiser, labels, target.counts, width)))
-        each = index.reshape(len(group), -1)
-        tables = fit_tables(cells, [target.tally.merged(own, len(cells.code)) for own in each])
-        return [
-            _Attempt(promise(cells, table, test_rows), view, quantiser, table, own, cells.blur)
-            for view, table, own in zip(group, tables, each, strict=True)
-        ]
-
-    # Each view tries ever finer levels of the label, for as long as that pays.
-    climbs: list[list[_Attempt]] = [[] for _ in views]
-    for rung, (_, labels) in enumerate(target.ladder):
-        going = [at for at, so_far in enumerate(climbs) if rung < 3 or _rose(so_far, rung)]
-        most_codes = _CELLS_SHARED // (labels.max() + 1)
-        small = [at for at in going if views[at][1].max() < most_codes]
-        for group in filter(None, [small, *([at] for at in going if at not in small)]):
-            for at, tried in zip(group, attempt([views[at] for at in group], rung), strict=True):
-                climbs[at].append(tried)
-    attempts = [tried for so_far in climbs for tried in so_far]
+    attempt = partial(_attempt, target, test_rows, promise)
+    attempts = _climb(views, target, attempt)
     few_codes = views[0][0] is not None or exact.max() < _BLURRED_CODES
     strong = max(tried.promised for tried in attempts) > _BLURRED_FROM
     if target.kind == "numeric" and target.strata is None and few_codes and strong:

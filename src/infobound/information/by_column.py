@@ -16,14 +16,9 @@ from infobound.data.streams import Seed, Streams
 from infobound.decoders.methods import method_named
 from infobound.decoders.targets import label_frame
 from infobound.dependence.review import review_rows
-from infobound.information.bound import (
-    Information,
-    check_target_type,
-    lower_and_estimate,
-    mutual_information,
-    sample_of_pairs,
-)
+from infobound.information.bound import Information, mutual_information
 from infobound.information.pairs import Coded, Pairs
+from infobound.information.samples import check_target_type, lower_and_estimate, sample_of_pairs
 from infobound.measures.units import nats_per, rounded_down
 from infobound.results.page import Section
 from infobound.results.sampled import Sampled

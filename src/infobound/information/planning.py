@@ -8,7 +8,7 @@ from infobound.data.checks import check_fraction
 from infobound.data.errors import InputError
 from infobound.data.sampling import Sampling
 from infobound.data.streams import Seed
-from infobound.information.bound import sample_of_rows
+from infobound.information.samples import sample_of_rows
 from infobound.measures.units import nats_per
 from infobound.metrics.requirement import Requirement
 from infobound.results.sampled import Sampled

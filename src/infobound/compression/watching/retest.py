@@ -19,7 +19,8 @@ from infobound.data.checks import Array, row_codes
 from infobound.data.holdout import Holdout, Part, cached_by_part
 from infobound.decoders.calibration import single_score
 from infobound.decoders.targets import Labels
-from infobound.information.bound import Exact, upper_bound
+from infobound.information.bound import upper_bound
+from infobound.information.samples import Exact
 from infobound.measures.units import nats_per, rounded_down, rounded_up
 from infobound.metrics.base import Baseline, Candidate, Decoding, Metric
 from infobound.metrics.gap import GroupTable
